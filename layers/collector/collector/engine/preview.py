@@ -17,6 +17,7 @@ from collector.model.errors import SourceError
 from collector.model.page import Page
 from collector.model.secrets import Secrets
 from collector.model.times import utc_now
+from collector.stores.scratch import ScratchArchive
 
 # A sitemap index yields several pages before its first listing.
 _MOST_EMPTY_PAGES = 20
@@ -58,15 +59,6 @@ class _Gate:
             raise _NextRequest(f"{method} {urls.with_params(url, options.get('params'))}{body}")
 
 
-class _ScratchArchive(dict[str, bytes]):
-    def put(self, key: str, data: bytes) -> None:
-        self[key] = data
-
-    def clear(self, folder: str = "") -> None:
-        for key in [key for key in self if key.startswith(f"{folder}/")]:
-            del self[key]
-
-
 @contextmanager
 def trial(
     definition: Definition, open_http: OpenHttp, secrets: Secrets
@@ -80,7 +72,7 @@ def trial(
                 source_id=definition.source.id,
                 http=cast(Http, gate),
                 deadline=deadline,
-                archive=_ScratchArchive(),
+                archive=ScratchArchive(),
                 full_pass=True,
                 failures=0,
                 secret=secrets.resolve,

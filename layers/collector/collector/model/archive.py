@@ -13,6 +13,12 @@ class Archive(Protocol):
     def get(self, key: str) -> bytes | None:
         """The file, or None if there is none."""
 
+    def names(self, folder: str) -> list[str]:
+        """What is directly in a folder, files and folders alike, in order."""
+
+    def delete(self, key: str) -> None:
+        """Does nothing if there is no such file."""
+
     def clear(self, folder: str) -> None:
         """Deletes every file under a folder, as "work/acme"."""
 
@@ -22,6 +28,10 @@ def checked_key(key: str) -> str:
     if not _KEY.fullmatch(key):
         raise ValueError(f'"{key}" is not an archive key. Use a folder and a name, as "acme/2026-01-31.json"')
     return key
+
+
+def checked_folder(folder: str) -> str:
+    return checked_key(f"{folder}/any").removesuffix("/any")
 
 
 def work_folder(source_id: str) -> str:

@@ -1,8 +1,10 @@
 """The archive in S3."""
 
+from collections.abc import Iterator
+
 from botocore.exceptions import ClientError
 
-from collector.model.archive import checked_key
+from collector.model.archive import checked_folder, checked_key
 from collector.stores.aws.clients import client, error_code, store_errors
 
 
@@ -25,11 +27,24 @@ class S3Archive:
                     raise
                 return None
 
+    def names(self, folder: str) -> list[str]:
+        prefix = f"{checked_folder(folder)}/"
+        return sorted(key.removeprefix(prefix).rstrip("/") for key in self._listed(prefix, Delimiter="/"))
+
+    def delete(self, key: str) -> None:
+        self._delete(checked_key(key))
+
     def clear(self, folder: str) -> None:
-        s3 = client("s3")
+        for key in self._listed(f"{checked_key(folder)}/"):
+            self._delete(key)
+
+    def _delete(self, key: str) -> None:
         with store_errors(f"the bucket {self._bucket}"):
-            for page in s3.get_paginator("list_objects_v2").paginate(
-                Bucket=self._bucket, Prefix=f"{checked_key(folder)}/"
-            ):
-                for entry in page.get("Contents", ()):
-                    s3.delete_object(Bucket=self._bucket, Key=entry["Key"])
+            client("s3").delete_object(Bucket=self._bucket, Key=key)
+
+    def _listed(self, prefix: str, **options: str) -> Iterator[str]:
+        with store_errors(f"the bucket {self._bucket}"):
+            paginator = client("s3").get_paginator("list_objects_v2")
+            for page in paginator.paginate(Bucket=self._bucket, Prefix=prefix, **options):
+                yield from (entry["Key"] for entry in page.get("Contents", ()))
+                yield from (entry["Prefix"] for entry in page.get("CommonPrefixes", ()))

@@ -6,7 +6,7 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from collector.model.archive import checked_key
+from collector.model.archive import checked_folder, checked_key
 from collector.model.errors import StoreError
 
 
@@ -37,6 +37,22 @@ class FolderArchive:
             return None
         except OSError as error:
             raise StoreError(f"could not read {path}: {error.strerror}") from error
+
+    def names(self, folder: str) -> list[str]:
+        path = self._root / checked_folder(folder)
+        try:
+            return sorted(entry.name for entry in path.iterdir() if not entry.name.startswith("."))
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+        except OSError as error:
+            raise StoreError(f"could not read {path}: {error.strerror}") from error
+
+    def delete(self, key: str) -> None:
+        path = self._root / checked_key(key)
+        try:
+            path.unlink(missing_ok=True)
+        except OSError as error:
+            raise StoreError(f"could not delete {path}: {error.strerror}") from error
 
     def clear(self, folder: str) -> None:
         path = self._root / checked_key(folder)
