@@ -5,13 +5,12 @@ import math
 import os
 import sys
 from collections.abc import Sequence
-from datetime import datetime
-from pathlib import Path
+from functools import partial
 
 from collector.cli import apply, export, preview, reset, run, status, suggest
+from collector.cli.arguments import add_command, instant, seconds
 from collector.cli.output import INTERRUPTED, note
 from collector.model.errors import CollectorError
-from collector.model.times import parse_time
 from collector.model.version import VERSION
 
 
@@ -42,30 +41,12 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"collector {VERSION}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
-    def add(name: str, command: object, summary: str, *, has_json: bool = True) -> argparse.ArgumentParser:
-        # No abbreviations: each would be a promise that a later flag could break.
-        sub = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        sub.set_defaults(command=command)
-        sub.add_argument(
-            "--config",
-            type=Path,
-            default=os.environ.get("COLLECTOR_CONFIG") or "sources.toml",
-            metavar="FILE",
-            help="default: $COLLECTOR_CONFIG, or sources.toml",
-        )
-        sub.add_argument(
-            "--store",
-            default=os.environ.get("COLLECTOR_STORE") or ".collector",
-            help="a folder or aws:STACK; default: $COLLECTOR_STORE, or .collector",
-        )
-        if has_json:
-            sub.add_argument("--json", action="store_true", help="print one JSON document")
-        return sub
+    add = partial(add_command, commands)
 
     sub = add("run", run.command, "collect from the sources that are due")
     sub.add_argument("sources", nargs="*", metavar="SOURCE", help="only these")
     sub.add_argument("--force", action="store_true", help="also those that are not due")
-    sub.add_argument("--timeout", type=_seconds, default=math.inf, metavar="SECONDS", help="stop by then")
+    sub.add_argument("--timeout", type=seconds, default=math.inf, metavar="SECONDS", help="stop by then")
 
     sub = add("apply", apply.command, "make the store's sources match the file")
     sub.add_argument("--dry-run", action="store_true", help="only show what would change")
@@ -76,7 +57,7 @@ def build_parser() -> argparse.ArgumentParser:
     sub = add("export", export.command, "print the stored listings", has_json=False)
     sub.add_argument("sources", nargs="*", metavar="SOURCE", help="only these")
     sub.add_argument("--format", choices=("jsonl", "csv"), default="jsonl", help="default: jsonl")
-    sub.add_argument("--since", type=_time, metavar="TIME", help="only those stored at or after it")
+    sub.add_argument("--since", type=instant, metavar="TIME", help="only those stored at or after it")
     sub.add_argument(
         "--field",
         action="append",
@@ -94,18 +75,3 @@ def build_parser() -> argparse.ArgumentParser:
     sub = add("suggest", suggest.command, "print a sources.toml for a URL or a file", has_json=False)
     sub.add_argument("target", metavar="URL_OR_FILE")
     return parser
-
-
-def _seconds(text: str) -> float:
-    try:
-        if float(text) > 0:
-            return float(text)
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f'"{text}" is not a positive number of seconds, such as 60')
-
-
-def _time(text: str) -> datetime:
-    if moment := parse_time(text):
-        return moment
-    raise argparse.ArgumentTypeError(f'"{text}" is not a time such as 2026-01-31 or 2026-01-31T09:30:00Z')

@@ -1,0 +1,55 @@
+"""The arguments that commands share."""
+
+import argparse
+import os
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from collector.model.times import parse_time
+
+
+def add_command(
+    commands: Any,
+    name: str,
+    command: Callable[[argparse.Namespace], int],
+    summary: str,
+    *,
+    has_json: bool = True,
+) -> argparse.ArgumentParser:
+    # No abbreviations: each would be a promise that a later flag could break.
+    sub: argparse.ArgumentParser = commands.add_parser(
+        name, help=summary, description=summary, allow_abbrev=False
+    )
+    sub.set_defaults(command=command)
+    sub.add_argument(
+        "--config",
+        type=Path,
+        default=os.environ.get("COLLECTOR_CONFIG") or "sources.toml",
+        metavar="FILE",
+        help="default: $COLLECTOR_CONFIG, or sources.toml",
+    )
+    sub.add_argument(
+        "--store",
+        default=os.environ.get("COLLECTOR_STORE") or ".collector",
+        help="a folder or aws:STACK; default: $COLLECTOR_STORE, or .collector",
+    )
+    if has_json:
+        sub.add_argument("--json", action="store_true", help="print one JSON document")
+    return sub
+
+
+def seconds(text: str) -> float:
+    try:
+        if float(text) > 0:
+            return float(text)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f'"{text}" is not a positive number of seconds, such as 60')
+
+
+def instant(text: str) -> datetime:
+    if moment := parse_time(text):
+        return moment
+    raise argparse.ArgumentTypeError(f'"{text}" is not a time such as 2026-01-31 or 2026-01-31T09:30:00Z')
