@@ -27,6 +27,26 @@ Parameters:
     Default: collector
     AllowedPattern: "[A-Za-z0-9_.-]+(/[A-Za-z0-9_.-]+)*"
     Description: The function may read ssm:/PREFIX/* and secretsmanager:PREFIX/*, and no other secret.
+  PublishEvents:
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
+    Description: Whether each new, changed, removed and relisted listing goes to EventBridge.
+  AlarmEmail:
+    Type: String
+    Default: ""
+    AllowedPattern: "([^@\\s]+@[^@\\s]+)?"
+    Description: Where alarms are sent. AWS first asks the address to confirm.
+  StoppedAfterMinutes:
+    Type: Number
+    Default: 30
+    MinValue: 20
+    MaxValue: 1440
+    Description: How long with no finished tick means that the schedule has stopped.
+
+Conditions:
+  Publishes: !Equals [!Ref PublishEvents, "true"]
+  HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
 
 Resources:
   CollectorFunction:
@@ -58,6 +78,11 @@ Resources:
           Type: Schedule
           Properties:
             Schedule: !Ref Schedule
+        HealthCheck:
+          Type: Schedule
+          Properties:
+            Schedule: rate(15 minutes)
+            Input: '{"check": "health"}'
 
   CollectorLayer:
     Type: AWS::Serverless::LayerVersion
@@ -89,21 +114,24 @@ Resources:
                 Action: [dynamodb:GetItem, dynamodb:Scan]
                 Resource: !GetAtt Sources.Arn
               - Effect: Allow
-                Action: [dynamodb:GetItem, dynamodb:PutItem]
+                Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:Scan]
                 Resource: !GetAtt SourceState.Arn
               - Effect: Allow
                 Action: [dynamodb:Query]
                 Resource: !Sub ${SourceState.Arn}/index/due
               - Effect: Allow
-                Action: [dynamodb:BatchGetItem, dynamodb:PutItem, dynamodb:Query]
+                Action: [dynamodb:BatchGetItem, dynamodb:DeleteItem, dynamodb:PutItem, dynamodb:Query]
                 Resource: !GetAtt ListingsRaw.Arn
               - Effect: Allow
                 Action: [s3:GetObject, s3:PutObject]
                 Resource: !Sub ${Archive.Arn}/*
-              # Only working files. The function can delete no payload and no reject.
+              # Working files, and the payloads of a listing that its source says to erase.
               - Effect: Allow
                 Action: [s3:DeleteObject]
-                Resource: !Sub ${Archive.Arn}/work/*
+                Resource:
+                  - !Sub ${Archive.Arn}/work/*
+                  - !Sub ${Archive.Arn}/passes/*
+                  - !Sub ${Archive.Arn}/payloads/*
               - Effect: Allow
                 Action: [s3:ListBucket]
                 Resource: !GetAtt Archive.Arn
@@ -122,6 +150,142 @@ Resources:
     Properties:
       RetentionInDays: !Ref LogRetentionDays
 
+  PublisherFunction:
+    Type: AWS::Serverless::Function
+    Condition: Publishes
+    Properties:
+      CodeUri: collector_fn/
+      Handler: publisher.handler
+      Runtime: python3.13
+      Architectures: [arm64]
+      Timeout: 60
+      MemorySize: 256
+      Layers: [!Ref CollectorLayer]
+      Role: !GetAtt PublisherRole.Arn
+      LoggingConfig:
+        LogGroup: !Ref CollectorLogs
+      Environment:
+        Variables:
+          EVENT_SOURCE: !Sub collector.${AWS::StackName}
+          POWERTOOLS_SERVICE_NAME: !Ref AWS::StackName
+      Events:
+        Versions:
+          Type: DynamoDB
+          Properties:
+            Stream: !GetAtt ListingsRaw.StreamArn
+            StartingPosition: TRIM_HORIZON
+            BatchSize: 100
+            MaximumBatchingWindowInSeconds: 1
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            # So that only the record that keeps failing is given up on.
+            BisectBatchOnFunctionError: true
+            MaximumRetryAttempts: 20
+            DestinationConfig:
+              OnFailure: { Type: SQS, Destination: !GetAtt UnpublishedEvents.Arn }
+
+  PublisherRole:
+    Type: AWS::IAM::Role
+    Condition: Publishes
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: { Service: lambda.amazonaws.com }
+            Action: sts:AssumeRole
+      Policies:
+        - PolicyName: publisher
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [dynamodb:DescribeStream, dynamodb:GetRecords, dynamodb:GetShardIterator]
+                Resource: !GetAtt ListingsRaw.StreamArn
+              # This action takes no resource.
+              - Effect: Allow
+                Action: [dynamodb:ListStreams]
+                Resource: "*"
+              - Effect: Allow
+                Action: [events:PutEvents]
+                Resource: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/default
+              - Effect: Allow
+                Action: [sqs:SendMessage]
+                Resource: !GetAtt UnpublishedEvents.Arn
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt CollectorLogs.Arn
+
+  UnpublishedEvents:
+    Type: AWS::SQS::Queue
+    Condition: Publishes
+    Properties:
+      MessageRetentionPeriod: 1209600
+      SqsManagedSseEnabled: true
+
+  Alarms:
+    Type: AWS::SNS::Topic
+
+  AlarmSubscription:
+    Type: AWS::SNS::Subscription
+    Condition: HasAlarmEmail
+    Properties:
+      TopicArn: !Ref Alarms
+      Protocol: email
+      Endpoint: !Ref AlarmEmail
+
+  UnhealthySourcesAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: !Sub "A source is failing, silent or overdue. See: collector status --store aws:${AWS::StackName}"
+      Namespace: Collector
+      MetricName: UnhealthySources
+      Dimensions:
+        - { Name: service, Value: !Ref AWS::StackName }
+      # Two checks in a row, so that a failure which the early retries mend wakes nobody.
+      Statistic: Minimum
+      Period: 900
+      EvaluationPeriods: 2
+      Threshold: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      TreatMissingData: ignore
+      AlarmActions: [!Ref Alarms]
+      OKActions: [!Ref Alarms]
+
+  ScheduleStoppedAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: No tick has finished lately. The rule is disabled, or every invocation fails.
+      # Every tick reports this, even as 0. The health check, which invokes the same function, does not.
+      Namespace: Collector
+      MetricName: FailedSources
+      Dimensions:
+        - { Name: service, Value: !Ref AWS::StackName }
+      Statistic: SampleCount
+      Period: 60
+      EvaluationPeriods: !Ref StoppedAfterMinutes
+      Threshold: 1
+      ComparisonOperator: LessThanThreshold
+      TreatMissingData: breaching
+      AlarmActions: [!Ref Alarms]
+      OKActions: [!Ref Alarms]
+
+  UnpublishedEventsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: Publishes
+    Properties:
+      AlarmDescription: Some events did not reach EventBridge. collector changes --since still has them.
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions:
+        - { Name: QueueName, Value: !GetAtt UnpublishedEvents.QueueName }
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      Threshold: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
   FunctionErrorsAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
@@ -136,6 +300,7 @@ Resources:
       Threshold: 1
       ComparisonOperator: GreaterThanOrEqualToThreshold
       TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
 
   # CloudFormation names the tables and the bucket. A fixed name on a retained one would block the next stack.
   Sources:
@@ -184,6 +349,7 @@ Resources:
       KeySchema:
         - { AttributeName: source_id, KeyType: HASH }
         - { AttributeName: source_item_id, KeyType: RANGE }
+      StreamSpecification: !If [Publishes, { StreamViewType: NEW_IMAGE }, !Ref AWS::NoValue]
 
   Archive:
     Type: AWS::S3::Bucket
@@ -210,3 +376,5 @@ Outputs:
     Value: !Ref ListingsRaw
   ArchiveBucket:
     Value: !Ref Archive
+  AlarmTopic:
+    Value: !Ref Alarms

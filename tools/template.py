@@ -15,6 +15,8 @@ class _Loader(yaml.SafeLoader):
 
 
 def _long_form(loader: yaml.SafeLoader, name: str, node: Any) -> dict[str, Any]:
+    if isinstance(node, yaml.SequenceNode):
+        return {f"Fn::{name}": loader.construct_sequence(node, deep=True)}
     value = loader.construct_scalar(node)
     return (
         {"Ref": value} if name == "Ref" else {f"Fn::{name}": value.split(".") if name == "GetAtt" else value}

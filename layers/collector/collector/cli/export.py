@@ -3,15 +3,15 @@
 import csv
 import io
 import re
-import sys
 from argparse import Namespace
 from collections.abc import Iterable
-from typing import Any, BinaryIO
+from typing import Any
 
+from collector.cli.output import write_data
 from collector.cli.places import open_store
-from collector.connectors.formats import xml_tree
 from collector.connectors.formats.json_paths import JsonPath, json_path
-from collector.engine.sources import require_source
+from collector.connectors.formats.views import is_xml, xml_view
+from collector.engine.sources import named_sources
 from collector.model import rawjson
 from collector.model.errors import ConfigError
 from collector.model.listing import Listing
@@ -39,7 +39,7 @@ def command(args: Namespace) -> int:
     except ValueError as error:
         raise ConfigError(f"--field: {error}") from None
     with open_store(args.store) as store:
-        sources = [require_source(store, name) for name in dict.fromkeys(args.sources)] or store.sources.all()
+        sources = named_sources(store, args.sources)
         listings = (
             listing
             for source in sources
@@ -47,9 +47,9 @@ def command(args: Namespace) -> int:
             if args.since is None or listing.at >= args.since
         )
         if args.format == "csv":
-            _write_csv(listings, paths, sys.stdout.buffer)
+            _write_csv(listings, paths)
         else:
-            _write_lines(listings, sys.stdout.buffer)
+            _write_lines(listings)
     return 0
 
 
@@ -61,7 +61,7 @@ def _columns(listing: Listing) -> tuple[object, ...]:
         format_time(listing.first_seen_at),
         format_time(listing.at),
         listing.version,
-        "active",
+        "removed" if listing.type == "removed" else "active",
         listing.media_type,
     )
 
@@ -76,30 +76,28 @@ def _as_json(listing: Listing) -> bytes | None:
 
 def _markup_fields(listing: Listing) -> bytes | None:
     """XML's view follows from its text, so it is not stored."""
-    if listing.fields is not None or listing.media_type != xml_tree.MEDIA_TYPE:
+    if listing.fields is not None or not is_xml(listing.media_type):
         return listing.fields
-    try:
-        return rawjson.encode(xml_tree.view(xml_tree.parse_tree(listing.raw)))
-    except (ValueError, RecursionError):
-        return None
+    view = xml_view(listing.raw)
+    return None if view is None else rawjson.encode(view)
 
 
 def _as_text(listing: Listing) -> str:
     return listing.raw.decode("utf-8", "surrogateescape")
 
 
-def _write_lines(listings: Iterable[Listing], out: BinaryIO) -> None:
+def _write_lines(listings: Iterable[Listing]) -> None:
     for listing in listings:
         head = rawjson.encode(dict(zip(_COLUMNS, _columns(listing), strict=True))).removesuffix(b"}")
         raw, fields = _as_json(listing) or rawjson.encode(_as_text(listing)), _markup_fields(listing)
-        out.write(b'%b,"raw":%b%b}\n' % (head, raw, b',"fields":' + fields if fields else b""))
+        write_data(b'%b,"raw":%b%b}\n' % (head, raw, b',"fields":' + fields if fields else b""))
 
 
-def _write_csv(listings: Iterable[Listing], paths: list[JsonPath], out: BinaryIO) -> None:
+def _write_csv(listings: Iterable[Listing], paths: list[JsonPath]) -> None:
     def write(cells: Iterable[object]) -> None:
         line = io.StringIO()
         csv.writer(line).writerow(map(_cell, cells))
-        out.write(line.getvalue().encode("utf-8", "backslashreplace"))
+        write_data(line.getvalue().encode("utf-8", "backslashreplace"))
 
     write([*_COLUMNS, "raw", *(path.expression for path in paths)])
     for listing in listings:

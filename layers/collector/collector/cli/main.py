@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from functools import partial
 
-from collector.cli import apply, export, preview, reset, run, status, suggest
+from collector.cli import apply, changes, export, preview, purge, reset, run, status, suggest
 from collector.cli.arguments import add_command, instant, seconds
 from collector.cli.output import INTERRUPTED, note
 from collector.model.errors import CollectorError
@@ -65,6 +65,15 @@ def build_parser() -> argparse.ArgumentParser:
         metavar="PATH",
         help="add a CSV column picked from raw by JMESPath",
     )
+
+    sub = add("changes", changes.command, "print what is new, changed and gone", has_json=False)
+    sub.add_argument("sources", nargs="*", metavar="SOURCE", help="only these")
+    sub.add_argument("--since", type=instant, metavar="TIME", help="only events at or after it")
+
+    sub = add("purge", purge.command, "erase listings with their history")
+    sub.add_argument("source", metavar="SOURCE")
+    sub.add_argument("ids", nargs="*", metavar="ID", help="only these; with none, the whole source")
+    sub.add_argument("--yes", action="store_true", help="do not ask before erasing a whole source")
 
     sub = add("reset", reset.command, "forget a source's cursor, and keep its listings")
     sub.add_argument("source", metavar="SOURCE")

@@ -1,6 +1,8 @@
 """Results to standard output, notes to standard error. Text from a source is never markup."""
 
 import json
+import math
+import re
 import sys
 from collections.abc import Container, Iterable, Sequence
 from datetime import datetime
@@ -15,9 +17,13 @@ _COLOURS = {
     "unfinished": "yellow",
     "skipped": "yellow",
     "overdue": "yellow",
+    "silent": "yellow",
     "error": "red",
     "failing": "red",
 }
+# The control characters in UTF-8, but for tabs and line ends.
+_CONTROL = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]|\r(?!\n)|\xc2[\x80-\x9f]")
+_BARS = "▁▂▃▄▅▆▇█"
 _UNITS = (("d", 86_400), ("h", 3_600), ("min", 60), ("s", 1))
 
 
@@ -28,6 +34,13 @@ def note(message: str) -> None:
 def say(message: str = "") -> None:
     encoding = sys.stdout.encoding or "utf-8"
     print(printable(message).encode(encoding, "replace").decode(encoding))
+
+
+def write_data(utf8: bytes) -> None:
+    """Exactly as it is, unless to a terminal, which gets control characters as JSON escapes."""
+    if sys.stdout.isatty():
+        utf8 = _CONTROL.sub(lambda found: b"\\u%04x" % found[0][-1], utf8)
+    sys.stdout.buffer.write(utf8)
 
 
 def print_json(document: object) -> None:
@@ -49,12 +62,21 @@ def print_table(
         cells = (f"{cell:,}" if isinstance(cell, int) else printable(str(cell or "")) for cell in row)
         table.add_row(
             *(
-                Text(cell, _COLOURS.get(cell, "") if title in coloured else "")
+                Text(cell, _COLOURS.get(cell.partition(":")[0], "") if title in coloured else "")
                 for title, cell in zip(header, cells, strict=True)
             )
         )
     # A pipe has no width to wrap to.
     Console(width=None if sys.stdout.isatty() else 10_000).print(table)
+
+
+def sparkline(counts: Sequence[int]) -> str:
+    """On a log scale, or a first pass would flatten the days after it. A dot is none."""
+    bars, none = (_BARS, "·") if (sys.stdout.encoding or "").lower().startswith("utf") else ("12345678", ".")
+    top = math.log1p(max(counts))
+    return "".join(
+        bars[round(math.log1p(number) / top * (len(bars) - 1))] if number else none for number in counts
+    )
 
 
 def relative(moment: datetime, now: datetime) -> str:

@@ -15,12 +15,11 @@ from collector.engine.runtime import Budget
 from collector.engine.sources import apply_edits
 from collector.engine.tick import Tick
 from collector.model.deadline import Deadline
-from collector.model.report import Summary
+from collector.model.report import COUNTS, Summary
 from collector.model.text import count
 from collector.model.times import utc_now
 
 _EXIT_CODES = {"success": 0, "partial": 1, "failed": 2}
-_COLUMNS = ("fetched", "new", "duplicate", "rejected")
 
 
 def command(args: Namespace) -> int:
@@ -69,11 +68,13 @@ def _progress(tick: Tick) -> AbstractContextManager[object]:
 
 def _print_summary(summary: Summary) -> None:
     if summary.sources:
+        # Most sources track neither, and their tables need no such columns.
+        columns = [name for name in COUNTS if summary.totals[name] or name not in ("changed", "removed")]
         rows = [
-            (report.id, report.outcome, *(getattr(report, name) for name in _COLUMNS))
+            (report.id, report.outcome, *(getattr(report, name) for name in columns))
             for report in sorted(summary.sources, key=lambda report: report.id)
         ]
-        print_table(("source", "outcome", *_COLUMNS), rows, coloured={"outcome"})
+        print_table(("source", "outcome", *columns), rows, coloured={"outcome"})
         new, seconds = count(summary.totals["new"], "new listing"), summary.duration_ms / 1000
         say(f"{new} from {count(len(summary.sources), 'source')} in {seconds:.1f} s.")
     elif summary.has_enabled_sources:

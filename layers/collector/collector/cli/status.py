@@ -4,57 +4,110 @@ from argparse import Namespace
 from datetime import datetime
 from typing import Any
 
-from collector.cli.output import print_json, print_table, relative, say
+from collector.cli.output import print_json, print_table, relative, say, sparkline
 from collector.cli.places import open_store
+from collector.engine.journal import DAYS, new_by_day
+from collector.engine.removals.verdict import held_warning
 from collector.engine.sources import require_source
-from collector.engine.status import describe
-from collector.model.source import State
+from collector.engine.status import Status, every_status, status_of
+from collector.model.report import COUNTS
+from collector.model.text import clip
 from collector.model.times import utc_now
+
+_KIND_NAMES = {"shape": "changed shape", "rate_limit": "rate limit"}
 
 
 def command(args: Namespace) -> int:
     with open_store(args.store) as store:
-        sources = [require_source(store, args.source)] if args.source else store.sources.all()
-        found = [store.states.get(args.source)] if args.source else store.states.all()
-    states = {state.source_id: state for state in found if state}
-    now = utc_now()
-    entries = [
-        describe(source, states.get(source.id) or State(source_id=source.id), now) for source in sources
-    ]
-    if args.json:
-        print_json(entries)
-    elif args.source:
-        print_table(
-            ("", ""), [(name, "" if value is None else str(value)) for name, value in entries[0].items()]
-        )
-    else:
-        _print_overview(entries, now)
+        if args.source:
+            status = status_of(store, require_source(store, args.source), utc_now())
+            details = status.details(store.archive)
+            if args.json:
+                print_json([status.as_json() | details])
+            else:
+                _print_one(status, details)
+        elif args.json:
+            print_json([status.as_json() for status in every_status(store, utc_now())])
+        else:
+            _print_overview(every_status(store, utc_now()))
     return 0
 
 
-def _print_overview(entries: list[dict[str, Any]], now: datetime) -> None:
-    if not entries:
+def _print_overview(statuses: list[Status]) -> None:
+    if not statuses:
         say("The store has no sources.")
         return
-
-    def when(time: str | None) -> str:
-        return relative(datetime.fromisoformat(time), now) if time else "never"
-
     rows = [
         (
-            entry["id"],
-            entry["connector"],
-            entry["every"],
-            entry["health"] or "disabled",
-            entry["status"],
-            when(entry["last_run_at"]),
-            when(entry["next_run_at"]),
+            status.source.id,
+            _health(status),
+            _activity(status),
+            status.as_json()["every"],
+            _when(status.state.last_run_at, status),
+            "running" if status.is_running else _when(status.state.next_run_at, status),
         )
-        for entry in entries
+        for status in statuses
     ]
     print_table(
-        ("source", "connector", "every", "health", "status", "last run", "due"), rows, coloured={"health"}
+        ("source", "health", f"new, {DAYS} days", "every", "last run", "due"), rows, coloured={"health"}
     )
-    for entry in entries:
-        if entry["health"] == "failing":
-            say(f"{entry['id']}: {entry['last_error']}")
+    for status in statuses:
+        for trouble in _troubles(status):
+            say(f"{status.source.id}: {trouble}")
+
+
+def _print_one(status: Status, details: dict[str, Any]) -> None:
+    facts = status.as_json() | {"health": _health(status), "new_by_day": _activity(status)}
+    print_table(("", ""), [(name, "" if value is None else str(value)) for name, value in facts.items()])
+    if runs := details["runs"]:
+        say()
+        rows = [
+            (
+                _when(datetime.fromisoformat(run["at"]), status),
+                _with_kind(run["outcome"], run["error_kind"]),
+                *(run[name] for name in COUNTS),
+            )
+            for run in runs
+        ]
+        print_table(("run", "outcome", *COUNTS), rows, coloured={"outcome"})
+    notes = [f"Warning: {warning}" for warning in details["warnings"]]
+    if status.health == "silent":
+        notes.append(f"Silent: {_silence(status)}")
+    if status.journal.failure:
+        at, failure = status.journal.failure
+        notes.append(f"Last error, {_when(at, status)}: {failure.message}")
+    notes += [f"Rejected: {reject['reason']}: {clip(reject['raw'], 200)}" for reject in details["rejects"]]
+    for line in ["", *notes] if notes else ():
+        say(line)
+
+
+def _troubles(status: Status) -> list[str]:
+    troubles = [held_warning(status.state.held)] if status.state.held and status.health else []
+    if status.health == "failing":
+        troubles.append(status.state.last_error or "")
+    if status.health == "silent":
+        troubles.append(_silence(status))
+    return troubles
+
+
+def _silence(status: Status) -> str:
+    rhythm = status.journal.rhythm
+    last = _when(rhythm.last_new_at if rhythm else None, status)
+    return f"it answers, but its last new listing was {last}, far beyond its usual gap"
+
+
+def _health(status: Status) -> str:
+    return _with_kind(status.health or "disabled", status.state.error_kind if status.health else None)
+
+
+def _with_kind(word: str, kind: str | None) -> str:
+    return f"{word}: {_KIND_NAMES.get(kind, kind)}" if kind else word
+
+
+def _activity(status: Status) -> str:
+    counts = new_by_day(status.journal, status.now.date())
+    return f"{sparkline(counts)} {sum(counts):,}"
+
+
+def _when(moment: datetime | None, status: Status) -> str:
+    return relative(moment, status.now) if moment else "never"

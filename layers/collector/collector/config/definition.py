@@ -7,10 +7,12 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError, field_validator
 
+from collector.config.keeping import Keeping, check_keeping
 from collector.config.mistakes import Mistake, explain
 from collector.connectors.contract import Connector
 from collector.connectors.registry import Registry
 from collector.fetch.settings import HttpSettings, Manners
+from collector.fetch.urls import is_file_url
 from collector.model.options import Duration
 from collector.model.source import Source
 from collector.model.text import digest
@@ -51,6 +53,7 @@ class Settings(HttpSettings):
 class Definition:
     source: Source
     settings: Settings
+    keeping: Keeping
     connector: Connector
 
     @property
@@ -61,6 +64,10 @@ class Definition:
     @property
     def manners(self) -> Manners:
         return self.connector._manners()
+
+    @property
+    def can_fall_silent(self) -> bool:
+        return self.connector._yields_listings and not is_file_url(self.url or "")
 
     @property
     def scope(self) -> str:
@@ -83,15 +90,25 @@ def keys_of(model: type[BaseModel]) -> set[str]:
     return keys - model._built_in if issubclass(model, Connector) else keys
 
 
+def shared_keys() -> set[str]:
+    return keys_of(Settings) | keys_of(Keeping)
+
+
 def define(source: Source, registry: Registry) -> Definition:
     """Raises UnknownConnector, or a Mistake that names the key."""
     kind = registry.find(source.connector)
-    shared, own = keys_of(Settings), keys_of(kind)
+    shared, own = shared_keys(), keys_of(kind)
     options = source.options
     for key in sorted(kind._built_in & set(options)):
         raise Mistake(key, f"the {source.connector} connector takes no {key}. Remove it")
     connector = _validated(kind, {key: options[key] for key in options if key in own or key not in shared})
-    return Definition(source, settings_of(source), connector)
+    settings = settings_of(source)
+    keeping = _validated(Keeping, {key: options[key] for key in (keys_of(Keeping) - own) & set(options)})
+    check_keeping(keeping, connector, settings.full_every)
+    if kind._drops_for_itself:  # versions from before the drop still have those fields
+        picked = [name for name in options.get("drop", ()) if name in options.get("fields", ())]
+        keeping = keeping.model_copy(update={"ignore": (*keeping.ignore, *picked)})
+    return Definition(source, settings, keeping, connector)
 
 
 def settings_of(source: Source) -> Settings:
@@ -103,7 +120,7 @@ def _validated(model: type[M], options: dict[str, Any]) -> M:
         return model.model_validate(options)
     except ValidationError as error:
         raise explain(
-            error, model, options, known_keys={*SOURCE_KEYS, *keys_of(Settings), *keys_of(model)}
+            error, model, options, known_keys={*SOURCE_KEYS, *shared_keys(), *keys_of(model)}
         ) from None
     except Exception as error:  # noqa: BLE001 - a validator in the user's connector
         raise Mistake("connector", f"checking its options raised {type(error).__name__}: {error}") from None

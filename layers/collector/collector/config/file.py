@@ -6,7 +6,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from collector.config.definition import SOURCE_KEYS, Settings, define, keys_of
+from collector.config.definition import SOURCE_KEYS, define, keys_of, shared_keys
 from collector.config.mistakes import Mistake
 from collector.connectors.located import LocatedConnector
 from collector.connectors.registry import Registry
@@ -88,7 +88,7 @@ def _syntax_message(problem: str, text: str) -> str:
 
 
 def _check_defaults(defaults: dict[str, Any], registry: Registry) -> None:
-    known = {*SOURCE_KEYS, *keys_of(Settings)}
+    known = {*SOURCE_KEYS, *shared_keys()}
     if not known.issuperset(defaults):
         known = known.union(*map(keys_of, registry.every()))
     for key in defaults:
@@ -113,7 +113,7 @@ def _source(
             return Source(id=source_id, connector=name, enabled=False, options=_own_keys(defaults | table))
         raise Mistake("connector", str(error)) from None
 
-    taken = keys_of(Settings) | keys_of(kind)
+    taken = shared_keys() - ({"track_removals"} if kind._never_whole else set()) | keys_of(kind)
     options = {key: value for key, value in defaults.items() if key in taken}
     for key, value in _own_keys(table).items():
         adds = key in _MERGED_TABLES and isinstance(value, dict) and isinstance(options.get(key), dict)

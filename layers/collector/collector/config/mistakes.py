@@ -18,6 +18,8 @@ _EXAMPLES = {
     "auth": 'auth = { kind = "bearer", token = "env:ACME_TOKEN" }',
     "allow_private": 'allow_private = ["127.0.0.1"]',
     "headers": 'headers = { Accept = "application/json" }',
+    "drop": 'drop = ["phone", "agent.email"]',
+    "ignore": 'ignore = ["last_seen"]',
     "params": 'params = { city = "Lyon" }',
 }
 _EXPECTED = {

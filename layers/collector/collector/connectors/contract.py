@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from collector.fetch.messages import Http
 from collector.fetch.settings import WEB_MANNERS, Manners
@@ -29,6 +29,21 @@ class Context:
     # The value behind a reference such as "ssm:/collector/acme".
     secret: Callable[[str], str]
     now: Clock
+    # Whether a 304 would do as an answer, and whether replies may be kept in the archive as they came.
+    _trusts_validators: bool = True
+    _may_keep_copies: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class Coverage:
+    """How much of a source a pass sees, which says what a listing's absence from it means."""
+
+    # Any connector reads all that it can when it is given no cursor.
+    whole: Literal["always", "when_asked", "without_cursor"] = "without_cursor"
+    # Its pages are cut from one reply, so no row can slip between them.
+    is_one_reply: bool = False
+    # It shows only its latest listings.
+    is_a_window: bool = False
 
 
 class Connector(Options):
@@ -40,6 +55,16 @@ class Connector(Options):
     reads_web_pages: ClassVar[bool] = False
     # Inherited fields that this connector settles for itself, and that a source may not set.
     _built_in: ClassVar[frozenset[str]] = frozenset()
+
+    # Why no pass of this connector sees all of a source, if none does.
+    _never_whole: ClassVar[str | None] = None
+    # Whether a long time without a new listing is a sign of trouble.
+    _yields_listings: ClassVar[bool] = True
+    # Whether it takes `drop` as a field of its own, with the meaning that it has for every source.
+    _drops_for_itself: ClassVar[bool] = False
+
+    def _coverage(self) -> Coverage:
+        return Coverage()
 
     def _manners(self) -> Manners:
         return WEB_MANNERS if self.reads_web_pages else Manners()

@@ -1,8 +1,10 @@
 """The `feed` connector: RSS 1.0, RSS 2.0 and Atom."""
 
+from dataclasses import replace
 from typing import Any, ClassVar
 from xml.etree.ElementTree import Element
 
+from collector.connectors.contract import Coverage
 from collector.connectors.formats.xml_stream import Record, Splitter
 from collector.connectors.formats.xml_tree import xml_path
 from collector.connectors.paged.reading import Row, Warn
@@ -18,6 +20,7 @@ _TIMES = ("updated", "modified", "pubDate", "date", "published")
 
 class FeedConnector(MarkupConnector):
     _built_in: ClassVar[frozenset[str]] = frozenset({"id", "link", "updated"})
+    _never_whole: ClassVar[str | None] = "a feed shows only its latest items, and the rest are not gone"
 
     id: Any = "guid"
     updated: str | None = "pubDate"
@@ -25,6 +28,9 @@ class FeedConnector(MarkupConnector):
     @property
     def record_paths(self) -> list[tuple[str, ...]]:
         return list(ITEM_PATHS)
+
+    def _coverage(self) -> Coverage:
+        return replace(super()._coverage(), is_a_window=self.since is None)
 
     def row(self, record: Record, tree: Element) -> Row:
         def first(paths: tuple[str, ...]) -> str | None:

@@ -1,9 +1,9 @@
 """The `html` connector: the cards of a result page."""
 
 import re
-from typing import ClassVar
+from typing import ClassVar, Self
 
-from pydantic import field_validator
+from pydantic import field_validator, model_validator
 from selectolax.lexbor import LexborNode
 
 from collector.connectors.formats import html_document
@@ -13,6 +13,7 @@ from collector.connectors.paged.reading import Reading, Row, id_of, no_id
 from collector.fetch import urls
 from collector.fetch.messages import Response
 from collector.model.errors import SourceError
+from collector.model.text import unmet_drop_warning
 
 _HIDING_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
 
@@ -20,12 +21,15 @@ _HIDING_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGN
 class HtmlConnector(PagedConnector):
     media_type: ClassVar[str] = html_document.MEDIA_TYPE
     reads_web_pages: ClassVar[bool] = True
-    keeps_cursor: ClassVar[frozenset[str]] = PagedConnector.keeps_cursor | {"fields", "empty"}
+    keeps_cursor: ClassVar[frozenset[str]] = PagedConnector.keeps_cursor | {"fields", "empty", "drop"}
+    _drops_for_itself: ClassVar[bool] = True
 
     records: str
     fields: dict[str, str] = {}  # noqa: RUF012 - pydantic copies it
     # What a page that truly has no results shows, to tell it from a refusal.
     empty: str | None = None
+    # Names among `fields`, or paths. Cut before fields are picked, or another could pick the same text.
+    drop: tuple[str, ...] = ()
 
     @classmethod
     def check_path(cls, path: str) -> None:
@@ -43,6 +47,15 @@ class HtmlConnector(PagedConnector):
             html_path(path)
         return fields
 
+    @model_validator(mode="after")
+    def _can_drop(self) -> Self:
+        for name in self.drop:
+            try:
+                html_path(self.fields.get(name, name))
+            except ValueError as error:
+                raise ValueError(f"drop: {error}, nor one of fields") from None
+        return self
+
     def read_text(self, utf8: bytes, response: Response) -> Reading:
         page = html_document.parse_page(utf8)
         base = html_document.base_of(page, response.url)
@@ -51,29 +64,43 @@ class HtmlConnector(PagedConnector):
             mend = 'If it truly has no results, say what shows that, as empty = ".no-results"'
             error = html_document.nothing_at("records", self.records, page, mend)
             raise SourceError(str(error), kind=error.kind) if self.empty else error
-        rows = self._without_copies(cards, base)
-        return html_document.reading_of(rows, page, response.url, self.has_more)
-
-    def _without_copies(self, cards: list[LexborNode], base: str) -> list[Row]:
-        """Pages repeat each card for other screen sizes. A copy is hidden, or says the same."""
         rows = [(self._row(card, base), _is_hidden(card)) for card in cards]
-        shown = {str(row.id) for row, is_hidden in rows if not is_hidden}
-        kept: dict[object, Row] = {}
-        for row, is_hidden in rows:
-            if not (is_hidden and str(row.id) in shown):
-                kept.setdefault(row.raw if row.problem else str((row.id, row.link, row.fields)), row)
-        return list(kept.values())
+        unmet = [name for name in self.drop if not html_document.cut(cards, self.fields.get(name, name))]
+        for (row, _), card in zip(rows, cards, strict=True):
+            row.raw = (card.html or "").encode()
+            row.fields = {
+                name: html_path(path).find(card)
+                for name, path in self.fields.items()
+                if name not in self.drop
+            }
+        reading = html_document.reading_of(_without_copies(rows), page, response.url, self.has_more)
+        # A bare word was meant as a name, and a selector may well match nothing on one page.
+        reading.warnings += [
+            unmet_drop_warning(name)
+            for name in unmet
+            if cards and name.isidentifier() and name not in self.fields
+        ]
+        return reading
 
     def _row(self, card: LexborNode, base: str) -> Row:
         parts = [html_path(path).find(card) for path in self.id_paths]
         return Row(
-            raw=(card.html or "").encode(),
+            raw=b"",
             id=id_of(parts),
             link=self.link and urls.absolute(base, html_path(self.link).find(card, default_attribute="href")),
             updated=self.updated and html_path(self.updated).find(card, default_attribute="datetime"),
-            fields={name: html_path(path).find(card) for name, path in self.fields.items()},
             problem=no_id(self.id_paths[parts.index(None)]) if None in parts else None,
         )
+
+
+def _without_copies(rows: list[tuple[Row, bool]]) -> list[Row]:
+    """Pages repeat each card for other screen sizes. A copy is hidden, or says the same."""
+    shown = {str(row.id) for row, is_hidden in rows if not is_hidden}
+    kept: dict[object, Row] = {}
+    for row, is_hidden in rows:
+        if not (is_hidden and str(row.id) in shown):
+            kept.setdefault(row.raw if row.problem else str((row.id, row.link, row.fields)), row)
+    return list(kept.values())
 
 
 def _is_hidden(node: LexborNode | None) -> bool:

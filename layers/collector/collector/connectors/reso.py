@@ -101,14 +101,8 @@ class ResoConnector(JsonConnector):
         reading = super().read_text(utf8, response)
         # MLS Grid sends such a record only to say that it must not be kept.
         if hidden := [row.id for row in reading.rows if _is_hidden(row.raw)]:
-            reading.unfiltered, reading.rows = (
-                reading.rows,
-                [row for row in reading.rows if row.id not in hidden],
-            )
-            reading.warnings.append(
-                "MlgCanView is false for some records. They were not stored, but any copy from before "
-                f"must be deleted: {', '.join(map(str, hidden))}"
-            )
+            reading.unfiltered, reading.erase = reading.rows, [each for each in hidden if each is not None]
+            reading.rows = [row for row in reading.rows if not _is_hidden(row.raw)]
         return reading
 
 

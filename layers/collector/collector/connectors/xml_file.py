@@ -19,6 +19,8 @@ from collector.fetch.messages import Response
 from collector.model.errors import SourceError
 from collector.model.text import closest
 
+_PARTIAL_OPENIMMO = re.compile(rb"""<(\w+:)?uebertragung\b[^<>]*\bumfang\s*=\s*["']TEIL""")
+
 
 class MarkupConnector(StreamedConnector):
     """What `xml` and `feed` share."""
@@ -76,6 +78,9 @@ class XmlConnector(MarkupConnector):
     @property
     def record_paths(self) -> list[tuple[str, ...]]:
         return [tuple(map(local_name, self.records.strip("/").split("/")))]
+
+    def is_partial(self, start: bytes) -> bool:
+        return _PARTIAL_OPENIMMO.search(start) is not None
 
     def row(self, record: Record, tree: Element) -> Row:
         def find(path: str | None) -> str | None:

@@ -1,12 +1,15 @@
 """Sorts a connector's page into what can be stored and what must be kept aside. Pure."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
+from collector.engine.dropping import Dropper
 from collector.model import limits, rawjson
+from collector.model.errors import SourceError
 from collector.model.listing import id_text
-from collector.model.page import Candidate, Page, Raw
+from collector.model.page import Candidate, Id, Page, Raw
 from collector.model.text import digest, shared_id_warning
 
 
@@ -21,13 +24,15 @@ class Accepted(NamedTuple):
 class Refused(NamedTuple):
     raw: bytes
     reason: str
+    item_id: str | None = None
 
 
 @dataclass
 class Intake:
     accepted: dict[str, Accepted] = field(default_factory=dict)
     refused: list[Refused] = field(default_factory=list)
-    # Records whose id came earlier in the same page.
+    erase: list[str] = field(default_factory=list)
+    # Records whose id came earlier.
     repeats: int = 0
     warnings: list[str] = field(default_factory=list)
 
@@ -36,33 +41,69 @@ class Intake:
         return len(self.accepted) + len(self.refused) + self.repeats
 
     @property
-    def digest(self) -> str:
-        """Of ids, not contents: a known id is skipped whatever else has changed in its record."""
-        return digest(ascii(list(self.accepted)), *(refused.raw for refused in self.refused), length=24)
+    def ids(self) -> list[str]:
+        """A listing whose record is kept aside is still at the source."""
+        return [*self.accepted, *(refused.item_id for refused in self.refused if refused.item_id)]
+
+    def digest(self, mode: str = "", *, of_contents: bool = False) -> str:
+        """Contents count only where changes do: otherwise a known id is skipped whatever its record says."""
+        contents = (record.raw for record in self.accepted.values()) if of_contents else ()
+        return digest(
+            mode + ascii(list(self.accepted)),
+            *(refused.raw for refused in self.refused),
+            *contents,
+            length=24,
+        )
 
 
-def take_in(page: Page) -> Intake:
+def take_in(page: Page, dropper: Dropper, *, prefers_updates: bool = False) -> Intake:
+    """Of records that share an id, the first counts; with `prefers_updates`, the one updated last."""
     intake = Intake(
-        refused=[Refused(_as_bytes(reject.raw), str(reject.reason)) for reject in page.rejects],
+        refused=[Refused(dropper.from_reject(_as_bytes(bad.raw)), str(bad.reason)) for bad in page.rejects],
+        erase=list(dict.fromkeys(map(_id_to_erase, page.erase))),
         warnings=[str(warning) for warning in page.warnings],
     )
     for candidate in page.candidates:
-        raw = _as_bytes(candidate.raw)
+        raw, item_id = _as_bytes(candidate.raw), None
         try:
             item_id = id_text(candidate.id)
-            _check_limits(raw, candidate.media_type)
+            record = _accepted(candidate, raw, dropper)
         except ValueError as problem:
-            intake.refused.append(Refused(raw, str(problem)))
+            intake.refused.append(Refused(dropper.from_reject(raw), str(problem), item_id))
             continue
-        if item_id not in intake.accepted:
-            fields = None if candidate.fields is None else rawjson.encode(candidate.fields)
-            media_type = str(candidate.media_type)
-            intake.accepted[item_id] = Accepted(raw, _link(candidate), media_type, fields, candidate.updated)
+        first = intake.accepted.setdefault(item_id, record)
+        if first is record:
             continue
         intake.repeats += 1
-        if intake.accepted[item_id].raw != raw and not any("share an id" in text for text in intake.warnings):
+        if prefers_updates and _is_later(record, first):
+            intake.accepted[item_id] = record
+        elif first.raw != record.raw and not any("share an id" in text for text in intake.warnings):
             intake.warnings.append(shared_id_warning(item_id))
+    for item_id in intake.erase:
+        intake.accepted.pop(item_id, None)
     return intake
+
+
+def _accepted(candidate: Candidate, raw: bytes, dropper: Dropper) -> Accepted:
+    media_type = str(candidate.media_type)
+    _check_limits(raw, media_type)
+    fields = None if candidate.fields is None else dropper.from_fields(rawjson.encode(candidate.fields))
+    return Accepted(
+        dropper.from_record(raw, media_type), _link(candidate), media_type, fields, candidate.updated
+    )
+
+
+def _is_later(record: Accepted, than: Accepted) -> bool:
+    with suppress(TypeError):  # no time, or one with no zone beside one with
+        return record.updated > than.updated  # type: ignore[operator]
+    return False
+
+
+def _id_to_erase(value: Id) -> str:
+    try:
+        return id_text(value)
+    except ValueError as problem:
+        raise SourceError(f"a listing cannot be erased: {problem}") from None
 
 
 def _as_bytes(raw: Raw) -> bytes:

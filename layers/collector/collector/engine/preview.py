@@ -7,6 +7,7 @@ from typing import Any, cast
 
 from collector.config.definition import Definition
 from collector.connectors.contract import Context
+from collector.engine.dropping import Dropper
 from collector.engine.failures import failure_of
 from collector.engine.intake import Intake, take_in
 from collector.engine.runtime import OpenHttp
@@ -86,12 +87,13 @@ def trial(
 def preview(definition: Definition, open_http: OpenHttp, secrets: Secrets) -> Preview:
     with trial(definition, open_http, secrets) as (pages, gate):
         intake, warnings, is_last = Intake(), [], True
+        dropper = Dropper(definition.keeping.drop)
         for number, page in enumerate(pages, start=1):
-            intake, is_last = take_in(page), page.last
+            intake, is_last = take_in(page, dropper), page.last
             warnings += intake.warnings
             if intake.size or is_last or number == _MOST_EMPTY_PAGES:
                 break
-        intake.warnings = warnings
+        intake.warnings = warnings + dropper.warnings
         gate.is_shut = True
         try:
             return Preview(intake, not is_last and next(pages, None) is not None, None)

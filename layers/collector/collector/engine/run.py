@@ -1,6 +1,6 @@
-"""The one way to run a source: claim it, then store each page before its cursor."""
+"""The one way to run a source: claim it, collect from it, and record how that ended."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -9,13 +9,13 @@ from collector.connectors.contract import Context
 from collector.connectors.registry import UnknownConnector
 from collector.engine import transitions
 from collector.engine.admission import NotAdmitted, Wanted
+from collector.engine.collection import Collection
 from collector.engine.failures import failure_of
+from collector.engine.journal import noted
 from collector.engine.lease import Lease, LeaseLost
-from collector.engine.pages import PageWriter
 from collector.engine.runtime import Budget, Runtime
 from collector.engine.turn import STALLED, Turn
 from collector.fetch.messages import Http
-from collector.model import limits
 from collector.model.deadline import Deadline
 from collector.model.errors import ConfigError, HttpError, OutOfTime, SourceError, StoreError
 from collector.model.page import Page
@@ -46,7 +46,8 @@ class Run:
         )
         self._turn: Turn | None = None
         self._keeps_crashing = False
-        self._is_in_connector = True
+        self._collection: Collection | None = None
+        self._is_abandoned = False
         self.gave_way = False
 
     def execute(self, others_are_waiting: Callable[[], bool]) -> None:
@@ -59,10 +60,24 @@ class Run:
         self._turn = turn
         if isinstance(definition, Failure):
             turn.fail(definition)
-            return
+        else:
+            self._collect(turn, definition, others_are_waiting)
+        if not self._is_abandoned:
+            self._write_journal(turn, definition)
+
+    def _collect(self, turn: Turn, definition: Definition, others_are_waiting: Callable[[], bool]) -> None:
         try:
+            self._collection = Collection(
+                self._runtime,
+                definition,
+                turn,
+                secrets=self._secrets,
+                budget=self._budget,
+                deadline=self._deadline,
+                others_are_waiting=others_are_waiting,
+            )
             with self._runtime.open_http(definition, self._secrets, self._deadline) as http:
-                self._collect(turn, self._pages(definition, turn.state, http), others_are_waiting)
+                self._collection.run(lambda: self._pages(definition, turn.state, http))
         except OutOfTime:
             turn.cut_short()
             self.gave_way = self._deadline.cancelled
@@ -73,14 +88,24 @@ class Run:
                 failure_of(error, self._secrets), error.retry_after if isinstance(error, HttpError) else None
             )
 
+    def _write_journal(self, turn: Turn, definition: Definition | Failure) -> None:
+        journals = self._runtime.store.journals
+        is_expected = isinstance(definition, Failure) or definition.can_fall_silent
+        with suppress(StoreError):  # the run's work and result are saved
+            journal = noted(journals.get(self.report.id), turn.entry(), expects_listings=is_expected)
+            journals.put(self.report.id, journal)
+
     def abandon(self) -> None:
         """Ends the turn of a run that has not stopped. If it wakes, it finds its lease gone."""
         if self._turn is None:
             raise StoreError(STORE_IS_SILENT)
+        self._is_abandoned = True
         if self._budget.deadline.cancelled:
             self._turn.cut_short()
+        elif self._collection and self._collection.is_in_connector:
+            self._turn.fail(_IGNORED_DEADLINE)
         else:
-            self._turn.fail(_IGNORED_DEADLINE if self._is_in_connector else Failure("store", STORE_IS_SILENT))
+            self._turn.fail(Failure("store", STORE_IS_SILENT))
 
     def _claim(self) -> tuple[Turn, Definition | Failure]:
         """Also returns what to run, or the failure to record instead."""
@@ -107,13 +132,11 @@ class Run:
             self._keeps_crashing = died and state.stalls >= transitions.STALL_LIMIT
             if isinstance(plan, Failure):
                 return state
-            return transitions.opened(state, plan.scope, plan.settings.full_every, clock())
+            return transitions.opened(state, plan, clock())
 
         lease.claim(admit)
         settings = plan.settings if isinstance(plan, Definition) else Settings()
-        turn = Turn(
-            lease, self.report, applied=state.applied, settings=settings, budget=self._budget, clock=clock
-        )
+        turn = Turn(lease, self.report, before=state, settings=settings, budget=self._budget, clock=clock)
         return turn, STALLED if self._keeps_crashing else plan
 
     def _pages(self, definition: Definition, state: State, http: Http) -> Iterator[Page]:
@@ -129,6 +152,8 @@ class Run:
             failures=state.failures,
             secret=self._secrets.resolve,
             now=self._runtime.clock,
+            _trusts_validators=transitions.trusts_validators(state),
+            _may_keep_copies=not definition.keeping.drop,
         )
         pages = definition.connector.fetch_new(self._revealed(state.cursor), context)
         if not isinstance(pages, Iterable):
@@ -141,35 +166,3 @@ class Run:
         except SourceError as error:
             self.report.warn(f"the cursor needs a secret that is gone, so the source starts again: {error}")
             return None
-
-    def _collect(self, turn: Turn, pages: Iterator[Page], others_are_waiting: Callable[[], bool]) -> None:
-        writer = PageWriter(self._runtime, self.report, self._secrets, self._budget.deadline)
-        time_slice = Deadline(self._budget.slice_seconds)
-        try:
-            for page in pages:
-                self._is_in_connector = False
-                self._deadline.check()
-                cursor = self._cursor_of(page)
-                page_digest = writer.write(page, turn.state)
-                if page.last:
-                    turn.complete(cursor, page_digest)
-                    return
-                moved = turn.checkpoint(cursor, page_digest)
-                # The connector is resumed even so. If that was its last page, the pass completes.
-                if moved and time_slice.expired and others_are_waiting():
-                    self._deadline.cancel()
-                self._is_in_connector = True
-            turn.complete(turn.state.cursor, turn.state.page_digest)
-        finally:
-            if isinstance(pages, Generator):
-                with suppress(Exception, OutOfTime):
-                    pages.close()
-
-    def _cursor_of(self, page: Page) -> str | None:
-        if not isinstance(page, Page):
-            raise SourceError(f"fetch_new must yield Page objects, not {type(page).__name__}")
-        if page.cursor is None:
-            return None
-        if len(page.cursor.encode()) > limits.CURSOR_BYTES:
-            raise SourceError(f"the cursor is over the limit of {limits.CURSOR_BYTES:,} bytes", kind="limit")
-        return self._secrets.conceal(page.cursor)

@@ -7,6 +7,7 @@ from typing import Literal
 
 from collector.engine import transitions
 from collector.engine.lease import update
+from collector.engine.removals.files import passes_folder
 from collector.model.archive import work_folder
 from collector.model.errors import ConfigError
 from collector.model.source import SOURCE_ID, Source, State
@@ -32,6 +33,13 @@ def require_source(store: Store, source_id: str) -> Source:
         return source
     known = [source.id for source in store.sources.all()]
     raise ConfigError(f'no source is named "{clip(printable(source_id), 80)}". {choices(source_id, known)}')
+
+
+def named_sources(store: Store, source_ids: Sequence[str]) -> list[Source]:
+    """All of them, if none is named."""
+    return [
+        require_source(store, source_id) for source_id in dict.fromkeys(source_ids)
+    ] or store.sources.all()
 
 
 def plan_edits(store: Store, wanted: Sequence[Source]) -> list[Edit]:
@@ -69,6 +77,7 @@ def reset_source(store: Store, source_id: str, clock: Clock) -> None:
     source = require_source(store, source_id)
     update(store.states, _state_of(store, source), lambda state: transitions.reset(state, clock()))
     store.archive.clear(work_folder(source_id))
+    store.archive.clear(passes_folder(source_id))
 
 
 def _state_of(store: Store, source: Source) -> State:
@@ -80,5 +89,6 @@ def _refuse_new_id(store: Store, old: Source, new: Source) -> None:
     if before not in (after, [after]) and [before] != after and store.listings.has_any(new.id):
         raise IdChanged(
             f"[sources.{new.id}] id: the source has listings under id = {json.dumps(before)}, "
-            "and each would be stored again under a new one. Put id back, or give the source a new name"
+            "and each would be stored again under a new one. Put id back, give the source a new name, "
+            f"or erase them first with: collector purge {new.id}"
         )

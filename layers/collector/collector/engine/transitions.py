@@ -1,9 +1,9 @@
 """How a source's state changes. Pure: each function takes a state and returns the next."""
 
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime
 
-from collector.config.definition import Settings
+from collector.config.definition import Definition, Settings
 from collector.engine.schedule import next_slot, retry_time
 from collector.model.report import Failure
 from collector.model.source import Source, State
@@ -11,7 +11,7 @@ from collector.model.text import clip
 
 STALL_LIMIT = 3
 # What cursor and error may take together, to keep state under 1 KB. The summary has the whole message.
-_TEXT_BYTES = 580
+_TEXT_BYTES = 500
 _LEAST_ERROR_BYTES = 120
 
 
@@ -38,16 +38,36 @@ def claimed(state: State, token: str, until: datetime) -> State:
     return replace(state, lease_token=token, lease_until=until, epoch=state.epoch + 1, status="in_progress")
 
 
-def opened(state: State, scope: str, full_every: timedelta | None, now: datetime) -> State:
+def opened(state: State, definition: Definition, now: datetime) -> State:
     """Drops a cursor that belongs to another request, and begins a pass if none is under way."""
-    if state.scope != scope:
-        state = replace(_without_cursor(state), scope=scope)
-    if state.open_pass:
-        return state
-    is_full = state.last_full_at is None or (
-        full_every is not None and now - state.last_full_at >= full_every
-    )
-    return replace(state, open_pass="full" if is_full else "partial")
+    if state.scope != definition.scope:
+        state = replace(_without_cursor(state), scope=definition.scope)
+    whole = definition.connector._coverage().whole
+    if not state.open_pass:
+        full_every = definition.settings.full_every
+        is_full = state.last_full_at is None or (
+            full_every is not None and now - state.last_full_at >= full_every
+        )
+        state = replace(state, open_pass="full" if is_full else "partial", seen="")
+        if is_full and definition.keeping.is_tracking:  # it takes nothing on trust, and so mends anything
+            state = replace(state, page_digest=None, swept=None)
+        if is_full and definition.keeping.track_removals and whole == "without_cursor":
+            state = replace(state, cursor=None)
+    if not definition.keeping.track_removals:
+        return _without_removals(state)
+    is_whole = state.open_pass == "full" or whole == "always"
+    return state if is_whole else replace(state, seen=None, sweep=None)
+
+
+def trusts_validators(state: State) -> bool:
+    """A 304 confirms no removal, and says nothing of what was written after its ETag was saved."""
+    awaits_a_whole_pass = state.seen is not None and bool(state.seen or state.suspects)
+    return not (state.open_pass == "full" or state.unsettled or awaits_a_whole_pass)
+
+
+def unsettled(state: State) -> State:
+    """Forgets all that would let a run skip a listing unread."""
+    return replace(state, unsettled=True, page_digest=None, swept=None)
 
 
 def released(state: State) -> State:
@@ -59,6 +79,8 @@ def completed(state: State, settings: Settings, started: datetime, now: datetime
         _succeeded(state, now),
         status="completed",
         open_pass=None,
+        seen=None,
+        sweep=None,
         last_full_at=now if state.open_pass == "full" else state.last_full_at,
         next_run_at=_slot(state, settings, started),
     )
@@ -110,7 +132,11 @@ def _succeeded(state: State, now: datetime) -> State:
 
 
 def _without_cursor(state: State) -> State:
-    return replace(state, cursor=None, page_digest=None, open_pass=None, last_full_at=None)
+    return replace(_without_removals(state), cursor=None, page_digest=None, open_pass=None, last_full_at=None)
+
+
+def _without_removals(state: State) -> State:
+    return replace(state, seen=None, sweep=None, suspects=None, swept=None, held=0)
 
 
 def _slot(state: State, settings: Settings, started: datetime) -> datetime:

@@ -1,14 +1,18 @@
 """The record of one turn of one source: its progress, and how it ended."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from collector.config.definition import Settings
 from collector.engine import transitions
+from collector.engine.journal import Entry
 from collector.engine.lease import Change, Lease, LeaseLost
+from collector.engine.removals.files import content_of
 from collector.engine.runtime import Budget
-from collector.model.report import Failure, Outcome, SourceReport
+from collector.model.journal import PastRun
+from collector.model.report import COUNTS, Failure, Outcome, SourceReport
 from collector.model.source import State
+from collector.model.text import count
 from collector.model.times import Clock
 
 STALLED = Failure(
@@ -16,6 +20,19 @@ STALLED = Failure(
     f"no progress in {transitions.STALL_LIMIT} runs in a row: a slow host, a long Crawl-delay, "
     "a large page or a file without ranges needs more time or memory than a run has. Give it more",
 )
+
+
+@dataclass(frozen=True)
+class Place:
+    """How far a pass has come. All of it is true together, and is saved in one write."""
+
+    cursor: str | None
+    page_digest: str | None = None
+    seen: str | None = None
+    sweep: str | None = None
+
+    def saved_in(self, state: State) -> State:
+        return replace(state, **vars(self), unsettled=False)
 
 
 class Turn:
@@ -26,46 +43,71 @@ class Turn:
         lease: Lease,
         report: SourceReport,
         *,
-        applied: str,
+        before: State,
         settings: Settings,
         budget: Budget,
         clock: Clock,
     ) -> None:
         self._lease = lease
-        self._report = report
-        self._applied = applied
+        self.report = report
+        self._applied = before.applied
         self._settings = settings
         self._budget = budget
         self._clock = clock
         self._started = clock()
         self._started_late = budget.is_mostly_spent
-        self._new_before = report.new
-        self._cursor_moved = False
+        self._counts_before = {name: getattr(report, name) for name in COUNTS}
+        self._has_moved = False
         self._has_ended = False
+        self.began_the_pass = before.open_pass is None
+        self.erased = 0
+        self.reject_files: list[str] = []
 
     @property
     def state(self) -> State:
         return self._lease.state
 
     @property
-    def progressed(self) -> bool:
-        return self._cursor_moved or self._report.new > self._new_before
+    def place(self) -> Place:
+        return Place(self.state.cursor, self.state.page_digest)
 
-    def checkpoint(self, cursor: str | None, page_digest: str | None) -> bool:
-        """Saves a stored page's cursor, and says whether it differs from the one before."""
-        moved = cursor != self.state.cursor
-        self._lease.save(
-            lambda state: replace(
-                state, cursor=cursor, page_digest=page_digest, stalls=0 if moved else state.stalls
-            )
+    @property
+    def counts(self) -> dict[str, int]:
+        """Of this turn alone. A source that gives way has several in one report."""
+        return {name: getattr(self.report, name) - before for name, before in self._counts_before.items()}
+
+    @property
+    def progressed(self) -> bool:
+        counts = self.counts
+        return self._has_moved or any((counts["new"], counts["changed"], counts["removed"], self.erased))
+
+    def entry(self) -> Entry:
+        """For the journal, once the turn has ended."""
+        now, report = self._clock(), self.report
+        run = PastRun(
+            at=now,
+            outcome=report.outcome or "unfinished",
+            duration_ms=round((now - self._started) / timedelta(milliseconds=1)),
+            counts=tuple(self.counts.values()),
         )
-        self._cursor_moved |= moved
+        return Entry(run, report.error, report.warnings, self.reject_files, self._settings.every)
+
+    def unsettle(self) -> None:
+        """Comes before a write that changes what is stored. Raises LeaseLost, and so is its fence too."""
+        self._lease.save(transitions.unsettled)
+
+    def checkpoint(self, place: Place) -> bool:
+        """Saves a stored page's cursor, and says whether the pass has moved on."""
+        moved = place.cursor != self.state.cursor or content_of(place.sweep) != content_of(self.state.sweep)
+        self._lease.save(lambda state: replace(place.saved_in(state), stalls=0 if moved else state.stalls))
+        self._has_moved |= moved
         return moved
 
-    def complete(self, cursor: str | None, page_digest: str | None) -> None:
+    def complete(self, place: Place, also: Change) -> None:
         def change(state: State) -> State:
-            state = replace(state, cursor=cursor, page_digest=page_digest)
-            return transitions.completed(state, self._settings, self._started, self._clock())
+            return transitions.completed(
+                also(place.saved_in(state)), self._settings, self._started, self._clock()
+            )
 
         self._end("ok", change)
 
@@ -97,14 +139,14 @@ class Turn:
             return state
 
         if is_pause:
-            self._report.warn(failure.message)
+            self.report.warn(failure.message)
         self._end("unfinished" if is_pause else "error", change, None if is_pause else failure)
 
     def lose(self) -> None:
         if not self._has_ended:
             self._has_ended = True
-            self._report.outcome = "unfinished"
-            self._report.warn("another runner took the source over, or it was reset")
+            self.report.outcome = "unfinished"
+            self.report.warn("another runner took the source over, or it was reset")
 
     def _end(self, outcome: Outcome, change: Change, failure: Failure | None = None) -> None:
         def unless_edited(state: State) -> State:
@@ -115,10 +157,12 @@ class Turn:
 
         if self._has_ended:  # given up on, and woken since
             return
+        if self.erased:
+            self.report.warn(f"{count(self.erased, 'listing')} erased, as the source demands")
         try:
             self._lease.release(unless_edited)
         except LeaseLost:
             self.lose()
             return
         self._has_ended = True
-        self._report.outcome, self._report.error = outcome, failure
+        self.report.outcome, self.report.error = outcome, failure

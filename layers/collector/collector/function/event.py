@@ -20,7 +20,13 @@ class TickEvent:
     force: bool = False
 
 
-def parse_event(event: object) -> TickEvent:
+class HealthEvent:
+    pass
+
+
+def parse_event(event: object) -> TickEvent | HealthEvent:
+    if event == {"check": "health"}:
+        return HealthEvent()
     if not isinstance(event, dict):
         raise MalformedEvent(f"the event is {clip(json.dumps(event), 60)}, not an object. {_FORMS}")
     if "detail-type" in event:

@@ -41,9 +41,9 @@ def _log_source(logger: Logger, report: SourceReport) -> None:
         logger.info("Source ran", **fields)
 
 
-def emit_metrics(summary: Summary) -> None:
-    """Only two, with no source dimension: each metric costs more than polling ten sources."""
+def emit_metrics(**counts: int) -> None:
+    """There are few, and none has a source dimension: each costs more than polling ten sources."""
     metrics = EphemeralMetrics(namespace=NAMESPACE)
-    metrics.add_metric("NewListings", MetricUnit.Count, summary.totals["new"])
-    metrics.add_metric("FailedSources", MetricUnit.Count, len(summary.failed))
+    for name, number in counts.items():
+        metrics.add_metric(name, MetricUnit.Count, number)
     metrics.flush_metrics()

@@ -11,7 +11,8 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 from collector.connectors.registry import Registry
 from collector.engine.runtime import Budget
 from collector.engine.tick import Tick
-from collector.function.event import parse_event
+from collector.function.event import HealthEvent, parse_event
+from collector.function.health import check_health
 from collector.function.observability import emit_metrics, log_summary
 from collector.model.errors import CollectorError, StoreError
 from collector.model.report import Summary
@@ -29,10 +30,13 @@ def handle_tick(event: object, context: LambdaContext, *, connectors: Path) -> d
     logger.append_keys(run_id=context.aws_request_id)
     try:
         request = parse_event(event)
-        runtime = real_runtime(open_aws_store(os.environ), Registry([connectors]))
+        store = open_aws_store(os.environ)
+        if isinstance(request, HealthEvent):
+            return check_health(store, logger)
+        runtime = real_runtime(store, Registry([connectors]))
         summary = Tick(runtime, budget, only=request.sources, force=request.force).run(context.aws_request_id)
         log_summary(logger, summary)
-        emit_metrics(summary)
+        emit_metrics(NewListings=summary.totals["new"], FailedSources=len(summary.failed))
         if summary.store_failure:
             raise StoreError(summary.store_failure.message)
     except CollectorError as error:

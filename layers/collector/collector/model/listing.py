@@ -5,6 +5,7 @@ import json
 import re
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Literal
 
 from collector.model import limits
 from collector.model.rawjson import Number
@@ -35,7 +36,9 @@ class Listing:
     backfill: bool
     epoch: int
     version: int = 1
-    type: str = "new"
+    type: Literal["new", "changed", "removed", "relisted"] = "new"
+    # JSON: how it differs from the version before.
+    diff: bytes | None = None
 
 
 def id_text(value: object) -> str:

@@ -1,12 +1,13 @@
 """What a connector hands to the engine."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
 from collector.model.rawjson import MEDIA_TYPE
 
+Id = str | float | Sequence[str | float] | None
 Raw = bytes | str | Mapping[str, Any] | Sequence[Any]
 
 
@@ -18,7 +19,7 @@ class Candidate:
     `raw` is stored as it is if bytes, as UTF-8 if text, and otherwise as JSON.
     """
 
-    id: str | float | Sequence[str | float] | None
+    id: Id
     raw: Raw
     url: str | None = None
     media_type: str = MEDIA_TYPE
@@ -40,6 +41,7 @@ class Reject:
 class Page:
     """Candidates, and the cursor that is true once they are stored.
 
+    `erase` names listings that the source forbids keeping. They go, with their history.
     `unchanged` says that the source answered "not modified", which is not the same as "empty".
     `last` ends the pass with this page, so that cursor and result are saved in one write.
     """
@@ -47,9 +49,12 @@ class Page:
     candidates: Sequence[Candidate] = ()
     cursor: str | None
     rejects: Sequence[Reject] = ()
+    erase: Sequence[Id] = ()
     warnings: Sequence[str] = ()
     unchanged: bool = False
     last: bool = False
+    # Of a feed that says it holds only some of its listings, so that absence from it means nothing.
+    _is_partial: bool = field(default=False, init=False, repr=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.cursor, str | None):
@@ -57,7 +62,13 @@ class Page:
         self.cursor = self.cursor and str.__str__(self.cursor)  # plain text, not a subclass
         if isinstance(self.warnings, str):
             self.warnings = [self.warnings]
-        self.candidates, self.rejects = list(self.candidates), list(self.rejects)
+        if isinstance(self.erase, str | bytes):
+            raise TypeError("erase must be a list of ids")
+        self.candidates, self.rejects, self.erase = (
+            list(self.candidates),
+            list(self.rejects),
+            list(self.erase),
+        )
         for items, kind in ((self.candidates, Candidate), (self.rejects, Reject)):
             if not all(isinstance(item, kind) for item in items):
                 raise TypeError(f"{kind.__name__.lower()}s must be {kind.__name__} objects")

@@ -51,6 +51,17 @@ class State:
     # The pass that is under way, if any. It can span many runs.
     open_pass: Literal["full", "partial"] | None = None
     last_full_at: datetime | None = None
+    # Versions may have been written since the cursor was saved, so no ETag in it can be trusted.
+    unsettled: bool = False
+
+    # Names of removal tracking's files. `seen` is empty at the start of a whole pass, and None in any other.
+    seen: str | None = None
+    sweep: str | None = None
+    suspects: str | None = None
+    # The digest of the ids of the last whole pass, while the active listings are known to be just those.
+    swept: str | None = None
+    # How many removals are held because they are most of the source.
+    held: int = 0
 
     status: Literal["pending", "in_progress", "completed", "failed"] = "pending"
     last_status: Literal["ok", "error"] | None = None

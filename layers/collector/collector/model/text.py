@@ -36,6 +36,10 @@ def shared_id_warning(item_id: str) -> str:
     )
 
 
+def unmet_drop_warning(name: str) -> str:
+    return f'drop = "{name}" matches nothing in these records. Check its spelling'
+
+
 def closest(word: str, known: Iterable[str]) -> str | None:
     by_lowercase = {name.lower(): name for name in known}
     matches = difflib.get_close_matches(word.lower(), by_lowercase, n=1)

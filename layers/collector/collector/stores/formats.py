@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import zlib
 from datetime import datetime
 from functools import lru_cache
 from typing import Any
@@ -9,20 +10,21 @@ from typing import Any
 import msgspec
 
 from collector.model.errors import StoreError
+from collector.model.journal import Journal
 from collector.model.listing import HASHED_PREFIX, Listing, id_bytes, id_from_bytes, item_key
 from collector.model.source import Source, State
 from collector.model.times import format_time
 
-FORMAT = 1
+FORMAT = 2
 
 # A page's listings share one time.
 _time_text = lru_cache(maxsize=64)(format_time)
 
 
 def check_format(found: object, where: str) -> None:
-    if found != FORMAT:
+    if found not in range(1, FORMAT + 1):
         raise StoreError(
-            f"{where} is in format {found}, and this version of Collector reads format {FORMAT}. "
+            f"{where} is in format {found}, and this version of Collector reads up to format {FORMAT}. "
             "Upgrade Collector"
         )
 
@@ -59,8 +61,16 @@ def state_from(record: dict[str, Any]) -> State:
     return msgspec.convert(record, State)
 
 
+def journal_bytes(journal: Journal) -> bytes:
+    return zlib.compress(msgspec.json.encode(journal))
+
+
+def journal_from(data: bytes) -> Journal:
+    return msgspec.json.decode(zlib.decompress(data), type=Journal)
+
+
 def listing_record(listing: Listing) -> dict[str, Any]:
-    """All but `raw` and `fields`, which each store keeps in its own way."""
+    """All but `raw`, `fields` and `diff`, which each store keeps in its own way."""
     key = item_key(listing.source_item_id)
     return {
         "source_id": listing.source_id,
@@ -78,7 +88,7 @@ def listing_record(listing: Listing) -> dict[str, Any]:
     }
 
 
-def listing_from(record: dict[str, Any], raw: bytes, fields: bytes | None) -> Listing:
+def listing_from(record: dict[str, Any]) -> Listing:
     full_id = record.get("full_id")
     return Listing(
         source_id=record["source_id"],
@@ -92,6 +102,7 @@ def listing_from(record: dict[str, Any], raw: bytes, fields: bytes | None) -> Li
         backfill=bool(record["backfill"]),
         epoch=record["epoch"],
         media_type=record["media_type"],
-        raw=raw,
-        fields=fields,
+        raw=record["raw"],
+        fields=record.get("fields"),
+        diff=record.get("diff"),
     )

@@ -10,6 +10,7 @@ from typing import NamedTuple, Protocol
 
 from collector.model.archive import Archive
 from collector.model.deadline import Deadline
+from collector.model.journal import Journal
 from collector.model.listing import Listing
 from collector.model.source import Source, State
 
@@ -22,6 +23,11 @@ class Slot(NamedTuple):
 class Written(NamedTuple):
     new: int
     known: int
+
+
+class Succession(NamedTuple):
+    old: Listing
+    new: Listing
 
 
 class Sources(Protocol):
@@ -54,7 +60,18 @@ class States(Protocol):
         """Whether the token's process is known to have died."""
 
 
+class Journals(Protocol):
+    def get(self, source_id: str) -> Journal:
+        """An empty one if there is none."""
+
+    def all(self) -> dict[str, Journal]: ...
+
+    def put(self, source_id: str, journal: Journal) -> None: ...
+
+
 class Listings(Protocol):
+    """A listing's current version is its head. A key is what `item_key` makes of its id."""
+
     def add(self, listings: Sequence[Listing], deadline: Deadline) -> Written:
         """Stores each listing whose id is not stored. They are of one source, and their ids differ.
 
@@ -64,16 +81,38 @@ class Listings(Protocol):
     def known(self, source_id: str, item_ids: Sequence[str], deadline: Deadline) -> set[str]:
         """Those of the ids that are stored. May miss a very recent write."""
 
+    def heads(self, source_id: str, keys: Sequence[str], deadline: Deadline) -> list[Listing]:
+        """Those of up to 100 that are stored, as of the latest write."""
+
+    def supersede(self, successions: Sequence[Succession], deadline: Deadline) -> int:
+        """Where `old` is still the head, moves it to the history and stores `new`. Says how many it did.
+
+        Stops at the deadline.
+        """
+
     def scan(self, source_id: str) -> Iterator[Listing]:
-        """Streams a source's listings in order of key."""
+        """Streams a source's heads in order of key."""
+
+    def statuses(self, source_id: str, after: str) -> Iterator[tuple[str, bool]]:
+        """Each later key in order, and whether its listing is active. May miss a very recent write."""
+
+    def history(self, head: Listing) -> Iterator[Listing]:
+        """The versions before it, oldest first."""
 
     def has_any(self, source_id: str) -> bool: ...
+
+    def erase(self, source_id: str, item_id: str) -> bool:
+        """With its history and payloads. Says whether it was there. Repeating it finishes a broken one."""
+
+    def erase_all(self, source_id: str) -> int:
+        """Says how many listings there were."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Store:
     sources: Sources
     states: States
+    journals: Journals
     listings: Listings
     archive: Archive
     close: Callable[[], None]

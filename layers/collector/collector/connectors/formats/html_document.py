@@ -75,6 +75,31 @@ def _check_depth(utf8: bytes) -> None:
                 pass
 
 
+def cut(parts: list[LexborNode], text: str) -> bool:
+    """Takes every element or attribute at a path out of the parts, and says whether there was any."""
+    path = html_path(text)
+    found = [
+        (part, node) for part in parts for node in (part.css(path.selector) if path.selector else [part])
+    ]
+    if path.attribute:
+        found = [(part, node) for part, node in found if path.attribute in node.attributes]
+    for part, node in found:
+        if path.attribute and path.attribute in node.attributes:
+            del node.attrs[path.attribute]
+        elif not path.attribute:
+            # A part cannot be taken out of itself, so it is emptied.
+            for doomed in list(node.iter(include_text=True)) if node.mem_id == part.mem_id else [node]:
+                doomed.decompose(recursive=False)
+    return bool(found)
+
+
+def text_of(markup: bytes) -> str:
+    """What a reader would see."""
+    page = LexborHTMLParser(markup.decode("utf-8", "replace"))
+    page.strip_tags(["script", "style", "template"])
+    return " ".join(page.text(separator=" ").split())
+
+
 def title_of(page: LexborHTMLParser) -> str | None:
     return html_path("title").find(page)
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import field_validator, model_validator
 
-from collector.connectors.contract import Context
+from collector.connectors.contract import Context, Coverage
 from collector.connectors.formats.dates import DateOrder
 from collector.connectors.located import LocatedConnector
 from collector.connectors.paged.paging import Paging
@@ -61,6 +61,14 @@ class PagedConnector(LocatedConnector):
     @property
     def has_more(self) -> str | None:
         return self.paging.has_more if self.paging else None
+
+    def _coverage(self) -> Coverage:
+        stops_early = self.order == "newest_first" and self.paging is not None
+        return Coverage(
+            whole="when_asked" if self.since or stops_early else "always",
+            is_one_reply=self.paging is None,
+            is_a_window=self.order == "newest_first" and not self.since,
+        )
 
     def fetch_new(self, cursor: str | None, context: Context) -> Iterator[Page]:
         return Walk(self, cursor, context).pages()

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from collector.connectors.contract import Context
 from collector.connectors.paged.bookmark import Bookmark, Copy, Place
-from collector.connectors.paged.remote_file import Changed, RemoteFile
+from collector.connectors.paged.remote_file import COPY_FOLDER, Changed, RemoteFile
 from collector.fetch import urls
 from collector.fetch.body import CHUNK_BYTES
 from collector.fetch.conditional import Validator
@@ -40,7 +40,7 @@ class Download:
         self._place = bookmark.place
         # The chunks that a row may yet end in, each with the offset of its text.
         self._recent: deque[tuple[int, Place]] = deque()
-        self._copy_folder = f"{work_folder(context.source_id)}/copy"
+        self._copy_folder = f"{work_folder(context.source_id)}/{COPY_FOLDER}"
 
     def begin(
         self, validator: Validator | None, encoding: str | None, whole_if: Callable[[bytes], bool]
@@ -90,7 +90,8 @@ class Download:
 
     @property
     def _needs_working_files(self) -> bool:
-        return math.isfinite(self._context.deadline.remaining()) and not urls.is_file_url(self.file.url)
+        is_timed = math.isfinite(self._context.deadline.remaining())
+        return is_timed and self._context._may_keep_copies and not urls.is_file_url(self.file.url)
 
     def _resumed(self) -> Iterator[bytes]:
         copy = self._bookmark.copy

@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import closing
 from http import HTTPStatus
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -43,6 +44,7 @@ class FileWalk:
         self._folder = work_folder(context.source_id)
         self._has_work_files = self._at.bookmark is not None
         self._archived_state = ""
+        self._is_partial = False
         self._checksums: dict[int, int] = {}
         self._warnings: list[str] = []
 
@@ -63,7 +65,9 @@ class FileWalk:
 
     def _read(self, download: Download, bookmark: Bookmark) -> Iterator[Page]:
         if not bookmark.edition:
-            validator = None if self._context.full_pass or bookmark.restarts else self._saved.validator
+            validator = (
+                self._saved.validator if self._context._trusts_validators and not bookmark.restarts else None
+            )
             stream, charset = download.begin(validator, self._source.encoding, self._source.is_read_whole)
             if stream.status == HTTPStatus.NOT_MODIFIED:
                 yield Page(cursor=self._saved.dump(), unchanged=True, last=True)
@@ -74,9 +78,11 @@ class FileWalk:
             self._warnings += filter(None, [charset.warning, *unfollowed_headers(stream.headers)])
         state = self._restored(bookmark.parser)
         batch: list[Parsed] = []
-        size = 0
+        size, text = 0, download.text()
+        start = next(text)
+        self._is_partial = self._source.is_partial(start)
         try:
-            for parsed in self._source.parse(download.text(), state, self._warnings.append):
+            for parsed in self._source.parse(chain([start], text), state, self._warnings.append):
                 if (len(batch) >= PAGE_ROWS or size >= _PAGE_BYTES) and batch[-1].end is not None:
                     yield self._page(batch, download)
                     batch, size = [], 0
@@ -106,7 +112,9 @@ class FileWalk:
     def _with_cursor(self, rows: list[Row], download: Download, cursor: Cursor) -> Page:
         warnings = self._warnings.copy()
         self._warnings.clear()  # in place, since the parser holds its `append`
-        return page_of(self._source, rows, download.file.url, cursor, warnings)
+        page = page_of(self._source, rows, download.file.url, cursor, warnings)
+        page._is_partial = self._is_partial
+        return page
 
     def _noted(self, rows: list[Row]) -> list[Row]:
         self._warnings += read_times(self._source, rows)

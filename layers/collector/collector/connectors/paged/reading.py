@@ -37,6 +37,8 @@ class Reading:
     rows: list[Row] = field(default_factory=list)
     # All that the source sent, when that is more than the rows to store.
     unfiltered: list[Row] | None = None
+    # The ids of records that the source forbids keeping.
+    erase: list[Any] = field(default_factory=list)
     # The value at a path of `paging`, in the format's own path language.
     find: Callable[[str], Any] = lambda path: None
     find_link: Callable[[str], Any] | None = None

@@ -14,6 +14,8 @@ from collector.model.archive import work_folder
 from collector.model.errors import HttpError
 from collector.model.text import digest
 
+# Within a source's work folder, these hold its files as they were sent.
+COPY_FOLDER, PACKED_FOLDER = "copy", "packed"
 _CHUNKS_IN_A_STRETCH = 8
 
 
@@ -70,7 +72,7 @@ class RemoteFile:
 
     def _packed(self, validator: Validator) -> Iterator[bytes]:
         archive, number = self._context.archive, 0
-        folder = f"{work_folder(self._context.source_id)}/packed/{digest(validator.value)}"
+        folder = f"{work_folder(self._context.source_id)}/{PACKED_FOLDER}/{digest(validator.value)}"
         while kept := archive.get(f"{folder}/{number}"):
             yield kept
             number += 1

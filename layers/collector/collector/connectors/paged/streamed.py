@@ -26,6 +26,10 @@ class StreamedConnector(PagedConnector):
         """Whether a file that starts so cannot be parsed in pieces after all."""
         return False
 
+    def is_partial(self, start: bytes) -> bool:
+        """Whether a file that starts so says that it holds only some of the source's listings."""
+        return False
+
     def read_text(self, utf8: bytes, response: Response) -> Reading:
         reading = Reading()
         reading.rows += (parsed.row for parsed in self.parse(iter([utf8]), "", reading.warnings.append))

@@ -86,7 +86,7 @@ class Walk:
 
     def _fetch(self) -> tuple[Request, Seen]:
         request = request_for(self._source, self._at, self._context)
-        validator = None if self._context.full_pass else self._saved.validator
+        validator = self._saved.validator if self._context._trusts_validators else None
         headers = conditional_headers(validator, digest(request.url)) if self._is_first_page else {}
         try:
             response = self._context.http.request(
@@ -135,7 +135,9 @@ class Walk:
 
     def _page(self, seen: Seen, cursor: Cursor) -> Page:
         warnings, self._warnings = self._warnings + seen.reading.warnings, []
-        return page_of(self._source, self._without_overlap(seen), seen.response.url, cursor, warnings)
+        page = page_of(self._source, self._without_overlap(seen), seen.response.url, cursor, warnings)
+        page.erase = seen.reading.erase
+        return page
 
     def _without_overlap(self, seen: Seen) -> list[Row]:
         """Rows that we asked for twice on purpose are not the source's duplicates."""

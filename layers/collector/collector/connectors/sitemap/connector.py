@@ -32,6 +32,7 @@ class Entry(NamedTuple):
 
 class SitemapConnector(LocatedConnector):
     reads_web_pages: ClassVar[bool] = True
+    _never_whole: ClassVar[str | None] = "a sitemap's pass reads only the pages that are new or changed"
 
     match: str | None = None
 

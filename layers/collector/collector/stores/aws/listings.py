@@ -1,26 +1,33 @@
-"""Listings in DynamoDB, with payloads too large for an item in the archive."""
+"""Listings and their history in DynamoDB."""
 
-import hashlib
 import threading
-import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+from typing import Any, TypeVar
 
 from collector.model.archive import Archive
 from collector.model.deadline import Deadline
-from collector.model.errors import OutOfTime, StoreError
-from collector.model.listing import Listing, id_bytes, item_key
+from collector.model.errors import OutOfTime
+from collector.model.listing import Listing, item_key
+from collector.stores.aws import items
 from collector.stores.aws.clients import CONNECTIONS
+from collector.stores.aws.items import AFTER_HISTORY, HISTORY_PREFIX
 from collector.stores.aws.table import Record, Table
-from collector.stores.formats import listing_from, listing_record
-from collector.stores.protocols import Written
+from collector.stores.protocols import Succession, Written
+
+T = TypeVar("T")
 
 _LOOKUP_BATCH = 100
-_PUTS_FOR_ONE_PAGE = 8
-# An item holds 400 KB. The rest is room for the longest id and link.
-_LARGEST_INLINE = {"raw": 280_000, "fields": 20_000}
-# The second clause is for the SDK's retry after a lost reply, which meets its own write.
+_WRITES_AT_ONCE = 8
+# The second clause of each is for the SDK's retry after a lost reply, which meets its own write.
 _IS_NEW_OR_MINE = "attribute_not_exists(source_id) OR event_id = :mine"
+_IS_OLD_OR_MINE = "event_id = :old OR event_id = :mine"
+_KEYS_ONLY: Record = {"ProjectionExpression": "source_id, source_item_id"}
+_STATUSES: Record = {
+    "ProjectionExpression": "source_item_id, #type",
+    "ExpressionAttributeNames": {"#type": "type"},
+}
 
 
 class DynamoListings:
@@ -28,66 +35,128 @@ class DynamoListings:
         self._table = table
         self._archive = archive
         # Bounds what is still in flight when the deadline comes, across all sources.
-        self._put_slots = threading.Semaphore(CONNECTIONS // 2)
+        self._write_slots = threading.Semaphore(CONNECTIONS // 2)
 
     def add(self, listings: Sequence[Listing], deadline: Deadline) -> Written:
         new = known = 0
-        with ThreadPoolExecutor(_PUTS_FOR_ONE_PAGE, "collector-put") as pool:
-            for start in range(0, len(listings), _LOOKUP_BATCH):
-                batch = listings[start : start + _LOOKUP_BATCH]
-                try:
-                    # A refused put is billed as a write, at many times the price of looking first.
-                    stored = self.known(batch[0].source_id, [item.source_item_id for item in batch], deadline)
-                except OutOfTime:
-                    break
-                unknown = [listing for listing in batch if listing.source_item_id not in stored]
-                outcomes = list(pool.map(lambda listing: self._put(listing, deadline), unknown))
-                new += outcomes.count(True)
-                known += outcomes.count(False) + len(batch) - len(unknown)
+        for start in range(0, len(listings), _LOOKUP_BATCH):
+            batch = listings[start : start + _LOOKUP_BATCH]
+            try:
+                # A refused put is billed as a write, at many times the price of looking first.
+                stored = self.known(batch[0].source_id, [item.source_item_id for item in batch], deadline)
+            except OutOfTime:
+                break
+            unknown = [listing for listing in batch if listing.source_item_id not in stored]
+            outcomes = self._write_each(self._put_new, unknown, deadline)
+            new += outcomes.count(True)
+            known += outcomes.count(False) + len(batch) - len(unknown)
         return Written(new=new, known=known)
 
     def known(self, source_id: str, item_ids: Sequence[str], deadline: Deadline) -> set[str]:
         by_key = {item_key(item_id): item_id for item_id in item_ids}
-        keys = [{"source_id": source_id, "source_item_id": key} for key in by_key]
+        keys = [_key(source_id, key) for key in by_key]
         return {
             by_key[found["source_item_id"]]
             for start in range(0, len(keys), _LOOKUP_BATCH)
-            for found in self._table.find_keys(keys[start : start + _LOOKUP_BATCH], deadline)
+            for found in self._table.get_many(keys[start : start + _LOOKUP_BATCH], deadline, **_KEYS_ONLY)
         }
 
-    def _put(self, listing: Listing, deadline: Deadline) -> bool | None:
-        """Whether it was new, or None if the time ran out first."""
-        with self._put_slots:
-            if deadline.expired:
-                return None
-            record = listing_record(listing) | self._store_payload(listing, "raw", listing.raw)
-            if listing.fields is not None:
-                record |= self._store_payload(listing, "fields", listing.fields)
-            return self._table.put(record, _IS_NEW_OR_MINE, {":mine": listing.event_id})
+    def heads(self, source_id: str, keys: Sequence[str], deadline: Deadline) -> list[Listing]:
+        found = self._table.get_many([_key(source_id, key) for key in keys], deadline, ConsistentRead=True)
+        return list(map(self._listing, found))
 
-    def _store_payload(self, listing: Listing, name: str, data: bytes) -> Record:
-        packed = zlib.compress(data)
-        if len(packed) <= _LARGEST_INLINE[name]:
-            return {f"{name}_zlib": packed} if len(packed) < len(data) else {name: data}
-        # Named by content, so a runner that loses the race replaces nothing of the winner's.
-        item = hashlib.sha256(id_bytes(listing.source_item_id)).hexdigest()
-        key = f"payloads/{listing.source_id}/{item}/{hashlib.sha256(data).hexdigest()}.zlib"
-        self._archive.put(key, packed)
-        return {f"{name}_key": key}
+    def supersede(self, successions: Sequence[Succession], deadline: Deadline) -> int:
+        return self._write_each(self._supersede, successions, deadline).count(True)
 
     def scan(self, source_id: str) -> Iterator[Listing]:
-        for record in map(
-            self._table.checked, self._table.query("source_id", source_id, ConsistentRead=True)
-        ):
-            yield listing_from(
-                record, self._load_payload(record, "raw") or b"", self._load_payload(record, "fields")
-            )
+        return map(self._listing, self._heads_after("", source_id, ConsistentRead=True))
 
-    def _load_payload(self, record: Record, name: str) -> bytes | None:
-        packed, key = record.get(f"{name}_zlib"), record.get(f"{name}_key")
-        if key and (packed := self._archive.get(key)) is None:
-            raise StoreError(f"the payload {key} is missing from the archive")
-        return zlib.decompress(packed) if packed else record.get(name)
+    def statuses(self, source_id: str, after: str) -> Iterator[tuple[str, bool]]:
+        for record in self._heads_after(after, source_id, **_STATUSES):
+            yield record["source_item_id"], record["type"] != "removed"
+
+    def history(self, head: Listing) -> Iterator[Listing]:
+        """Not the copy of the head itself, which a crash can leave."""
+        if head.version == 1:
+            return iter(())
+        first, last = (items.history_key(head, version) for version in (1, head.version - 1))
+        return map(
+            self._listing, self._range(head.source_id, "BETWEEN :a AND :b", first, last, ConsistentRead=True)
+        )
 
     def has_any(self, source_id: str) -> bool:
-        return any(self._table.query("source_id", source_id, ConsistentRead=True, Limit=1))
+        return any(self._heads_after("", source_id, ConsistentRead=True, Limit=1))
+
+    def erase(self, source_id: str, item_id: str) -> bool:
+        """The head goes last, so that whoever looks for it sees that there is more to do."""
+        self._delete(self._history_keys(source_id, items.history_prefix(item_id)))
+        self._archive.clear(items.payload_folder(source_id, item_id))
+        return self._table.delete(_key(source_id, item_key(item_id)))
+
+    def erase_all(self, source_id: str) -> int:
+        self._delete(self._history_keys(source_id, HISTORY_PREFIX))
+        erased = self._delete(self._heads_after("", source_id, ConsistentRead=True, **_KEYS_ONLY))
+        self._archive.clear(items.payload_folder(source_id))
+        return erased
+
+    def _put_new(self, listing: Listing) -> bool:
+        return self._table.put(
+            items.head_item(listing, self._archive), _IS_NEW_OR_MINE, {":mine": listing.event_id}
+        )
+
+    def _supersede(self, succession: Succession) -> bool:
+        old, new = succession
+        # Every writer of this key writes the same, so it needs no condition.
+        copy = items.history_item(old, self._archive)
+        self._table.put(copy)
+        ids = {":old": old.event_id, ":mine": new.event_id}
+        if self._table.put(items.head_item(new, self._archive), _IS_OLD_OR_MINE, ids):
+            return True
+        # If the listing was purged in the meantime, the copy must not bring it back.
+        if not self.heads(old.source_id, [item_key(old.source_item_id)], Deadline()):
+            self._table.delete(_key(old.source_id, copy["source_item_id"]))
+            self._archive.clear(items.payload_folder(old.source_id, old.source_item_id))
+        return False
+
+    def _delete(self, keys: Iterator[Record]) -> int:
+        deleted = 0
+        while batch := list(islice(keys, _LOOKUP_BATCH)):
+            deleted += len(self._write_each(self._table.delete, batch, Deadline()))
+        return deleted
+
+    def _write_each(
+        self, write: Callable[[T], bool], each: Iterable[T], deadline: Deadline
+    ) -> list[bool | None]:
+        """Side by side. None stands for one that the time ran out before."""
+
+        def in_time(one: T) -> bool | None:
+            with self._write_slots:
+                return None if deadline.expired else write(one)
+
+        with ThreadPoolExecutor(_WRITES_AT_ONCE, "collector-put") as pool:
+            return list(pool.map(in_time, each))
+
+    def _heads_after(self, key: str, source_id: str, **options: Any) -> Iterator[Record]:
+        """In two ranges, so that the history between them is not read and billed."""
+        if key < HISTORY_PREFIX:
+            condition = ("BETWEEN :a AND :b", key, HISTORY_PREFIX) if key else ("< :a", HISTORY_PREFIX)
+            yield from (
+                r for r in self._range(source_id, *condition, **options) if r["source_item_id"] != key
+            )
+        yield from self._range(source_id, "> :a", max(key, AFTER_HISTORY), **options)
+
+    def _history_keys(self, source_id: str, prefix: str) -> Iterator[Record]:
+        return self._range(
+            source_id, "BETWEEN :a AND :b", prefix, f"{prefix}~", ConsistentRead=True, **_KEYS_ONLY
+        )
+
+    def _range(self, source_id: str, comparison: str, *bounds: str, **options: Any) -> Iterator[Record]:
+        values = {":source": source_id, **dict(zip((":a", ":b"), bounds, strict=False))}
+        return self._table.query(f"source_id = :source AND source_item_id {comparison}", values, **options)
+
+    def _listing(self, record: Record) -> Listing:
+        return items.listing_of(self._table.checked(record), self._archive)
+
+
+def _key(source_id: str, key: str) -> Record:
+    return {"source_id": source_id, "source_item_id": key}

@@ -1,4 +1,4 @@
-"""Sources and their state in DynamoDB."""
+"""Sources, their state and their journals in DynamoDB."""
 
 import heapq
 import secrets
@@ -6,15 +6,25 @@ import zlib
 from collections.abc import Iterator
 from datetime import datetime
 
+from collector.model.journal import Journal
 from collector.model.source import Source, State
 from collector.stores.aws.table import Table
-from collector.stores.formats import source_from, source_record, state_from, state_record
+from collector.stores.formats import (
+    journal_bytes,
+    journal_from,
+    source_from,
+    source_record,
+    state_from,
+    state_record,
+)
 from collector.stores.protocols import Slot
 
 DUE_INDEX = "due"
 # Each shard takes 1,000 index writes a second, and costs each tick a query. Part of the stored format.
 _SHARDS = 4
 _SLOT_BATCH = 100
+# A journal lies in the state table under its source's id and this, which no id can hold.
+_JOURNAL = "#journal"
 
 
 class DynamoSources:
@@ -41,13 +51,15 @@ class DynamoStates:
         return state_from(record) if record else None
 
     def all(self) -> list[State]:
-        return [state_from(record) for record in self._table.scan()]
+        return [state_from(record) for record in self._table.scan() if "journal" not in record]
 
     def schedule(self) -> Iterator[Slot]:
         return heapq.merge(*(self._shard(str(shard)) for shard in range(_SHARDS)))
 
     def _shard(self, shard: str) -> Iterator[Slot]:
-        for record in self._table.query("due_shard", shard, IndexName=DUE_INDEX, Limit=_SLOT_BATCH):
+        for record in self._table.query(
+            "due_shard = :shard", {":shard": shard}, IndexName=DUE_INDEX, Limit=_SLOT_BATCH
+        ):
             yield Slot(datetime.fromisoformat(record["next_run_at"]), record["source_id"])
 
     def swap(self, revision: str, state: State) -> bool:
@@ -67,3 +79,22 @@ class DynamoStates:
     def is_orphaned(self, lease_token: str) -> bool:
         """Nothing tells of another machine's death, so its lease must lapse."""
         return False
+
+
+class DynamoJournals:
+    def __init__(self, table: Table) -> None:
+        self._table = table
+
+    def get(self, source_id: str) -> Journal:
+        record = self._table.get({"source_id": source_id + _JOURNAL})
+        return journal_from(record["journal"]) if record else Journal()
+
+    def all(self) -> dict[str, Journal]:
+        return {
+            record["source_id"].removesuffix(_JOURNAL): journal_from(record["journal"])
+            for record in self._table.scan()
+            if "journal" in record
+        }
+
+    def put(self, source_id: str, journal: Journal) -> None:
+        self._table.put({"source_id": source_id + _JOURNAL, "journal": journal_bytes(journal)})

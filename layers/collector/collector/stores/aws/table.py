@@ -24,7 +24,7 @@ class Table:
 
     def get(self, key: Record) -> Record | None:
         item = self._call("get_item", Key=_item(key), ConsistentRead=True).get("Item")
-        return self.checked(_record(item)) if item else None
+        return self.checked(flat_record(item)) if item else None
 
     def put(self, record: Record, condition: str | None = None, values: Record | None = None) -> bool:
         """Says whether the condition held."""
@@ -43,23 +43,24 @@ class Table:
     def scan(self) -> Iterator[Record]:
         return map(self.checked, self._pages("scan", {"ConsistentRead": True}))
 
-    def query(self, key: str, value: str, **options: Any) -> Iterator[Record]:
-        """One partition, a page at a time as it is consumed."""
-        condition = {
-            "KeyConditionExpression": f"{key} = :key",
-            "ExpressionAttributeValues": _item({":key": value}),
-        }
-        return self._pages("query", condition | options)
+    def delete(self, key: Record) -> bool:
+        """Says whether it was there."""
+        return "Attributes" in self._call("delete_item", Key=_item(key), ReturnValues="ALL_OLD")
 
-    def find_keys(self, keys: list[Record], deadline: Deadline) -> list[Record]:
-        """Those of up to 100 keys that exist. May miss a recent write."""
+    def query(self, condition: str, values: Record, **options: Any) -> Iterator[Record]:
+        """A page at a time, as it is consumed."""
+        request = {"KeyConditionExpression": condition, "ExpressionAttributeValues": _item(values)}
+        return self._pages("query", request | options)
+
+    def get_many(self, keys: list[Record], deadline: Deadline, **options: Any) -> list[Record]:
+        """Those of up to 100 keys that exist."""
         found: list[Record] = []
-        request = {"Keys": [_item(key) for key in keys], "ProjectionExpression": ", ".join(keys[0])}
+        request = {"Keys": [_item(key) for key in keys], **options}
         empty_rounds = 0
         while True:
             deadline.check()
             reply = self._call("batch_get_item", RequestItems={self._name: request})
-            found += map(_record, reply["Responses"].get(self._name, ()))
+            found += map(flat_record, reply["Responses"].get(self._name, ()))
             left = reply.get("UnprocessedKeys", {}).get(self._name, {}).get("Keys")
             if not left:
                 return found
@@ -78,7 +79,7 @@ class Table:
     def _pages(self, operation: str, request: Record) -> Iterator[Record]:
         while True:
             page = self._call(operation, **request)
-            yield from map(_record, page["Items"])
+            yield from map(flat_record, page["Items"])
             if "LastEvaluatedKey" not in page:
                 return
             request = {**request, "ExclusiveStartKey": page["LastEvaluatedKey"]}
@@ -98,7 +99,7 @@ def _item(record: Record) -> Record:
     }
 
 
-def _record(item: Record) -> Record:
+def flat_record(item: Record) -> Record:
     return {
         name: int(value) if tag == "N" else value
         for name, typed in item.items()

@@ -1,4 +1,4 @@
-"""The SQLite file: its schema, and one connection that threads take in turn."""
+"""The SQLite file, behind one connection that threads take in turn."""
 
 import sqlite3
 import threading
@@ -11,25 +11,9 @@ from typing import Any
 from collector.model.deadline import POLL_SECONDS, Deadline
 from collector.model.errors import StoreError
 from collector.stores.formats import FORMAT, check_format
+from collector.stores.local.schema import MIGRATIONS
 
 BUSY_SECONDS = 30.0
-_SCHEMA = (
-    """CREATE TABLE sources (
-        source_id TEXT PRIMARY KEY, connector TEXT NOT NULL, enabled INTEGER NOT NULL, options TEXT NOT NULL
-    )""",
-    """CREATE TABLE source_state (
-        source_id TEXT PRIMARY KEY, revision TEXT NOT NULL, next_run_at TEXT, state TEXT NOT NULL
-    )""",
-    "CREATE INDEX due ON source_state (next_run_at, source_id) WHERE next_run_at IS NOT NULL",
-    """CREATE TABLE listings_raw (
-        source_id TEXT NOT NULL, source_item_id TEXT NOT NULL, full_id BLOB, url TEXT,
-        first_seen_at TEXT NOT NULL, at TEXT NOT NULL, version INTEGER NOT NULL, type TEXT NOT NULL,
-        event_id TEXT NOT NULL, backfill INTEGER NOT NULL, epoch INTEGER NOT NULL,
-        media_type TEXT NOT NULL, fields BLOB, raw BLOB NOT NULL,
-        PRIMARY KEY (source_id, source_item_id)
-    )""",
-    f"PRAGMA user_version = {FORMAT}",
-)
 
 
 class Database:
@@ -45,9 +29,13 @@ class Database:
         try:
             if self._format() == 0:
                 self._create()
+            if 0 <= self._format() < FORMAT:
+                self._migrate()
             check_format(self._format(), str(path))
             # A power cut can lose the latest commits, but only in order: never a page before its cursor.
             self.query("PRAGMA synchronous = NORMAL")
+            # Or what is purged would linger in the file's free space.
+            self.query("PRAGMA secure_delete = ON")
         except StoreError:
             self.close()
             raise
@@ -85,9 +73,12 @@ class Database:
         patience = Deadline(self._busy_seconds)
         while not self._try_write_ahead_log(patience):
             time.sleep(POLL_SECONDS)
+
+    def _migrate(self) -> None:
         with self.transaction() as connection:
-            if connection.execute("PRAGMA user_version").fetchone()[0] == 0:
-                for statement in _SCHEMA:
+            found = connection.execute("PRAGMA user_version").fetchone()[0]
+            for number, statements in enumerate(MIGRATIONS[found:], start=found + 1):
+                for statement in (*statements, f"PRAGMA user_version = {number}"):
                     connection.execute(statement)
 
     def _try_write_ahead_log(self, patience: Deadline) -> bool:

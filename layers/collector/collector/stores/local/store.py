@@ -5,8 +5,9 @@ from pathlib import Path
 from collector.model.errors import StoreError
 from collector.stores.local.archive import FolderArchive
 from collector.stores.local.database import BUSY_SECONDS, Database
+from collector.stores.local.listings import SqliteListings
 from collector.stores.local.liveness import Liveness
-from collector.stores.local.tables import SqliteListings, SqliteSources, SqliteStates
+from collector.stores.local.sources import SqliteJournals, SqliteSources, SqliteStates
 from collector.stores.protocols import Store
 
 DATABASE_NAME = "collector.sqlite"
@@ -32,6 +33,7 @@ def open_local_store(folder: Path, *, patience: float = BUSY_SECONDS) -> Store:
     return Store(
         sources=SqliteSources(database),
         states=SqliteStates(database, liveness),
+        journals=SqliteJournals(database),
         listings=SqliteListings(database),
         archive=FolderArchive(folder),
         close=close,

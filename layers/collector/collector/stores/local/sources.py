@@ -1,15 +1,14 @@
-"""Sources, state and listings in SQLite."""
+"""Sources, their state and their journals in SQLite."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from datetime import datetime
 
-from collector.model.deadline import Deadline
-from collector.model.listing import Listing, item_key
+from collector.model.journal import Journal
 from collector.model.source import Source, State
 from collector.stores.formats import (
-    listing_from,
-    listing_record,
+    journal_bytes,
+    journal_from,
     source_from,
     source_record,
     state_from,
@@ -17,17 +16,9 @@ from collector.stores.formats import (
 )
 from collector.stores.local.database import Database
 from collector.stores.local.liveness import Liveness
-from collector.stores.protocols import Slot, Written
+from collector.stores.protocols import Slot
 
-_WRITE_BATCH = 500
 _SLOT_BATCH = 100
-# Small, since each listing may be 10 MB.
-_SCAN_BATCH = 20
-
-_ADD_LISTING = """INSERT INTO listings_raw VALUES (
-    :source_id, :source_item_id, :full_id, :url, :first_seen_at, :at, :version, :type,
-    :event_id, :backfill, :epoch, :media_type, :fields, :raw
-) ON CONFLICT DO NOTHING"""
 
 
 class SqliteSources:
@@ -87,34 +78,21 @@ class SqliteStates:
         return self._liveness.is_orphaned(lease_token)
 
 
-class SqliteListings:
+class SqliteJournals:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def add(self, listings: Sequence[Listing], deadline: Deadline) -> Written:
-        new = tried = 0
-        while tried < len(listings) and not deadline.expired:
-            batch = listings[tried : tried + _WRITE_BATCH]
-            rows = [
-                listing_record(listing) | {"raw": listing.raw, "fields": listing.fields} for listing in batch
-            ]
-            with self._database.transaction() as connection:
-                new += connection.executemany(_ADD_LISTING, rows).rowcount
-            tried += len(rows)
-        return Written(new=new, known=tried - new)
+    def get(self, source_id: str) -> Journal:
+        rows = self._database.query("SELECT journal FROM source_journal WHERE source_id = ?", [source_id])
+        return journal_from(rows[0][0]) if rows else Journal()
 
-    def known(self, source_id: str, item_ids: Sequence[str], deadline: Deadline) -> set[str]:
-        sql = "SELECT 1 FROM listings_raw WHERE source_id = ? AND source_item_id = ?"
-        return {item_id for item_id in item_ids if self._database.query(sql, [source_id, item_key(item_id)])}
+    def all(self) -> dict[str, Journal]:
+        return {
+            name: journal_from(data) for name, data in self._database.query("SELECT * FROM source_journal")
+        }
 
-    def scan(self, source_id: str) -> Iterator[Listing]:
-        sql = "SELECT * FROM listings_raw WHERE source_id = ? AND source_item_id > ? ORDER BY 2 LIMIT ?"
-        last = ""
-        while rows := self._database.query(sql, [source_id, last, _SCAN_BATCH]):
-            yield from (listing_from(dict(row), row["raw"], row["fields"]) for row in rows)
-            last = rows[-1]["source_item_id"]
-
-    def has_any(self, source_id: str) -> bool:
-        return bool(
-            self._database.query("SELECT 1 FROM listings_raw WHERE source_id = ? LIMIT 1", [source_id])
-        )
+    def put(self, source_id: str, journal: Journal) -> None:
+        with self._database.transaction() as connection:
+            connection.execute(
+                "REPLACE INTO source_journal VALUES (?, ?)", [source_id, journal_bytes(journal)]
+            )

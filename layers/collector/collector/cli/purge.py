@@ -1,0 +1,51 @@
+"""collector purge"""
+
+import sys
+from argparse import Namespace
+
+from collector.cli.output import note, print_json, say
+from collector.cli.places import open_store
+from collector.engine.sources import require_source
+from collector.model.errors import ConfigError
+from collector.model.text import clip, count
+from collector.model.times import utc_now
+
+
+def command(args: Namespace) -> int:
+    from collector.engine.purge import purge_listings, purge_source
+
+    wanted = list(dict.fromkeys(args.ids))
+    if not all(map(str.strip, wanted)):
+        raise ConfigError("an id is blank. Nothing was erased")
+    absent: list[str] = []
+    with open_store(args.store) as store:
+        source = require_source(store, args.source)
+        if wanted:
+            found = set(purge_listings(store, source.id, wanted))
+            erased, absent = len(found), [item_id for item_id in wanted if item_id not in found]
+        elif args.yes or _user_agrees(source.id, args.store):
+            erased = purge_source(store, source.id, utc_now)
+        else:
+            raise ConfigError("nothing was erased. To erase a whole source without being asked, add --yes")
+    if args.json:
+        print_json({"id": source.id, "erased": erased, "not_found": absent})
+    else:
+        say(f"Erased {count(erased, 'listing')} of {source.id}, with all history.")
+    for item_id in absent:
+        note(f'{source.id}: no listing has the id "{clip(item_id, 80)}"')
+    if erased and source.enabled:
+        note(f"{source.id} is enabled, so what it still lists will be collected again.")
+    return 0 if not absent else 1 if erased else 2
+
+
+def _user_agrees(source_id: str, store: str) -> bool:
+    print(
+        f"Erase every listing of {source_id} in {store}, with its history? [y/N] ",
+        end="",
+        file=sys.stderr,
+        flush=True,
+    )
+    answer = sys.stdin.readline() if sys.stdin else ""
+    if not (answer and sys.stdin.isatty()):
+        print(file=sys.stderr)
+    return answer.strip().lower() in ("y", "yes")

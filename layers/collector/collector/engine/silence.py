@@ -1,0 +1,41 @@
+"""How long a source may go without a new listing, by its own history. Pure."""
+
+from datetime import datetime, timedelta
+
+from msgspec.structs import replace
+
+from collector.model.journal import Rhythm
+
+# Were listings to come at random, a gap would pass three times the longest of four about once in
+# 35 gaps, and twice the longest of twenty once in 230. Both chances fall quickly with more.
+_FEWEST_GAPS, _MANY_GAPS = 4, 20
+# Until a source has been watched for a week, its weekend may be yet to come.
+_WEEK, _LONG_WEEKEND = timedelta(weeks=1), timedelta(days=3)
+_LEAST_PATIENCE = timedelta(hours=6)
+_HALF_LIFE = timedelta(weeks=4)
+
+
+def first_rhythm(now: datetime) -> Rhythm:
+    return Rhythm(since=now, last_new_at=now)
+
+
+def after_arrival(rhythm: Rhythm, now: datetime, every: timedelta) -> Rhythm:
+    gap = max(now - rhythm.last_new_at, timedelta(0))
+    remembered = timedelta(seconds=rhythm.longest_gap_seconds) * 0.5 ** (gap / _HALF_LIFE)
+    # An outage teaches a little, in case it is the new pace, but must not hide the next one.
+    learnt = min(gap, patience(rhythm, every) or gap)
+    return replace(
+        rhythm,
+        last_new_at=now,
+        gaps=rhythm.gaps + (gap >= every / 2),  # not the runs of one long pass
+        longest_gap_seconds=round(max(remembered, learnt).total_seconds()),
+    )
+
+
+def patience(rhythm: Rhythm, every: timedelta) -> timedelta | None:
+    """None while the history is too short to tell."""
+    if rhythm.gaps < _FEWEST_GAPS:
+        return None
+    least = _LEAST_PATIENCE if rhythm.last_new_at - rhythm.since >= _WEEK else _LONG_WEEKEND
+    factor = 2 if rhythm.gaps >= _MANY_GAPS else 3
+    return max(timedelta(seconds=rhythm.longest_gap_seconds) * factor, every * 3, least)

@@ -1,0 +1,100 @@
+"""Publishes the listings table's stream to EventBridge, at least once and with each event's own id."""
+
+import base64
+import os
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from aws_lambda_powertools import Logger
+
+from collector.model import rawjson
+from collector.model.errors import StoreError
+from collector.model.events import event_of
+from collector.stores.aws.clients import client, store_errors
+from collector.stores.aws.items import HISTORY_PREFIX, inline_payload
+from collector.stores.aws.table import flat_record
+from collector.stores.formats import check_format, listing_from
+
+DETAIL_TYPE = "Listing event"
+# PutEvents takes ten entries and 256 KB. This leaves room for what each entry adds to its detail.
+_MOST_ENTRIES, _MOST_BYTES = 10, 240_000
+
+
+class _Event(NamedTuple):
+    sequence_number: str
+    detail: bytes
+
+
+class _Unpublished(Exception):
+    def __init__(self, sequence_number: str, reason: str) -> None:
+        super().__init__(reason)
+        self.sequence_number = sequence_number
+
+
+def handle_stream(event: dict[str, Any]) -> dict[str, Any]:
+    """Stops at the first failure, since Lambda delivers everything from there on again."""
+    try:
+        for batch in _batches(event["Records"]):
+            _publish(batch)
+    except _Unpublished as failure:
+        Logger().error("Event not published", error=str(failure), sequence_number=failure.sequence_number)
+        return {"batchItemFailures": [{"itemIdentifier": failure.sequence_number}]}
+    return {"batchItemFailures": []}
+
+
+def _batches(records: list[dict[str, Any]]) -> Iterator[list[_Event]]:
+    batch: list[_Event] = []
+    for change in (record["dynamodb"] for record in records):
+        try:
+            detail = _detail_of(change.get("NewImage"))
+        except Exception as error:  # noqa: BLE001 - one unreadable record must not hold back those before it
+            yield batch
+            raise _Unpublished(change["SequenceNumber"], f"{type(error).__name__}: {error}") from None
+        if detail is None:
+            continue
+        if (
+            len(batch) == _MOST_ENTRIES
+            or sum(len(event.detail) for event in batch) + len(detail) > _MOST_BYTES
+        ):
+            yield batch
+            batch = []
+        batch.append(_Event(change["SequenceNumber"], detail))
+    yield batch
+
+
+def _detail_of(image: dict[str, Any] | None) -> bytes | None:
+    """None for a deletion, and for the copy of a version that was published when it was the head."""
+    if image is None or image["source_item_id"]["S"].startswith(HISTORY_PREFIX):
+        return None
+    record = flat_record(
+        {
+            name: {"B": base64.b64decode(value["B"])} if "B" in value else value
+            for name, value in image.items()
+        }
+    )
+    check_format(record.get("format"), "an item in the stream")
+    event = event_of(listing_from(record | {"raw": b"", "diff": inline_payload(record, "diff")}))
+    event["key"] = record["source_item_id"]
+    detail = rawjson.encode(event)
+    return (
+        rawjson.encode(event | {"diff": None})
+        if "diff_key" in record or len(detail) > _MOST_BYTES
+        else detail
+    )
+
+
+def _publish(batch: list[_Event]) -> None:
+    if not batch:
+        return
+    entries = [
+        {"Source": os.environ["EVENT_SOURCE"], "DetailType": DETAIL_TYPE, "Detail": event.detail.decode()}
+        for event in batch
+    ]
+    try:
+        with store_errors("EventBridge"):
+            results = client("events").put_events(Entries=entries)["Entries"]
+    except StoreError as error:
+        raise _Unpublished(batch[0].sequence_number, str(error)) from None
+    for event, result in zip(batch, results, strict=True):
+        if result.get("ErrorCode"):
+            raise _Unpublished(event.sequence_number, f"{result['ErrorCode']}: {result.get('ErrorMessage')}")

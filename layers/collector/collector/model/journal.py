@@ -1,0 +1,38 @@
+"""What a source has done lately. It is for people and for health, and no run depends on it."""
+
+from datetime import date, datetime
+
+import msgspec
+
+from collector.model.report import Failure, Outcome
+
+
+class PastRun(msgspec.Struct, frozen=True, array_like=True):
+    at: datetime
+    outcome: Outcome
+    duration_ms: int
+    # In the order of report.COUNTS.
+    counts: tuple[int, ...]
+    error_kind: str | None = None
+
+
+class Rhythm(msgspec.Struct, frozen=True):
+    """When runs have brought new listings."""
+
+    since: datetime
+    last_new_at: datetime
+    gaps: int = 0
+    longest_gap_seconds: int = 0
+
+
+class Journal(msgspec.Struct, frozen=True, omit_defaults=True):
+    # The latest first.
+    runs: tuple[PastRun, ...] = ()
+    warnings: tuple[str, ...] = ()
+    failure: tuple[datetime, Failure] | None = None
+    # Keys in the archive, the latest first.
+    rejects: tuple[str, ...] = ()
+    # New listings on each day up to `day`, in UTC.
+    day: date | None = None
+    new_by_day: tuple[int, ...] = ()
+    rhythm: Rhythm | None = None

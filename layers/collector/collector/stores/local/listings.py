@@ -1,0 +1,110 @@
+"""Listings and their history in SQLite."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from collector.model.deadline import Deadline
+from collector.model.listing import Listing, item_key
+from collector.stores.formats import listing_from, listing_record
+from collector.stores.local.database import Database
+from collector.stores.protocols import Succession, Written
+
+_WRITE_BATCH = 500
+_KEY_BATCH = 1000
+# Small, since each listing may be 10 MB.
+_SCAN_BATCH = 20
+
+_VALUES = """listings_raw VALUES (
+    :source_id, :source_item_id, :full_id, :url, :first_seen_at, :at, :version, :type,
+    :event_id, :backfill, :epoch, :media_type, :fields, :raw, :diff
+)"""
+_ONE = "source_id = ? AND source_item_id = ?"
+
+
+class SqliteListings:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, listings: Sequence[Listing], deadline: Deadline) -> Written:
+        new = tried = 0
+        while tried < len(listings) and not deadline.expired:
+            rows = [_row(listing) for listing in listings[tried : tried + _WRITE_BATCH]]
+            with self._database.transaction() as connection:
+                new += connection.executemany(f"INSERT INTO {_VALUES} ON CONFLICT DO NOTHING", rows).rowcount
+            tried += len(rows)
+        return Written(new=new, known=tried - new)
+
+    def known(self, source_id: str, item_ids: Sequence[str], deadline: Deadline) -> set[str]:
+        sql = f"SELECT 1 FROM listings_raw WHERE {_ONE}"
+        return {item_id for item_id in item_ids if self._database.query(sql, [source_id, item_key(item_id)])}
+
+    def heads(self, source_id: str, keys: Sequence[str], deadline: Deadline) -> list[Listing]:
+        deadline.check()
+        places = ",".join("?" * len(keys))
+        sql = f"SELECT * FROM listings_raw WHERE source_id = ? AND source_item_id IN ({places})"
+        return list(map(_listing, self._database.query(sql, [source_id, *keys])))
+
+    def supersede(self, successions: Sequence[Succession], deadline: Deadline) -> int:
+        if deadline.expired:
+            return 0
+        done = 0
+        copy = f"INSERT INTO listing_history SELECT * FROM listings_raw WHERE {_ONE} AND event_id = ?"
+        with self._database.transaction() as connection:
+            for old, new in successions:
+                if connection.execute(
+                    copy, [old.source_id, item_key(old.source_item_id), old.event_id]
+                ).rowcount:
+                    connection.execute(f"REPLACE INTO {_VALUES}", _row(new))
+                    done += 1
+        return done
+
+    def scan(self, source_id: str) -> Iterator[Listing]:
+        return map(_listing, self._heads_after("", source_id, "*", _SCAN_BATCH))
+
+    def statuses(self, source_id: str, after: str) -> Iterator[tuple[str, bool]]:
+        for key, kind in self._heads_after(after, source_id, "source_item_id, type", _KEY_BATCH):
+            yield key, kind != "removed"
+
+    def _heads_after(self, key: str, source_id: str, columns: str, batch: int) -> Iterator[sqlite3.Row]:
+        sql = f"""SELECT {columns} FROM listings_raw
+            WHERE source_id = ? AND source_item_id > ? ORDER BY source_item_id LIMIT ?"""
+        while rows := self._database.query(sql, [source_id, key, batch]):
+            yield from rows
+            key = rows[-1]["source_item_id"]
+
+    def history(self, head: Listing) -> Iterator[Listing]:
+        sql = f"SELECT * FROM listing_history WHERE {_ONE} AND version BETWEEN ? AND ? ORDER BY version"
+        for first in range(1, head.version, _SCAN_BATCH):
+            last = min(first + _SCAN_BATCH, head.version) - 1
+            yield from map(
+                _listing,
+                self._database.query(sql, [head.source_id, item_key(head.source_item_id), first, last]),
+            )
+
+    def has_any(self, source_id: str) -> bool:
+        return bool(
+            self._database.query("SELECT 1 FROM listings_raw WHERE source_id = ? LIMIT 1", [source_id])
+        )
+
+    def erase(self, source_id: str, item_id: str) -> bool:
+        return bool(self._erase(_ONE, [source_id, item_key(item_id)]))
+
+    def erase_all(self, source_id: str) -> int:
+        return self._erase("source_id = ?", [source_id])
+
+    def _erase(self, where: str, values: list[str]) -> int:
+        with self._database.transaction() as connection:
+            connection.execute(f"DELETE FROM listing_history WHERE {where}", values)
+            erased = connection.execute(f"DELETE FROM listings_raw WHERE {where}", values).rowcount
+        # The log still holds the pages as they were.
+        self._database.query("PRAGMA wal_checkpoint(TRUNCATE)")
+        return erased
+
+
+def _row(listing: Listing) -> dict[str, Any]:
+    return listing_record(listing) | {"raw": listing.raw, "fields": listing.fields, "diff": listing.diff}
+
+
+def _listing(row: sqlite3.Row) -> Listing:
+    return listing_from(dict(row))
