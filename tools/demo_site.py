@@ -32,13 +32,16 @@ since = {{ param = "updated_since" }}
 order = "oldest_first"
 paging = {{ kind = "next_url", path = "next" }}
 
-# A plain list: each poll reads all of it, and known ids are skipped.
+# A plain list: each poll reads all of it, and so sees what has changed or gone.
 [sources.old-town-lets]
 connector = "json"
 url = "http://{host}:{port}/old-town/listings"
 id = "id"
 link = "url"
-paging = {{ kind = "offset", size = 50 }}
+ignore = ["views"]
+drop = ["phone"]
+track_changes = true
+track_removals = true
 
 [sources.campus-rooms]
 connector = "feed"
@@ -74,7 +77,7 @@ def _listings(agency: str, count: int) -> list[dict[str, Any]]:
     return listings
 
 
-def _harbour(query: dict[str, str]) -> object:
+def _harbour(query: dict[str, str], day: int) -> object:
     matching = [
         item for item in _listings("harbour", 180) if item["updated_at"] >= query.get("updated_since", "")
     ]
@@ -83,17 +86,20 @@ def _harbour(query: dict[str, str]) -> object:
     return {"items": matching[end - _PAGE_SIZE : end], "next": following}
 
 
-def _old_town(query: dict[str, str]) -> object:
-    return _listings("old-town", 70)[int(query.get("offset", 0)) :][:_PAGE_SIZE]
+def _old_town(query: dict[str, str], day: int) -> object:
+    """Each day one flat is let, one is offered, and the one that has waited longest gets cheaper."""
+    listings = _listings("old-town", 70 + day)[day:]
+    listings[0]["rent"] -= 50 if day else 0
+    return [{**listing, "views": 3 * day, "phone": "555-0100"} for listing in listings]
 
 
-def _campus(query: dict[str, str]) -> bytes:
+def _campus(query: dict[str, str], day: int) -> bytes:
     item = "<item><guid>{id}</guid><title>{title}, {rent} a month</title><link>{url}</link></item>"
     items = "".join(item.format(**listing) for listing in _listings("campus", 20))
     return f'<rss version="2.0"><channel><title>Campus rooms</title>{items}</channel></rss>'.encode()
 
 
-def _city(query: dict[str, str]) -> bytes:
+def _city(query: dict[str, str], day: int) -> bytes:
     listings, text = _listings("city", 30), io.StringIO()
     writer = csv.DictWriter(text, listings[0], delimiter=";")
     writer.writeheader()
@@ -110,13 +116,15 @@ _ROUTES = {
 
 
 class _Handler(BaseHTTPRequestHandler):
+    day = 0
+
     def do_GET(self) -> None:
         url = urlsplit(self.path)
         api = _ROUTES.get(url.path)
         if api is None:
             self.send_error(404)
             return
-        reply = api(dict(parse_qsl(url.query)))
+        reply = api(dict(parse_qsl(url.query)), self.day)
         body = reply if isinstance(reply, bytes) else json.dumps(reply).encode()
         self.send_response(200)
         self.send_header("Content-Length", str(len(body)))
@@ -128,12 +136,13 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def demo_site(preferred_port: int = 0) -> Iterator[int]:
+def demo_site(preferred_port: int = 0, day: int = 0) -> Iterator[int]:
     """Yields the port, which is another if the preferred one is taken."""
+    handler = type("Handler", (_Handler,), {"day": day})
     try:
-        server = ThreadingHTTPServer(("127.0.0.1", preferred_port), _Handler)
+        server = ThreadingHTTPServer(("127.0.0.1", preferred_port), handler)
     except OSError:
-        server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        server = ThreadingHTTPServer(("127.0.0.1", 0), handler)
     with server:
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         try:

@@ -1,39 +1,12 @@
 """apply, status and reset, on a folder and on a stack."""
 
-import json
-import secrets
-
-import boto3
 import pytest
 
 from tests.support.api import INCREMENTAL, Api, rows
 from tests.support.site import Reply
-from tools.template import load_template
 
 STATUS_FIELDS = """id connector url enabled every status last_status last_error last_run_at next_run_at
-    retry_count cursor health"""
-
-
-@pytest.fixture
-def stack(moto):
-    """The template's tables, bucket and outputs, made by moto's CloudFormation."""
-    template = load_template()
-    kept = {
-        name: resource for name, resource in template["Resources"].items() if "DeletionPolicy" in resource
-    }
-    outputs = {name: output for name, output in template["Outputs"].items() if output["Value"]["Ref"] in kept}
-    name = f"test-{secrets.token_hex(4)}"
-    boto3.client("cloudformation").create_stack(
-        StackName=name, TemplateBody=json.dumps({"Resources": kept, "Outputs": outputs})
-    )
-    return f"aws:{name}"
-
-
-@pytest.fixture(params=["folder", "stack"])
-def anywhere(request, shell, monkeypatch):
-    if request.param == "stack":
-        monkeypatch.setenv("COLLECTOR_STORE", request.getfixturevalue("stack"))
-    return shell
+    retry_count cursor health error_kind held_removals new_by_day"""
 
 
 def actions(result):
@@ -86,7 +59,7 @@ def test_status_needs_no_file_and_shows_state(anywhere, site):
         "failing",
         1,
     ]
-    assert anywhere("status", "down", "--json").json == [failing]
+    assert anywhere("status", "down", "--json").json[0].items() >= failing.items()
     for result in (anywhere("status"), anywhere("status", "down")):
         assert "400 Bad Request: [red] [2Jno" in result.out
 

@@ -78,8 +78,20 @@ def test_a_record_that_may_not_be_shown_is_not_stored_and_ends_no_pass(local, si
     for record in api.records[:10]:
         record["MlgCanView"] = False
     api.records[10] |= {"MlgCanView": True, "Media": [{"MlgCanView": False}]}
-    assert "must be deleted: K1, K2" in local.run().warnings[0]
+    assert local.run().warnings == []
     assert local.ids() == keys(api.records[10:])
+
+
+def test_a_stored_record_that_may_no_longer_be_shown_is_erased_with_its_history(world, site):
+    api = set_up(world, site, "mlsgrid", count=3, options={"track_changes": True})
+    world.run()
+    api.records[2]["ListPrice"] = 1
+    assert world.run().changed == 1
+    api.records[2]["MlgCanView"] = False
+    assert world.run().warnings == ["1 listing erased, as the source demands"]
+    assert world.ids() == {event["source_item_id"] for event in world.events()} == keys(api.records[:2])
+    api.records[2]["MlgCanView"] = True
+    assert world.run().new == 1
 
 
 def test_trestles_token_is_renewed_in_mid_pass(local, site, other_site, monkeypatch):

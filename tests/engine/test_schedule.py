@@ -1,12 +1,9 @@
 from datetime import UTC, datetime, timedelta
 
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from collector.engine.schedule import next_slot
-from collector.engine.status import health
-from collector.model.source import State
 
 NOW = datetime(2026, 3, 1, tzinfo=UTC)
 PERIODS = st.integers(30, 604_800).map(lambda seconds: timedelta(seconds=seconds))
@@ -27,17 +24,3 @@ def test_a_first_run_is_not_followed_at_once_by_another(source_id, every):
 def test_sources_added_together_spread_over_the_period():
     slots = {next_slot(f"s{n}", timedelta(hours=1), started=NOW, was_due=None).minute for n in range(600)}
     assert len(slots) == 60
-
-
-@pytest.mark.parametrize(
-    ("fields", "expected"),
-    [
-        ({}, None),
-        ({"next_run_at": NOW - timedelta(minutes=59)}, "healthy"),
-        ({"next_run_at": NOW - timedelta(minutes=61)}, "overdue"),
-        ({"next_run_at": NOW - timedelta(days=1), "lease_until": NOW + timedelta(minutes=1)}, "healthy"),
-        ({"next_run_at": NOW, "last_status": "error"}, "failing"),
-    ],
-)
-def test_health(fields, expected):
-    assert health(State(source_id="acme", **fields), timedelta(hours=1), NOW) == expected

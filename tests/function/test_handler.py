@@ -11,6 +11,7 @@ from tests.support.api import rows
 from tests.support.aws import aws_error
 from tests.support.site import Reply
 from tools.support import ROOT, free_ports
+from tools.template import load_template
 
 
 def event(name):
@@ -134,3 +135,32 @@ def test_a_long_summary_keeps_its_failures_and_totals(aws, invoke, site, monkeyp
     summary = invoke({})
     assert ([source["id"] for source in summary["sources"]], summary["sources_omitted"]) == (["b"], 1)
     assert (summary["status"], summary["totals"]["new"]) == ("partial", 2)
+
+
+def test_the_health_check_feeds_the_alarm_with_one_metric_for_any_number_of_sources(aws, invoke, site):
+    flats = []
+    aws.wait(days=-12)
+    aws.define("silent", url=site.serve("/", lambda request: flats), id="id")
+    for day in range(12):
+        flats += [{"id": day}] * (day < 6)
+        aws.wait(days=1)
+        aws.run("silent")
+    for name in ("failing", "healthy", "disabled"):
+        aws.define(
+            name, url=site.serve("/ok", []) + name.replace("healthy", ""), id="id", enabled=name != "disabled"
+        )
+    aws.tick()
+    template = load_template()["Resources"]
+    schedule = template["CollectorFunction"]["Properties"]["Events"]["HealthCheck"]["Properties"]
+    assert invoke(json.loads(schedule["Input"])) == {"health": {"failing": 1, "healthy": 1, "silent": 1}}
+    *lines, metrics = invoke.logs()
+    assert [(line["source_id"], line["health"]) for line in lines] == [
+        ("failing", "failing"),
+        ("silent", "silent"),
+    ]
+    invoke({})
+    for name, line, value in (("UnhealthySources", metrics, 2), ("ScheduleStopped", invoke.logs()[-1], 0)):
+        alarm, (emitted,) = template[f"{name}Alarm"]["Properties"], line["_aws"]["CloudWatchMetrics"]
+        assert line[alarm["MetricName"]] == [value]
+        assert emitted["Namespace"] == alarm["Namespace"]
+        assert emitted["Dimensions"] == [[dimension["Name"] for dimension in alarm["Dimensions"]]]

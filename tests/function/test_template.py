@@ -29,20 +29,21 @@ def default(reference):
 def granted():
     (policy,) = RESOURCES["CollectorRole"]["Properties"]["Policies"]
     for statement in policy["PolicyDocument"]["Statement"]:
-        resource = statement["Resource"]
-        arn = resource.get("Fn::Sub") or "${%s.%s}" % tuple(resource["Fn::GetAtt"])  # noqa: UP031
-        for action in statement["Action"]:
-            yield action, re.sub(r"^arn:.*\$\{AWS::AccountId\}:", "", arn)
+        resources = statement["Resource"]
+        for resource in resources if isinstance(resources, list) else [resources]:
+            arn = resource.get("Fn::Sub") or "${%s.%s}" % tuple(resource["Fn::GetAtt"])  # noqa: UP031
+            for action in statement["Action"]:
+                yield action, re.sub(r"^arn:.*\$\{AWS::AccountId\}:", "", arn)
 
 
 def needed(call):
     if call.service == "dynamodb":
         index = f"/index/{call.request['IndexName']}" if "IndexName" in call.request else ""
         resource = f"${{{call.table.rpartition('-')[2]}.Arn}}{index}"
+    elif call.operation == "DeleteObject":
+        resource = f"${{Archive.Arn}}/{call.request['path'].split('/')[2]}/*"
     elif call.service == "s3":
-        resource = {"ListBucket": "${Archive.Arn}", "DeleteObject": "${Archive.Arn}/work/*"}.get(
-            call.operation, "${Archive.Arn}/*"
-        )
+        resource = "${Archive.Arn}" if call.operation == "ListBucket" else "${Archive.Arn}/*"
     else:
         name = call.request.get("Name") or call.request["SecretId"]
         kind = "parameter" if call.service == "ssm" else "secret:"
@@ -55,14 +56,15 @@ def test_the_role_allows_every_call_made_and_nothing_else(aws, invoke, moto):
         context.archive.put("work/acme/note", context.archive.get("acme/absent") or b"")
         context.archive.clear("work/acme")
         yield Page(candidates=[Candidate(id=1, raw=random.Random(1).randbytes(500_000))], cursor="1")
-        yield Page(rejects=[Reject(raw="", reason="bad")], cursor="2")
+        yield Page(rejects=[Reject(raw="", reason="bad")], erase=[1], cursor="2")
 
-    aws.script(does_everything)
+    aws.script(does_everything, track_removals=True)
     for name, reference in {"a": "ssm:/collector/a", "b": "secretsmanager:collector/b"}.items():
         aws.define(name, url="http://127.0.0.1", id="id", auth={"kind": "bearer", "token": reference})
     moto.forget()
     invoke({})
     invoke({"force": True})
+    invoke({"check": "health"})
     with pytest.raises(ConfigError):
         invoke({"sources": ["absent"]})
     implied = {
@@ -109,8 +111,24 @@ def test_the_function_and_its_rule():
         default(RESOURCES[FUNCTION["LoggingConfig"]["LogGroup"]["Ref"]]["Properties"]["RetentionInDays"])
         == 30
     )
-    (alarm,) = of_type("AWS::CloudWatch::Alarm")
-    assert alarm["Properties"]["MetricName"] == "Errors"
+
+
+def test_every_alarm_reaches_the_address():
+    assert {str(alarm["Properties"]["AlarmActions"]) for alarm in of_type("AWS::CloudWatch::Alarm")} == {
+        str([RESOURCES["AlarmSubscription"]["Properties"]["TopicArn"]])
+    }
+    assert RESOURCES["ScheduleStoppedAlarm"]["Properties"]["TreatMissingData"] == "breaching"
+
+
+def test_the_publisher_is_off_by_default_and_gives_up_only_to_its_queue():
+    publisher = RESOURCES["PublisherFunction"]
+    parameter, on = TEMPLATE["Conditions"][publisher["Condition"]]["Fn::Equals"]
+    assert default(parameter) != on
+    mapping = publisher["Properties"]["Events"]["Versions"]["Properties"]
+    assert mapping["FunctionResponseTypes"] == ["ReportBatchItemFailures"]
+    assert mapping["DestinationConfig"]["OnFailure"]["Destination"] == {
+        "Fn::GetAtt": ["UnpublishedEvents", "Arn"]
+    }
 
 
 def test_the_layer_has_the_versions_that_the_tests_run_on():

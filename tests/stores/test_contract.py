@@ -88,7 +88,7 @@ def test_a_swap_that_succeeded_can_be_repeated(store):
 
 
 def test_the_schedule_is_soonest_first_and_leaves_out_the_disabled(store, monkeypatch):
-    monkeypatch.setattr("collector.stores.local.tables._SLOT_BATCH", 3)
+    monkeypatch.setattr("collector.stores.local.sources._SLOT_BATCH", 3)
     monkeypatch.setattr("collector.stores.aws.sources._SLOT_BATCH", 3)
     slots = [(NOW + timedelta(milliseconds=877 * n), f"s{n * 7 % 20}") for n in range(20)]
     for due, source_id in reversed(slots):

@@ -26,7 +26,7 @@ def test_known_ids_cost_one_lookup_and_no_put(aws, moto, site):
     moto.forget()
     assert aws.run().new == 1
     assert moto.calls_to("ListingsRaw") == ["BatchGetItem", "PutItem"]
-    assert all("ConditionExpression" in call.request for call in moto.calls if call.operation == "PutItem")
+    assert "ConditionExpression" in [call for call in moto.calls if call.table.endswith("Raw")][-1].request
 
 
 def test_a_page_like_the_last_is_not_even_looked_up_until_a_reset(aws, moto, site):
@@ -35,7 +35,8 @@ def test_a_page_like_the_last_is_not_even_looked_up_until_a_reset(aws, moto, sit
     moto.forget()
     assert aws.run().duplicate == 30
     assert moto.calls_to("ListingsRaw") == []
-    assert moto.calls_to("SourceState") == ["GetItem", "PutItem", "PutItem"]
+    claim, release, journal = ["GetItem", "PutItem"], ["PutItem"], ["GetItem", "PutItem"]
+    assert moto.calls_to("SourceState") == claim + release + journal
     aws.reset()
     aws.run()
     assert moto.calls_to("ListingsRaw") == ["BatchGetItem"]
@@ -125,7 +126,7 @@ def test_state_stays_under_a_kilobyte_with_an_error_in_mid_pass(aws, moto, site)
 
 
 def test_an_item_of_a_newer_format_is_refused_by_name(moto_store, moto_variables):
-    item = {"source_id": {"S": "acme"}, "format": {"N": "2"}}
+    item = {"source_id": {"S": "acme"}, "format": {"N": "99"}}
     client("dynamodb").put_item(TableName=moto_variables["STATE_TABLE"], Item=item)
-    with pytest.raises(StoreError, match=r"format 2.*Upgrade"):
+    with pytest.raises(StoreError, match=r"format 99.*Upgrade"):
         moto_store.states.get("acme")

@@ -27,8 +27,8 @@ def test_many_can_create_one_store_at_once(tmp_path):
 
 def test_a_newer_format_is_refused_by_name(tmp_path):
     with closing(sqlite3.connect(tmp_path / "collector.sqlite")) as connection:
-        connection.execute("PRAGMA user_version = 2")
-    with pytest.raises(StoreError, match=r"format 2.*Upgrade"):
+        connection.execute("PRAGMA user_version = 99")
+    with pytest.raises(StoreError, match=r"format 99.*Upgrade"):
         open_local_store(tmp_path)
 
 

@@ -56,7 +56,7 @@ class Moto:
         elif "list-type" in environ["QUERY_STRING"]:
             call = Call(service, "ListBucket", {})
         else:
-            call = Call(service, f"{environ['REQUEST_METHOD'].title()}Object", {})
+            call = Call(service, f"{environ['REQUEST_METHOD'].title()}Object", {"path": environ["PATH_INFO"]})
         self.calls.append(call)
 
         def proceed():

@@ -9,7 +9,10 @@ from collector import Connector, register
 from collector.connectors.registry import Registry
 from collector.engine.runtime import Budget
 from collector.engine.sources import apply_edits, plan_edits, reset_source
+from collector.engine.status import status_of
 from collector.engine.tick import Tick
+from collector.model import rawjson
+from collector.model.events import event_of
 from collector.model.source import Source
 from collector.model.times import utc_now
 from collector.wiring import real_runtime
@@ -68,7 +71,7 @@ class World:
         swap, writes = states.swap, []
 
         def counting_swap(revision, state):
-            writes.append(state)
+            writes.extend([state] if not (writes and state.unsettled) else [])
             if len(writes) > count:  # the first write is the claim
                 budget.deadline.cancel()
             return swap(revision, state)
@@ -102,6 +105,23 @@ class World:
 
     def listings(self, source_id="acme"):
         return list(self.store.listings.scan(source_id))
+
+    def events(self, source_id="acme"):
+        listings = self.store.listings
+        return [
+            json.loads(rawjson.encode(event_of(version)))
+            for head in listings.scan(source_id)
+            for version in (*listings.history(head), head)
+        ]
+
+    def story(self, item_id, source_id="acme"):
+        return [event["type"] for event in self.events(source_id) if event["source_item_id"] == str(item_id)]
+
+    def active(self, source_id="acme"):
+        return {listing.source_item_id for listing in self.listings(source_id) if listing.type != "removed"}
+
+    def status(self, source_id="acme"):
+        return status_of(self.store, self.store.sources.get(source_id), self.now())
 
     def ids(self, source_id="acme"):
         return {listing.source_item_id for listing in self.listings(source_id)}

@@ -6,9 +6,7 @@ from msgspec.structs import replace
 
 from collector.model.journal import Rhythm
 
-# Were listings to come at random, a gap would pass three times the longest of four about once in
-# 35 gaps, and twice the longest of twenty once in 230. Both chances fall quickly with more.
-_FEWEST_GAPS, _MANY_GAPS = 4, 20
+_FEWEST_GAPS = 4
 # Until a source has been watched for a week, its weekend may be yet to come.
 _WEEK, _LONG_WEEKEND = timedelta(weeks=1), timedelta(days=3)
 _LEAST_PATIENCE = timedelta(hours=6)
@@ -37,5 +35,7 @@ def patience(rhythm: Rhythm, every: timedelta) -> timedelta | None:
     if rhythm.gaps < _FEWEST_GAPS:
         return None
     least = _LEAST_PATIENCE if rhythm.last_new_at - rhythm.since >= _WEEK else _LONG_WEEKEND
-    factor = 2 if rhythm.gaps >= _MANY_GAPS else 3
-    return max(timedelta(seconds=rhythm.longest_gap_seconds) * factor, every * 3, least)
+    longest = timedelta(seconds=rhythm.longest_gap_seconds)
+    # Where listings come at random, the longest gap so far is a poor bound on the next by itself.
+    average = min((rhythm.last_new_at - rhythm.since) / rhythm.gaps, longest)
+    return max(2 * (longest + average), every * 3, least)

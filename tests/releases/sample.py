@@ -1,0 +1,108 @@
+"""Writes a sample of what this version stores, for later ones to open.
+
+When the format changes: python -m tests.releases.sample
+"""
+
+import base64
+import json
+import os
+import random
+import sqlite3
+import tempfile
+from contextlib import closing
+from dataclasses import asdict
+from pathlib import Path
+
+import boto3
+
+from collector import Candidate, Page
+from collector.stores.aws.store import OUTPUT_OF_VARIABLE, open_aws_store
+from collector.stores.formats import FORMAT
+from collector.stores.local.store import open_local_store
+from tests.support.api import OLDEST_FIRST, Api, rows
+from tests.support.aws import Moto
+from tests.support.files import ServedFile
+from tests.support.site import Site
+from tests.support.world import World
+from tools.support import seal_environment
+from tools.template import create_tables
+
+TABLES = [name for name in OUTPUT_OF_VARIABLE if name.endswith("_TABLE")]
+
+
+def serve(site):
+    return Api(site, rows(25)), ServedFile(site, b"id,rent\n1,900\n2,700\n,5\n")
+
+
+def fill(store, site):
+    world, (api, file) = World(store), serve(site)
+    tracking = {"track_changes": True, "track_removals": True} if FORMAT > 1 else {}
+    world.define("half-read", **api.source(**OLDEST_FIRST, **tracking))
+    world.run_pages(1, "half-read")
+    world.define("file", connector="csv", url=file.url, id="id")
+    world.run("file")
+    odd = [
+        Candidate(id="#" + "é" * 600, raw=b'{"rent":30.40}', url="https://example.com/1"),
+        Candidate(
+            id=[1, "a"],
+            raw="<li>",
+            media_type="text/html",
+            fields={"x": random.Random(1).randbytes(21_000).hex()},
+        ),
+        Candidate(id=7, raw={"text": "again and " * 50}),
+    ]
+    for candidates in (odd, [odd[1], Candidate(id=7, raw={"text": "changed"})]):
+        page = Page(candidates=candidates, cursor="1")
+        world.script(lambda *_, page=page: [page], "odd", full_every="0s", **tracking)
+        world.run("odd")
+    return {"site": site.url, "versions": versions_in(store)}
+
+
+def versions_in(store):
+    """Each payload is known by its length and its end, to keep the sample small."""
+    history = getattr(store.listings, "history", lambda head: ())
+    return [
+        {
+            name: f"{len(str(value))}:{str(value)[-60:]}"
+            for name, value in asdict(version).items()
+            if value is not None
+        }
+        for source in store.sources.all()
+        for head in store.listings.scan(source.id)
+        for version in (*history(head), head)
+    ]
+
+
+def folder_sample(site):
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        with closing(open_local_store(folder)) as store:
+            sample = fill(store, site)
+        with closing(sqlite3.connect(folder / "collector.sqlite")) as connection:
+            sql = [*connection.iterdump(), f"PRAGMA user_version = {FORMAT};"]
+        files = {
+            path.relative_to(folder).as_posix(): path.read_bytes()
+            for path in folder.glob("*/*/**/*")
+            if path.is_file()
+        }
+    return sample | {"sql": sql, "archive": files}
+
+
+def stack_sample(site):
+    with closing(Moto()) as moto:
+        os.environ["AWS_ENDPOINT_URL"] = moto.url
+        variables, s3 = create_tables("sample"), boto3.client("s3")
+        s3.create_bucket(Bucket=(bucket := variables["ARCHIVE_BUCKET"]))
+        sample = fill(open_aws_store(variables), site)
+        tables = {name: boto3.client("dynamodb").scan(TableName=variables[name])["Items"] for name in TABLES}
+        keys = [entry["Key"] for entry in s3.list_objects_v2(Bucket=bucket)["Contents"]]
+        files = {key: s3.get_object(Bucket=bucket, Key=key)["Body"].read() for key in keys}
+    return sample | {"tables": tables, "archive": files}
+
+
+if __name__ == "__main__":
+    seal_environment()
+    with closing(Site()) as site:
+        for kind, sample in (("folder", folder_sample(site)), ("stack", stack_sample(site))):
+            text = json.dumps(sample, indent=1, default=lambda data: base64.b64encode(data).decode())
+            Path(__file__).with_name(f"format-{FORMAT}-{kind}.json").write_text(text + "\n")

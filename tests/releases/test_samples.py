@@ -1,0 +1,66 @@
+"""What each release stored opens whole, and collecting goes on from it."""
+
+import json
+import sqlite3
+from base64 import b64decode
+from contextlib import closing
+from pathlib import Path
+
+import boto3
+import pytest
+
+from collector.fetch.client import Client
+from collector.stores.aws.store import open_aws_store
+from collector.stores.formats import FORMAT
+from collector.stores.local.store import open_local_store
+from tests.releases.sample import serve, versions_in
+from tests.support.world import World
+
+
+def restored_folder(sample, request):
+    folder = request.getfixturevalue("tmp_path")
+    with closing(sqlite3.connect(folder / "collector.sqlite")) as connection:
+        connection.executescript("\n".join(sample["sql"]))
+    store = open_local_store(folder)
+    request.addfinalizer(store.close)
+    return store
+
+
+def restored_stack(sample, request):
+    variables = request.getfixturevalue("moto_variables")
+    for name, items in sample["tables"].items():
+        for item in items:
+            item = {
+                key: {"B": b64decode(value["B"])} if "B" in value else value for key, value in item.items()
+            }
+            boto3.client("dynamodb").put_item(TableName=variables[name], Item=item)
+    return open_aws_store(variables)
+
+
+@pytest.mark.parametrize("number", range(1, FORMAT + 1))
+@pytest.mark.parametrize(("kind", "restored"), [("folder", restored_folder), ("stack", restored_stack)])
+def test_a_store_of_each_format(request, site, monkeypatch, number, kind, restored):
+    sample = json.loads(Path(__file__).with_name(f"format-{number}-{kind}.json").read_text())
+    store = restored(sample, request)
+    for key, data in sample["archive"].items():
+        store.archive.put(key, b64decode(data))
+    found = versions_in(store)
+    assert [
+        {name: version[name] for name in then}
+        for version, then in zip(found, sample["versions"], strict=True)
+    ] == sample["versions"]
+
+    # The sample's site has moved to another port, and an edited url would drop the cursors.
+    for name in ("request", "stream"):
+        original = getattr(Client, name)
+
+        def at_the_new_port(self, *words, original=original, **options):
+            return original(self, *(word.replace(sample["site"], site.url) for word in words), **options)
+
+        monkeypatch.setattr(Client, name, at_the_new_port)
+    world, _ = World(store), serve(site)
+    report = world.run("half-read")
+    assert (report.outcome, report.new, report.duplicate, report.warnings) == ("ok", 15, 0, [])
+    assert (world.run("file").new, world.status("file").health) == (0, "healthy")
+    world.collect(site, [{"id": 1}], id="id", track_changes=True)
+    assert world.collect(site, [{"id": 1, "rent": 1}], id="id", track_changes=True).changed == 1
