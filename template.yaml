@@ -27,6 +27,17 @@ Parameters:
     Default: collector
     AllowedPattern: "[A-Za-z0-9_.-]+(/[A-Za-z0-9_.-]+)*"
     Description: The function may read ssm:/PREFIX/* and secretsmanager:PREFIX/*, and no other secret.
+  FanOut:
+    Type: String
+    Default: none
+    AllowedValues: [none, sqs]
+    Description: With sqs, a tick sends a task for each due source, and a worker function runs it.
+  WorkerConcurrency:
+    Type: Number
+    Default: 5
+    MinValue: 2
+    MaxValue: 1000
+    Description: The most workers at once. Each runs up to ten sources.
   PublishEvents:
     Type: String
     Default: "false"
@@ -45,6 +56,7 @@ Parameters:
     Description: How long with no finished tick means that the schedule has stopped.
 
 Conditions:
+  FansOut: !Equals [!Ref FanOut, sqs]
   Publishes: !Equals [!Ref PublishEvents, "true"]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
 
@@ -68,6 +80,8 @@ Resources:
           STATE_TABLE: !Ref SourceState
           LISTINGS_TABLE: !Ref ListingsRaw
           ARCHIVE_BUCKET: !Ref Archive
+          TASK_QUEUE: !If [FansOut, !Ref Tasks, ""]
+          SCHEDULE: !Ref Schedule
           POWERTOOLS_SERVICE_NAME: !Ref AWS::StackName
       # The next tick is the retry. Lambda's own would only pile ticks up during an outage.
       EventInvokeConfig:
@@ -149,6 +163,69 @@ Resources:
     Type: AWS::Logs::LogGroup
     Properties:
       RetentionInDays: !Ref LogRetentionDays
+
+  WorkerFunction:
+    Type: AWS::Serverless::Function
+    Condition: FansOut
+    # Lambda tries the queue when the function is attached to it.
+    DependsOn: TaskQueuePolicy
+    Properties:
+      CodeUri: collector_fn/
+      Handler: worker.handler
+      Runtime: python3.13
+      Architectures: [arm64]
+      Timeout: !Ref TimeoutSeconds
+      MemorySize: !Ref MemoryMegabytes
+      Layers: [!Ref CollectorLayer]
+      Role: !GetAtt CollectorRole.Arn
+      LoggingConfig:
+        LogGroup: !Ref CollectorLogs
+      Environment:
+        Variables:
+          SOURCES_TABLE: !Ref Sources
+          STATE_TABLE: !Ref SourceState
+          LISTINGS_TABLE: !Ref ListingsRaw
+          ARCHIVE_BUCKET: !Ref Archive
+          POWERTOOLS_SERVICE_NAME: !Ref AWS::StackName
+      Events:
+        Tasks:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt Tasks.Arn
+            # No batching window, which would bunch the tasks that the tick has spread out.
+            BatchSize: 10
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            # Not reserved concurrency, which a new account has none of to spare.
+            ScalingConfig: { MaximumConcurrency: !Ref WorkerConcurrency }
+
+  Tasks:
+    Type: AWS::SQS::Queue
+    Condition: FansOut
+    Properties:
+      # Six times the longest timeout. A tick sends a lost task again long before that.
+      VisibilityTimeout: 5400
+      RedrivePolicy: { deadLetterTargetArn: !GetAtt DeadTasks.Arn, maxReceiveCount: 5 }
+      SqsManagedSseEnabled: true
+
+  DeadTasks:
+    Type: AWS::SQS::Queue
+    Condition: FansOut
+    Properties:
+      MessageRetentionPeriod: 1209600
+      SqsManagedSseEnabled: true
+
+  TaskQueuePolicy:
+    Type: AWS::IAM::Policy
+    Condition: FansOut
+    Properties:
+      PolicyName: tasks
+      Roles: [!Ref CollectorRole]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [sqs:SendMessage, sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
+            Resource: !GetAtt Tasks.Arn
 
   PublisherFunction:
     Type: AWS::Serverless::Function
@@ -286,6 +363,23 @@ Resources:
       TreatMissingData: notBreaching
       AlarmActions: [!Ref Alarms]
 
+  DeadTasksAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: FansOut
+    Properties:
+      AlarmDescription: A message failed five times. It is not a task, or workers crash or cannot reach the store.
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions:
+        - { Name: QueueName, Value: !GetAtt DeadTasks.QueueName }
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      Threshold: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
   FunctionErrorsAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
@@ -378,3 +472,6 @@ Outputs:
     Value: !Ref Archive
   AlarmTopic:
     Value: !Ref Alarms
+  TaskQueue:
+    Condition: FansOut
+    Value: !Ref Tasks

@@ -8,6 +8,7 @@ import yaml
 from tools.support import ROOT
 
 _TABLE_PROPERTIES = ("BillingMode", "AttributeDefinitions", "KeySchema", "GlobalSecondaryIndexes")
+_FAN_OUT_VARIABLES = ("TASK_QUEUE", "SCHEDULE")
 
 
 class _Loader(yaml.SafeLoader):
@@ -47,4 +48,5 @@ def create_tables(stack: str) -> dict[str, str]:
     return {
         variable: names.get(value["Ref"], f"{stack}-{value['Ref']}")
         for variable, value in function_variables(template).items()
+        if variable not in _FAN_OUT_VARIABLES
     }

@@ -90,7 +90,7 @@ def test_a_mistake_in_a_source(shell, key, value, says):
 @pytest.mark.parametrize(
     ("text", "says"),
     [
-        ('[source.acme]\nid = "id"', "source: keys belong under [sources.NAME] or [defaults]"),
+        ('[source.acme]\nid = "id"', "source: keys belong under [sources.NAME], [[url_lists]] or [defaults]"),
         ('[[sources]]\nid = "id"', "in single brackets"),
         ('[sources]\nid = "id"', "each source needs a table"),
         (table() + table(), "only once"),

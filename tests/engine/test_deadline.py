@@ -168,7 +168,7 @@ def test_a_connector_that_ignores_the_deadline_is_given_up_on_and_writes_nothing
 
 
 def test_a_store_that_hangs_from_the_start_fails_the_tick_in_time(local, release, monkeypatch):
-    monkeypatch.setattr(local.store.states, "schedule", lambda: release.wait(60) and [])
+    monkeypatch.setattr(local.store.states, "schedule", lambda until: release.wait(60) and [])
     with pytest.raises(StoreError, match="did not answer in time"):
         local.tick(0.4)
 
@@ -181,4 +181,4 @@ def test_a_store_that_hangs_later_is_blamed_and_not_the_source(local, release, m
 
     local.script(lambda cursor, context: [page(1)])
     monkeypatch.setattr(getattr(local.store, table), {"states": "swap", "listings": "add"}[table], hang)
-    assert local.tick(1.6).store_failure.message == "the store did not answer in time"
+    assert local.tick(1.6).outage.message == "the store did not answer in time"

@@ -141,7 +141,7 @@ def test_when_the_store_fails_in_mid_page_the_next_run_completes_it(world, site,
     world.define(url=site.serve("/", answer), id="id")
     with monkeypatch.context() as patch:
         patch.setattr(world.store.listings, "add", half_then_fail)
-        assert world.tick().store_failure.message == "disk full"
+        assert world.tick().outage.message == "disk full"
     assert (world.state().cursor, world.state().page_digest) == (None, None)
     assert world.tick().totals["new"] == 4
     assert world.ids() == ids(rows(8))

@@ -76,7 +76,13 @@ def test_the_role_allows_every_call_made_and_nothing_else(aws, invoke, moto):
 
 def test_variables_and_outputs_name_the_same_resources():
     variables = function_variables(TEMPLATE)
-    assert set(variables) == {*OUTPUT_OF_VARIABLE, "POWERTOOLS_SERVICE_NAME"}
+    assert set(variables) == {*OUTPUT_OF_VARIABLE, "POWERTOOLS_SERVICE_NAME", "SCHEDULE", "TASK_QUEUE"}
+    assert (
+        RESOURCES["WorkerFunction"]["Properties"]["Environment"]["Variables"].items()
+        == {
+            name: value for name, value in variables.items() if name not in ("SCHEDULE", "TASK_QUEUE")
+        }.items()
+    )
     for variable, output in OUTPUT_OF_VARIABLE.items():
         assert variables[variable] == TEMPLATE["Outputs"][output]["Value"]
 

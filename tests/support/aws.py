@@ -4,6 +4,7 @@ import io
 import json
 import logging
 import threading
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 from moto.server import DomainDispatcherApplication, create_backend_app
@@ -60,7 +61,8 @@ class Moto:
         self.calls.append(call)
 
         def proceed():
-            with self._one_at_a_time:
+            # A long poll would hold up the very call that it waits for.
+            with nullcontext() if call.operation == "ReceiveMessage" else self._one_at_a_time:
                 return Response.from_app(self._app, environ, buffered=True)
 
         return self.intercept(call, proceed)(environ, start_response)

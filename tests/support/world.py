@@ -7,6 +7,7 @@ from datetime import timedelta
 
 from collector import Connector, register
 from collector.connectors.registry import Registry
+from collector.engine.fanout.dispatch import Dispatch
 from collector.engine.runtime import Budget
 from collector.engine.sources import apply_edits, plan_edits, reset_source
 from collector.engine.status import status_of
@@ -40,17 +41,21 @@ class World:
     def __init__(self, store):
         self.store = store
         self._ahead = timedelta()
+        self._time = utc_now
         self._sources = {}
         self.runtime = replace(real_runtime(store, Registry()), clock=self.now)
 
     def now(self):
-        return utc_now() + self._ahead
+        return self._time() + self._ahead
 
     def wait(self, **duration):
         self._ahead += timedelta(**duration)
 
     def define(self, source_id="acme", **options):
-        self._sources[source_id] = source_of(source_id, options)
+        self.define_all({source_id: options})
+
+    def define_all(self, sources):
+        self._sources |= {source_id: source_of(source_id, options) for source_id, options in sources.items()}
         apply_edits(self.store, plan_edits(self.store, list(self._sources.values())), self.now)
 
     def script(self, fetch_new, source_id="acme", **options):
@@ -59,6 +64,15 @@ class World:
 
     def tick(self, seconds=math.inf, *, budget=None, **options):
         return Tick(self.runtime, budget or Budget(seconds), **options).run("test")
+
+    def dispatch(self, queue, tick_every=timedelta(minutes=1)):
+        return Dispatch(self.runtime, Budget(), queue, tick_every=tick_every).run("tick-1")
+
+    def work(self, *tasks):
+        return self.tick(tasks=tasks).sources
+
+    def stop_the_clock(self, at):
+        self._time = lambda: at
 
     def run(self, source_id="acme", seconds=math.inf, *, budget=None):
         """Forces one source, and returns its report."""

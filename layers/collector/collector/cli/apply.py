@@ -1,23 +1,29 @@
 """collector apply"""
 
 from argparse import Namespace
+from datetime import timedelta
 from pathlib import Path
 
-from collector.cli.output import note, print_json, print_table, say
-from collector.cli.places import exists, is_stack, open_store, registry_for
+from collector.cli.output import note, print_json, print_table, say, warn
+from collector.cli.places import exists, is_stack, open_store, registry_for, stack_queue
+from collector.config.definition import settings_of
 from collector.config.file import load_sources
 from collector.engine.sources import Edit, IdChanged, apply_edits, plan_edits
 from collector.fetch.urls import is_file_url
 from collector.model.errors import ConfigError
 from collector.model.secrets import references_in
-from collector.model.source import Source
+from collector.model.source import Source, label_of
 from collector.model.text import count
 from collector.model.times import utc_now
 from collector.stores.protocols import Store
 
+_MOST_LISTED = 100
+# The shortest period of an EventBridge rule, and of cron.
+_SHORTEST_TICK = timedelta(minutes=1)
+
 
 def command(args: Namespace) -> int:
-    sources = load_sources(args.config, registry_for(args.config))
+    sources = load_sources(args.config, registry_for(args.config), warn)
     if is_stack(args.store):
         check_for_aws(args.config, sources)
     if args.dry_run and not exists(args.store):
@@ -27,16 +33,31 @@ def command(args: Namespace) -> int:
             edits = edits_for(args.config, sources, store)
             if not args.dry_run:
                 apply_edits(store, edits, utc_now)
+    _warn_of_short_periods(sources, args.store)
     if args.json:
         listed = [{"id": edit.source.id, "action": edit.action} for edit in edits]
         print_json({"dry_run": args.dry_run, "sources": listed})
         return 0
-    changes = [(edit.source.id, edit.action) for edit in edits if edit.action != "unchanged"]
+    changes = [(label_of(edit.source), edit.action) for edit in edits if edit.action != "unchanged"]
     if changes:
-        print_table(("source", "action"), changes)
+        print_table(("source", "action"), changes[:_MOST_LISTED])
+    if len(changes) > _MOST_LISTED:
+        say(f"... and {len(changes) - _MOST_LISTED:,} more. --json lists them all.")
     verb = "would change" if args.dry_run else "changed"
     say(f"{count(len(changes), 'source')} {verb}, {len(edits) - len(changes):,} unchanged.")
     return 0
+
+
+def _warn_of_short_periods(sources: list[Source], store: str) -> None:
+    short = [source for source in sources if source.enabled and settings_of(source).every < _SHORTEST_TICK]
+    if short and not stack_queue(store):
+        mend = (
+            "Deploy with FanOut=sqs" if is_stack(store) else "Use collector scheduler, which ticks every 30 s"
+        )
+        warn(
+            f"{count(len(short), 'source')} with a period under a minute, such as {label_of(short[0])}, "
+            f"will run once a tick, and a tick is usually a minute. {mend}"
+        )
 
 
 def edits_for(config: Path, sources: list[Source], store: Store) -> list[Edit]:

@@ -3,11 +3,12 @@
 import argparse
 import math
 import os
+import pkgutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
-from collector.cli import apply, changes, export, preview, purge, reset, run, status, suggest
+from collector.cli import apply, changes, check, export, preview, purge, reset, run, status, suggest
 from collector.cli.arguments import add_command, instant, seconds
 from collector.cli.output import INTERRUPTED, note
 from collector.model.errors import CollectorError
@@ -83,4 +84,35 @@ def build_parser() -> argparse.ArgumentParser:
 
     sub = add("suggest", suggest.command, "print a sources.toml for a URL or a file", has_json=False)
     sub.add_argument("target", metavar="URL_OR_FILE")
+
+    sub = add("scheduler", _daemon("scheduler"), "tick until stopped", has_json=False)
+    sub.add_argument(
+        "--interval", type=seconds, default=30, metavar="SECONDS", help="between ticks; default: 30"
+    )
+    _add_queue(sub, "send tasks there, and do not run sources here")
+    _add_daemon_timeout(sub, "tick")
+
+    sub = add("worker", _daemon("worker"), "run tasks from a queue until stopped", has_json=False)
+    _add_queue(sub, "where the tasks are")
+    _add_daemon_timeout(sub, "task")
+
+    _add_queue(add("check", check.command, "try the store and the queue"), "try it too")
     return parser
+
+
+def _daemon(name: str) -> Callable[[argparse.Namespace], int]:
+    """Imported when it is run, since no other command needs Powertools."""
+    return lambda args: pkgutil.resolve_name(f"collector.cli.daemons:{name}")(args)
+
+
+def _add_queue(sub: argparse.ArgumentParser, purpose: str) -> None:
+    sub.add_argument(
+        "--queue",
+        default=os.environ.get("COLLECTOR_QUEUE") or None,
+        help=f"sqs, sqs:NAME or kafka: {purpose}; default: $COLLECTOR_QUEUE",
+    )
+
+
+def _add_daemon_timeout(sub: argparse.ArgumentParser, unit: str) -> None:
+    summary = f"the longest {unit}; a longer job goes on in the next; default: 300"
+    sub.add_argument("--timeout", type=seconds, default=300, metavar="SECONDS", help=summary)

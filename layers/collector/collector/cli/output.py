@@ -31,6 +31,10 @@ def note(message: str) -> None:
     print(printable(message), file=sys.stderr)
 
 
+def warn(message: str) -> None:
+    note(f"warning: {message}")
+
+
 def say(message: str = "") -> None:
     encoding = sys.stdout.encoding or "utf-8"
     print(printable(message).encode(encoding, "replace").decode(encoding))

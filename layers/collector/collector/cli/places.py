@@ -1,13 +1,16 @@
-"""What --config and --store name."""
+"""What --config, --store and --queue name."""
 
 import math
 import os
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 
+from collector.config.secrets import look_up_secret
 from collector.connectors.registry import Registry
 from collector.model.errors import ConfigError
+from collector.model.secrets import with_secrets
+from collector.queues.protocols import Queue
 from collector.stores.local.store import is_local_store, open_local_store
 from collector.stores.protocols import Store
 
@@ -39,6 +42,34 @@ def open_store(store: str, *, create: bool = False, patience: float = math.inf) 
         opened = open_local_store(_folder(store), patience=patience)
     with closing(opened):
         yield opened
+
+
+def stack_queue(store: str) -> str | None:
+    """The URL of a stack's own queue, if it fans out."""
+    if not is_stack(store):
+        return None
+    from collector.stores.aws.store import stack_outputs
+
+    return stack_outputs(store.removeprefix(_STACK_PREFIX)).get("TaskQueue")
+
+
+def open_queue(name: str, store: str) -> AbstractContextManager[Queue]:
+    kind, _, which = name.partition(":")
+    if kind == "sqs":
+        from collector.queues.sqs import SqsQueue
+
+        if address := which or stack_queue(store):
+            return closing(SqsQueue(address))
+        raise ConfigError(
+            f"{store} has no queue of its own. Name one, as --queue sqs:NAME, or deploy with FanOut=sqs"
+        )
+    if name != "kafka":
+        raise ConfigError(f'--queue is sqs, sqs:NAME or kafka, and not "{name}"')
+    try:
+        from collector.queues.kafka import KafkaQueue, settings_from
+    except ImportError:
+        raise ConfigError("Kafka needs an extra. Install it with: pip install '.[kafka]'") from None
+    return closing(KafkaQueue(settings_from(os.environ, lambda value: with_secrets(value, look_up_secret))))
 
 
 def registry_for(config: Path) -> Registry:

@@ -13,6 +13,7 @@ from collector.engine.preview import Preview, preview
 from collector.model.deadline import Deadline
 from collector.model.errors import ConfigError, SourceError
 from collector.model.secrets import Secrets
+from collector.model.source import label_of
 from collector.model.text import choices, clip, count
 from collector.model.times import format_time
 
@@ -23,7 +24,8 @@ def command(args: Namespace) -> int:
     from collector.wiring import open_http
 
     registry, secrets = registry_for(args.config), Secrets(look_up_secret)
-    sources = {source.id: source for source in load_sources(args.config, registry)}
+    listed = load_sources(args.config, registry)
+    sources = {name: source for source in listed for name in (source.id, label_of(source))}
     if args.source not in sources:
         raise ConfigError(
             f'{args.config}: no source is named "{args.source}". {choices(args.source, sources)}'
@@ -36,8 +38,8 @@ def command(args: Namespace) -> int:
     known: set[str] = set()
     if exists(args.store):
         with open_store(args.store) as store:
-            known = store.listings.known(args.source, list(seen.intake.accepted), Deadline())
-    document = _document(args.source, seen, known, secrets)
+            known = store.listings.known(sources[args.source].id, list(seen.intake.accepted), Deadline())
+    document = _document(sources[args.source].id, seen, known, secrets)
     if args.json:
         print_json(document)
     else:

@@ -1,20 +1,18 @@
 """collector run"""
 
-import signal
 import sys
 import uuid
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 
 from collector.cli.apply import edits_for
-from collector.cli.output import INTERRUPTED, note, print_json, print_table, relative, say
+from collector.cli.output import INTERRUPTED, note, print_json, print_table, relative, say, warn
 from collector.cli.places import is_stack, open_store, registry_for
+from collector.cli.signals import on_signals
 from collector.config.file import load_sources
 from collector.engine.runtime import Budget
 from collector.engine.sources import apply_edits
 from collector.engine.tick import Tick
-from collector.model.deadline import Deadline
 from collector.model.report import COUNTS, Summary
 from collector.model.text import count
 from collector.model.times import utc_now
@@ -28,12 +26,12 @@ def command(args: Namespace) -> int:
     budget = Budget(args.timeout)
     registry = registry_for(args.config)
     # A local store follows the file at every run. A deployed stack changes only through apply.
-    sources = None if is_stack(args.store) else load_sources(args.config, registry)
+    sources = None if is_stack(args.store) else load_sources(args.config, registry, warn)
     with open_store(args.store, create=True, patience=budget.working_seconds) as store:
         if sources is not None:
             apply_edits(store, edits_for(args.config, sources, store), utc_now)
         tick = Tick(real_runtime(store, registry), budget, only=args.sources, force=args.force)
-        with _cancelled_by_signals(budget.deadline), _progress(tick):
+        with on_signals(budget.deadline.cancel), _progress(tick):
             summary = tick.run(str(uuid.uuid4()))
 
     if args.json:
@@ -45,17 +43,6 @@ def command(args: Namespace) -> int:
         note("Interrupted. What was collected is stored, and the next run goes on from there.")
         return INTERRUPTED
     return _EXIT_CODES[summary.status]
-
-
-@contextmanager
-def _cancelled_by_signals(deadline: Deadline) -> Iterator[None]:
-    numbers = (signal.SIGINT, signal.SIGTERM)
-    previous = [signal.signal(number, lambda *_: deadline.cancel()) for number in numbers]
-    try:
-        yield
-    finally:
-        for number, handler in zip(numbers, previous, strict=True):
-            signal.signal(number, handler)
 
 
 def _progress(tick: Tick) -> AbstractContextManager[object]:

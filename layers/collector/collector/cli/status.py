@@ -11,6 +11,7 @@ from collector.engine.removals.verdict import held_warning
 from collector.engine.sources import require_source
 from collector.engine.status import Status, every_status, status_of
 from collector.model.report import COUNTS
+from collector.model.source import label_of
 from collector.model.text import clip
 from collector.model.times import utc_now
 
@@ -39,7 +40,7 @@ def _print_overview(statuses: list[Status]) -> None:
         return
     rows = [
         (
-            status.source.id,
+            label_of(status.source),
             _health(status),
             _activity(status),
             status.as_json()["every"],
@@ -53,7 +54,7 @@ def _print_overview(statuses: list[Status]) -> None:
     )
     for status in statuses:
         for trouble in _troubles(status):
-            say(f"{status.source.id}: {trouble}")
+            say(f"{label_of(status.source)}: {trouble}")
 
 
 def _print_one(status: Status, details: dict[str, Any]) -> None:

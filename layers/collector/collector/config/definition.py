@@ -66,6 +66,11 @@ class Definition:
         return self.connector._manners()
 
     @property
+    def rate(self) -> timedelta | None:
+        """The gap between two requests to its host."""
+        return self.settings.rate or self.manners.rate
+
+    @property
     def can_fall_silent(self) -> bool:
         return self.connector._yields_listings and not is_file_url(self.url or "")
 
@@ -105,6 +110,8 @@ def define(source: Source, registry: Registry) -> Definition:
     settings = settings_of(source)
     keeping = _validated(Keeping, {key: options[key] for key in (keys_of(Keeping) - own) & set(options)})
     check_keeping(keeping, connector, settings.full_every)
+    if kind._always_tracks_changes:
+        keeping = keeping.model_copy(update={"track_changes": True})
     if kind._drops_for_itself:  # versions from before the drop still have those fields
         picked = [name for name in options.get("drop", ()) if name in options.get("fields", ())]
         keeping = keeping.model_copy(update={"ignore": (*keeping.ignore, *picked)})

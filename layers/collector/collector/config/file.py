@@ -8,10 +8,12 @@ from typing import Any
 
 from collector.config.definition import SOURCE_KEYS, define, keys_of, shared_keys
 from collector.config.mistakes import Mistake
+from collector.config.url_lists import Warn, listed_sources
 from collector.connectors.located import LocatedConnector
 from collector.connectors.registry import Registry
 from collector.fetch.decoding import decode
 from collector.model.errors import ConfigError, SourceError
+from collector.model.secrets import is_reference
 from collector.model.source import SOURCE_ID, Source
 from collector.model.text import choices
 
@@ -22,7 +24,7 @@ _STARTS_WITH_HOST = re.compile(r"www\.|[\w-]+(\.[\w-]+)+(:\d+|/)|localhost[:/]")
 _MERGED_TABLES = ("headers", "params")
 
 
-def load_sources(path: Path, registry: Registry) -> list[Source]:
+def load_sources(path: Path, registry: Registry, warn: Warn = lambda message: None) -> list[Source]:
     document = _read(path)
     defaults = document.get("defaults", {})
     sources = []
@@ -40,7 +42,28 @@ def load_sources(path: Path, registry: Registry) -> list[Source]:
             inherited = " (from [defaults])" if key in defaults and key not in table else ""
             where = f"[sources.{source_id}]{inherited}"
             raise ConfigError(f"{path}: {where} {mistake}") from None
+    first_lines = {source.id: f"[sources.{source.id}]" for source in sources}
+    for number, table in enumerate(document.get("url_lists", ()), start=1):
+        try:
+            pattern = _pattern(table, defaults, registry)
+            sources += listed_sources(path.parent / table["file"], pattern, first_lines, warn)
+        except Mistake as mistake:
+            raise ConfigError(f"{path}: [[url_lists]] number {number}: {mistake}") from None
     return sources
+
+
+def _pattern(table: dict[str, Any], defaults: dict[str, Any], registry: Registry) -> Source:
+    """What a list's sources share, checked once for them all."""
+    if not (isinstance(table.get("file"), str) and table["file"].isprintable()):
+        raise Mistake("file", 'missing, or not text. For example: file = "urls.csv"')
+    for key in {"connector", "url"} & set(table):
+        raise Mistake(key, "each row is a page source with its own URL. Remove it")
+    # Credentials that were meant for the named sources must not go to every host of a list.
+    shared = {key: value for key, value in defaults.items() if key != "auth"}
+    if isinstance(headers := shared.get("headers"), dict):
+        shared["headers"] = {name: value for name, value in headers.items() if not is_reference(value)}
+    own = {key: value for key, value in table.items() if key != "file"}
+    return _source("row", own | {"connector": "page", "url": "https://example.com"}, shared, Path(), registry)
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -56,9 +79,16 @@ def _read(path: Path) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(f"{path}: {_syntax_message(str(error), text)}") from None
     for name, section in document.items():
-        if name not in _SECTIONS:
-            raise ConfigError(f"{path}: {name}: keys belong under [sources.NAME] or [defaults]")
-        if not isinstance(section, dict):
+        if name == "url_lists":
+            if not (isinstance(section, list) and all(isinstance(table, dict) for table in section)):
+                raise ConfigError(
+                    f"{path}: url_lists: each list is a table in double brackets, as [[url_lists]]"
+                )
+        elif name not in _SECTIONS:
+            raise ConfigError(
+                f"{path}: {name}: keys belong under [sources.NAME], [[url_lists]] or [defaults]"
+            )
+        elif not isinstance(section, dict):
             raise ConfigError(f"{path}: {name}: must be a table, as [sources.acme], in single brackets")
     # Through JSON, as a store keeps it: dates become text.
     plain: dict[str, Any] = json.loads(json.dumps(document, default=lambda date: date.isoformat()))

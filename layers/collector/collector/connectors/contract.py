@@ -60,6 +60,7 @@ class Connector(Options):
     _never_whole: ClassVar[str | None] = None
     # Whether a long time without a new listing is a sign of trouble.
     _yields_listings: ClassVar[bool] = True
+    _always_tracks_changes: ClassVar[bool] = False
     # Whether it takes `drop` as a field of its own, with the meaning that it has for every source.
     _drops_for_itself: ClassVar[bool] = False
 

@@ -26,6 +26,7 @@ _BUILT_IN = {
     "html": "collector.connectors.html_page:HtmlConnector",
     "json": "collector.connectors.json_api:JsonConnector",
     "jsonld": "collector.connectors.jsonld:JsonLdConnector",
+    "page": "collector.connectors.watched_page:PageConnector",
     "reso": "collector.connectors.reso:ResoConnector",
     "sitemap": "collector.connectors.sitemap.connector:SitemapConnector",
     "xml": "collector.connectors.xml_file:XmlConnector",

@@ -38,6 +38,7 @@ class Collection:
         self._secrets = secrets
         self._deadline = deadline
         self._others_are_waiting = others_are_waiting
+        self._budget = budget
         self._time_slice = Deadline(budget.slice_seconds)
         self._tracks_changes = definition.keeping.track_changes
         self._coverage = definition.connector._coverage()
@@ -74,7 +75,7 @@ class Collection:
             if page.last:
                 return place
             # The connector is resumed even so. If that was its last page, the pass completes.
-            if self._watch.checkpoint(place):
+            if self._watch.checkpoint(place) or self._budget.is_stopping:
                 self._give_way_in_time()
             self.is_in_connector = True
         return self._turn.place
@@ -116,7 +117,7 @@ class Collection:
             self._writer.warn(_WINDOW_MOVED)
 
     def _give_way_in_time(self) -> None:
-        if self._time_slice.expired and self._others_are_waiting():
+        if self._budget.is_stopping or (self._time_slice.expired and self._others_are_waiting()):
             self._deadline.cancel()
 
     def _pause(self) -> None:

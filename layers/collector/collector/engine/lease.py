@@ -30,6 +30,12 @@ def update(states: States, known: State, change: Change) -> State:
         known = states.get(known.source_id) or State(source_id=known.source_id)
 
 
+def is_held(states: States, state: State, now: datetime) -> bool:
+    if state.lease_token is None or (state.lease_until is not None and state.lease_until <= now):
+        return False
+    return not states.is_orphaned(state.lease_token)
+
+
 class Lease:
     """Writes a source's state for as long as the stored token is this one."""
 
@@ -42,9 +48,7 @@ class Lease:
         self.state = state
 
     def is_held_by_another(self, state: State) -> bool:
-        if state.lease_token in (None, self._token):
-            return False
-        return not self.has_lapsed(state) and not self._states.is_orphaned(state.lease_token)
+        return state.lease_token != self._token and is_held(self._states, state, self._clock())
 
     def has_lapsed(self, state: State) -> bool:
         return state.lease_until is not None and state.lease_until <= self._clock()

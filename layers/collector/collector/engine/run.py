@@ -100,7 +100,7 @@ class Run:
         if self._turn is None:
             raise StoreError(STORE_IS_SILENT)
         self._is_abandoned = True
-        if self._budget.deadline.cancelled:
+        if self._budget.is_stopping:
             self._turn.cut_short()
         elif self._collection and self._collection.is_in_connector:
             self._turn.fail(_IGNORED_DEADLINE)
@@ -112,7 +112,9 @@ class Run:
         store, clock = self._runtime.store, self._runtime.clock
         # State first: if an apply comes between the reads, the source is then found to be edited.
         state, source = store.states.get(self.report.id), store.sources.get(self.report.id)
-        if state is None or source is None or not source.enabled:
+        if state is None or source is None:
+            raise NotAdmitted("not in this store")
+        if not source.enabled:
             raise NotAdmitted("disabled")
         lease = Lease(self._runtime, self._budget, state)
         plan: Definition | Failure
@@ -136,7 +138,15 @@ class Run:
 
         lease.claim(admit)
         settings = plan.settings if isinstance(plan, Definition) else Settings()
-        turn = Turn(lease, self.report, before=state, settings=settings, budget=self._budget, clock=clock)
+        turn = Turn(
+            lease,
+            self.report,
+            before=state,
+            counts_from=self._wanted.counts_from(lease.state, clock()),
+            settings=settings,
+            budget=self._budget,
+            clock=clock,
+        )
         return turn, STALLED if self._keeps_crashing else plan
 
     def _pages(self, definition: Definition, state: State, http: Http) -> Iterator[Page]:

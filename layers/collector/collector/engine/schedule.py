@@ -11,11 +11,18 @@ _SHORTEST_GAP = timedelta(minutes=1)
 
 def next_slot(source_id: str, every: timedelta, *, started: datetime, was_due: datetime | None) -> datetime:
     """The source's next time on a grid of its own, so that runs neither drift nor bunch."""
-    origin = _ORIGIN + timedelta(seconds=int(digest(source_id), 16) % int(every.total_seconds()))
-    kept_its_slot = was_due is not None and was_due <= started and not (was_due - origin) % every
+    kept_its_slot = (
+        was_due is not None
+        and was_due <= started
+        and slot_after(source_id, every, was_due) == was_due + every
+    )
     # A first or forced run can fall just before a slot, which would then be a run for nothing.
-    after = started if kept_its_slot else started + min(every / 2, _SHORTEST_GAP)
-    return after + every - (after - origin) % every
+    return slot_after(source_id, every, started if kept_its_slot else started + min(every / 2, _SHORTEST_GAP))
+
+
+def slot_after(source_id: str, every: timedelta, moment: datetime) -> datetime:
+    origin = _ORIGIN + timedelta(seconds=int(digest(source_id), 16) % int(every.total_seconds()))
+    return moment + every - (moment - origin) % every
 
 
 def retry_time(now: datetime, failures: int, max_retries: int, slot: datetime) -> datetime:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -10,12 +11,14 @@ from collector.engine.lease import update
 from collector.engine.removals.files import passes_folder
 from collector.model.archive import work_folder
 from collector.model.errors import ConfigError
-from collector.model.source import SOURCE_ID, Source, State
+from collector.model.source import SOURCE_ID, Source, State, id_of_url, label_of
 from collector.model.text import choices, clip, printable
 from collector.model.times import Clock
 from collector.stores.protocols import Store
 
 Action = Literal["added", "updated", "disabled", "unchanged"]
+
+_EDITS_AT_ONCE = 8
 
 
 class IdChanged(ConfigError):
@@ -29,9 +32,11 @@ class Edit:
 
 
 def require_source(store: Store, source_id: str) -> Source:
-    if SOURCE_ID.fullmatch(source_id) and (source := store.sources.get(source_id)):
+    """A row of a URL list goes by its URL too."""
+    name = source_id if SOURCE_ID.fullmatch(source_id) else id_of_url(printable(source_id))
+    if source := store.sources.get(name):
         return source
-    known = [source.id for source in store.sources.all()]
+    known = [label_of(source) for source in store.sources.all()]
     raise ConfigError(f'no source is named "{clip(printable(source_id), 80)}". {choices(source_id, known)}')
 
 
@@ -63,9 +68,12 @@ def plan_edits(store: Store, wanted: Sequence[Source]) -> list[Edit]:
 
 
 def apply_edits(store: Store, edits: Sequence[Edit], clock: Clock) -> None:
-    for edit in edits:
-        if edit.action != "unchanged":
-            _apply(store, edit.source, clock)
+    changed = [edit.source for edit in edits if edit.action != "unchanged"]
+    pool = ThreadPoolExecutor(_EDITS_AT_ONCE, "collector-apply")
+    try:
+        list(pool.map(lambda source: _apply(store, source, clock), changed))
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def _apply(store: Store, source: Source, clock: Clock) -> None:
@@ -76,8 +84,8 @@ def _apply(store: Store, source: Source, clock: Clock) -> None:
 def reset_source(store: Store, source_id: str, clock: Clock) -> None:
     source = require_source(store, source_id)
     update(store.states, _state_of(store, source), lambda state: transitions.reset(state, clock()))
-    store.archive.clear(work_folder(source_id))
-    store.archive.clear(passes_folder(source_id))
+    store.archive.clear(work_folder(source.id))
+    store.archive.clear(passes_folder(source.id))
 
 
 def _state_of(store: Store, source: Source) -> State:

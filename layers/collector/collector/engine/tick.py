@@ -2,55 +2,59 @@
 
 import threading
 import time
-from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import deepcopy
-from dataclasses import dataclass
-from datetime import datetime
 
-from collector.engine.admission import Wanted
+from collector.engine.admission import EARLINESS, Wanted
+from collector.engine.backlog import Backlog, Due, Job
 from collector.engine.run import STORE_IS_SILENT, Run
 from collector.engine.runtime import Budget, Runtime
-from collector.engine.sources import require_source
+from collector.engine.sources import named_sources
 from collector.model.deadline import Deadline
 from collector.model.errors import OutOfTime, StoreError
 from collector.model.report import Failure, SourceReport, Summary
+from collector.model.task import Task
 
 WORKERS = 16
+# Why a source that was read was never started.
+UNREACHED = (OUT_OF_TIME, INTERRUPTED, STORE_FAILED) = ("out of time", "interrupted", "the store failed")
 # Shares of the reserve: for runs to stop by themselves, then to close those that have not.
 _WIND_DOWN, _CLEAN_UP = 0.6, 0.25
 _LONGEST_WIND_DOWN_WHEN_CANCELLED = 2.0
-
-
-@dataclass(frozen=True)
-class _Plan:
-    source_ids: list[str]
-    has_enabled_sources: bool = True
-    next_due_at: datetime | None = None
+# A queue delays by whole seconds, and the worker waits out the rest. Any more is a clock that is wrong.
+_LONGEST_WAIT_FOR_A_TURN = 2.0
 
 
 class Tick:
     """The calling thread only supervises, so nothing that hangs can keep it past the budget."""
 
     def __init__(
-        self, runtime: Runtime, budget: Budget, *, only: Sequence[str] = (), force: bool = False
+        self,
+        runtime: Runtime,
+        budget: Budget,
+        *,
+        only: Sequence[str] = (),
+        force: bool = False,
+        tasks: Sequence[Task] = (),
     ) -> None:
         self._runtime = runtime
         self._budget = budget
-        self._only = only
-        self._wanted = Wanted(forced_at=runtime.clock() if force else None)
-        self._waiting: deque[SourceReport] = deque()
+        now = runtime.clock()
+        self._due = Due(runtime.store.states, None if force else now + EARLINESS)
+        self._reads_the_index = not (only or tasks)
+        self._backlog = Backlog(self._wanted(only, tasks, Wanted(forced_at=now if force else None)))
         self._running: dict[threading.Thread, Run] = {}
         self._fault: BaseException | None = None
-        # Filled in as the sources run, for whoever shows progress.
-        self.reports: list[SourceReport] = []
+
+    @property
+    def reports(self) -> list[SourceReport]:
+        """Filled in as the sources run, for whoever shows progress."""
+        return list(self._backlog.reports)
 
     def run(self, run_id: str) -> Summary:
-        """Raises StoreError if nothing could start. A later failure is in `Summary.store_failure`."""
+        """Raises StoreError if nothing could start. A later failure is in `Summary.outage`."""
         began = time.monotonic()
-        plan = self._planned()
-        self.reports = [SourceReport(source_id) for source_id in dict.fromkeys(plan.source_ids)]
-        self._waiting.extend(self.reports)
+        self._read_first_batch()
         workers = [
             threading.Thread(target=self._work, name="collector-worker", daemon=True)
             for _ in self.reports[:WORKERS]
@@ -60,54 +64,68 @@ class Tick:
         self._supervise(workers)
         if self._fault and not isinstance(self._fault, StoreError):
             raise self._fault
-        for report in list(self._waiting):
-            report.skip("the store failed" if self._fault else self._why_stopped())
-        return Summary(
+        for job in self._backlog.waiting:
+            job.report.skip(
+                STORE_FAILED if self._fault else INTERRUPTED if self._budget.is_stopping else OUT_OF_TIME
+            )
+        summary = Summary(
             run_id=run_id,
             duration_ms=round((time.monotonic() - began) * 1000),
             sources=[deepcopy(report) for report in self.reports if report.outcome],
-            has_enabled_sources=plan.has_enabled_sources,
-            next_due_at=plan.next_due_at,
+            has_enabled_sources=self._due.has_enabled_sources
+            or not self._reads_the_index
+            or self._budget.is_stopping,
+            next_due_at=self._due.next_due_at,
         )
+        if self._fault and not summary.outage:  # in reading the index, so no source's report tells of it
+            raise self._fault
+        return summary
 
-    def _why_stopped(self) -> str:
-        return "interrupted" if self._budget.deadline.cancelled else "out of time"
+    def _wanted(
+        self, only: Sequence[str], tasks: Sequence[Task], wanted: Wanted
+    ) -> Iterator[tuple[str, Wanted]]:
+        if tasks:
+            # Of several for one source, the one that is due last asks for all that the others do.
+            in_order = sorted(tasks, key=lambda task: task.due_at or task.created_at)
+            yield from {task.url_id: Wanted(task=task) for task in in_order}.items()
+        elif only:
+            yield from {source.id: wanted for source in named_sources(self._runtime.store, only)}.items()
+        else:
+            yield from ((slot.source_id, wanted) for slot in self._due)
 
-    def _planned(self) -> _Plan:
+    def _read_first_batch(self) -> None:
         try:
-            return self._budget.deadline.call(self._plan)
+            self._budget.deadline.call(self._backlog.read_ahead)
         except OutOfTime:
-            if self._budget.deadline.cancelled:
-                return _Plan([])
-            raise StoreError(STORE_IS_SILENT) from None
-
-    def _plan(self) -> _Plan:
-        store = self._runtime.store
-        if self._only:
-            return _Plan([require_source(store, source_id).id for source_id in self._only])
-        now = self._runtime.clock()
-        due: list[str] = []
-        for slot in store.states.schedule():
-            if slot.due_at > now and not self._wanted.forced_at:
-                return _Plan(due, next_due_at=slot.due_at)
-            due.append(slot.source_id)
-        return _Plan(due, has_enabled_sources=bool(due))
+            if not self._budget.is_stopping:
+                raise StoreError(STORE_IS_SILENT) from None
 
     def _work(self) -> None:
-        while not self._budget.deadline.expired and self._fault is None:
+        while not (self._budget.deadline.expired or self._budget.is_stopping or self._fault):
             try:
-                report = self._waiting.popleft()
-            except IndexError:
-                return
-            run = self._running[threading.current_thread()] = Run(
-                self._runtime, self._budget, report, self._wanted
-            )
-            try:
-                run.execute(others_are_waiting=lambda: bool(self._waiting))
+                job = self._backlog.take()
             except BaseException as fault:  # noqa: BLE001 - handed to the supervisor
-                self._stop_on(fault, run)
-            if run.gave_way:
-                self._waiting.append(report)
+                self._fault = self._fault or fault
+                return
+            if job is None:
+                return
+            self._do(job)
+
+    def _do(self, job: Job) -> None:
+        run = self._running[threading.current_thread()] = Run(self._runtime, self._budget, *job)
+        try:
+            if (task := job.wanted.task) and task.not_before:
+                early = (task.not_before - self._runtime.clock()).total_seconds()
+                self._budget.deadline.sleep(min(early, _LONGEST_WAIT_FOR_A_TURN))
+            run.execute(others_are_waiting=self._backlog.has_waiting)
+        except OutOfTime:
+            self._backlog.put_back(job)
+        except BaseException as fault:  # noqa: BLE001 - handed to the supervisor
+            self._stop_on(fault, run)
+        del self._running[threading.current_thread()]
+        if run.gave_way:
+            # Its task is spent, and it is now simply due.
+            self._backlog.put_back(job._replace(wanted=Wanted()) if job.wanted.task else job)
 
     def _supervise(self, workers: list[threading.Thread]) -> None:
         deadline, reserve = self._budget.deadline, self._budget.reserve
@@ -115,12 +133,10 @@ class Tick:
             deadline.join(worker)
         seconds = reserve * _WIND_DOWN
         wind_down = Deadline(
-            min(seconds, _LONGEST_WIND_DOWN_WHEN_CANCELLED) if deadline.cancelled else seconds
+            min(seconds, _LONGEST_WIND_DOWN_WHEN_CANCELLED) if self._budget.is_stopping else seconds
         )
         stuck = [
-            self._running[worker]
-            for worker in workers
-            if not wind_down.join(worker) and worker in self._running
+            run for worker in workers if not wind_down.join(worker) and (run := self._running.get(worker))
         ]
         clean_up = Deadline(reserve * _CLEAN_UP)
         for run in stuck:
@@ -133,3 +149,13 @@ class Tick:
         """With a store that cannot even record a failure, starting more sources is no use."""
         self._fault = self._fault or fault
         run.report.outcome, run.report.error = "error", Failure("store", str(fault))
+
+
+def is_undone(task: Task, summary: Summary) -> bool:
+    """Whether to deliver it again. A source's own failure is retried by its schedule instead."""
+    return any(
+        (report.error and report.error.kind == "store")
+        or (report.outcome == "skipped" and report.reason in UNREACHED)
+        for report in summary.sources
+        if report.id == task.url_id
+    )

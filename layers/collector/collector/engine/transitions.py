@@ -105,8 +105,8 @@ def failed(state: State, failure: Failure, settings: Settings, started: datetime
         last_run_at=now,
         stalls=state.stalls if failure.kind == "stalled" else 0,
     )
-    if failure.kind == "store":  # not the source's fault
-        return replace(state, next_run_at=now)
+    if failure.kind == "store":  # not the source's fault, so it keeps its place and its task
+        return replace(state, next_run_at=min(now, state.next_run_at or now))
     failures = state.failures + 1
     due = retry_time(now, failures, settings.max_retries, _slot(state, settings, started))
     return replace(state, failures=failures, next_run_at=due)
@@ -116,6 +116,11 @@ def held(state: State, until: datetime, max_retries: int) -> State:
     """Comes back when the source said to. Once the retries are spent, not before its slot either."""
     due = until if state.failures <= max_retries else max(until, state.next_run_at or until)
     return replace(state, hold_until=until, next_run_at=due)
+
+
+def without_served_task(state: State) -> State:
+    is_served = state.queued_for and (state.next_run_at is None or state.queued_for < state.next_run_at)
+    return replace(state, queued_for=None, queued_until=None, reissues=0) if is_served else state
 
 
 def _succeeded(state: State, now: datetime) -> State:

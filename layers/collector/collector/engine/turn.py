@@ -1,7 +1,7 @@
 """The record of one turn of one source: its progress, and how it ended."""
 
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from collector.config.definition import Settings
 from collector.engine import transitions
@@ -44,6 +44,7 @@ class Turn:
         report: SourceReport,
         *,
         before: State,
+        counts_from: datetime,
         settings: Settings,
         budget: Budget,
         clock: Clock,
@@ -54,7 +55,8 @@ class Turn:
         self._settings = settings
         self._budget = budget
         self._clock = clock
-        self._started = clock()
+        self._started = counts_from
+        self._began_at = clock()
         self._started_late = budget.is_mostly_spent
         self._counts_before = {name: getattr(report, name) for name in COUNTS}
         self._has_moved = False
@@ -87,7 +89,7 @@ class Turn:
         run = PastRun(
             at=now,
             outcome=report.outcome or "unfinished",
-            duration_ms=round((now - self._started) / timedelta(milliseconds=1)),
+            duration_ms=round((now - self._began_at) / timedelta(milliseconds=1)),
             counts=tuple(self.counts.values()),
         )
         return Entry(run, report.error, report.warnings, self.reject_files, self._settings.every)
@@ -112,7 +114,7 @@ class Turn:
         self._end("ok", change)
 
     def cut_short(self) -> None:
-        had_its_turn = not (self._started_late or self._budget.deadline.cancelled)
+        had_its_turn = not (self._started_late or self._budget.is_stopping)
         stalls = had_its_turn and not self.progressed and self.state.stalls + 1 >= transitions.STALL_LIMIT
 
         def change(state: State) -> State:
@@ -150,7 +152,7 @@ class Turn:
 
     def _end(self, outcome: Outcome, change: Change, failure: Failure | None = None) -> None:
         def unless_edited(state: State) -> State:
-            changed = change(state)
+            changed = transitions.without_served_task(change(state))
             # An apply in the meantime has made the source due or disabled, and that stands.
             is_edited = state.applied != self._applied or state.next_run_at is None
             return replace(changed, next_run_at=state.next_run_at) if is_edited else changed

@@ -6,7 +6,7 @@ from typing import Any
 from aws_lambda_powertools import Logger
 
 from collector.engine.status import every_status
-from collector.function.observability import emit_metrics
+from collector.function.metrics import emit_metrics
 from collector.model.times import utc_now
 from collector.stores.protocols import Store
 

@@ -1,7 +1,9 @@
 """A tick as a Lambda invocation."""
 
 import os
+import re
 from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +11,15 @@ from aws_lambda_powertools import Logger
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from collector.connectors.registry import Registry
-from collector.engine.runtime import Budget
+from collector.engine.runtime import Budget, Runtime
 from collector.engine.tick import Tick
-from collector.function.event import HealthEvent, parse_event
+from collector.function.event import HealthEvent, TickEvent, parse_event
 from collector.function.health import check_health
-from collector.function.observability import emit_metrics, log_summary
-from collector.model.errors import CollectorError, StoreError
+from collector.function.metrics import emit_metrics
+from collector.logs import log_summary
+from collector.model.errors import CollectorError, QueueError, StoreError
 from collector.model.report import Summary
+from collector.model.times import parse_duration
 from collector.stores.aws.store import open_aws_store
 from collector.wiring import real_runtime
 
@@ -24,7 +28,7 @@ _MOST_SOURCES_RETURNED = 1000
 
 
 def handle_tick(event: object, context: LambdaContext, *, connectors: Path) -> dict[str, Any]:
-    """Raises for a malformed event or a failing store, and never for a failing source."""
+    """Raises for a malformed event or a failing store or queue, and never for a failing source."""
     budget = Budget(context.get_remaining_time_in_millis() / 1000)
     logger = Logger()
     logger.append_keys(run_id=context.aws_request_id)
@@ -33,16 +37,28 @@ def handle_tick(event: object, context: LambdaContext, *, connectors: Path) -> d
         store = open_aws_store(os.environ)
         if isinstance(request, HealthEvent):
             return check_health(store, logger)
-        runtime = real_runtime(store, Registry([connectors]))
-        summary = Tick(runtime, budget, only=request.sources, force=request.force).run(context.aws_request_id)
+        summary = _tick(request, real_runtime(store, Registry([connectors])), budget, context.aws_request_id)
         log_summary(logger, summary)
         emit_metrics(NewListings=summary.totals["new"], FailedSources=len(summary.failed))
-        if summary.store_failure:
-            raise StoreError(summary.store_failure.message)
+        if outage := summary.outage:
+            raise (StoreError if outage.kind == "store" else QueueError)(outage.message)
     except CollectorError as error:
         logger.error("Tick failed", error=str(error))
         raise error.with_traceback(None) from None
     return _response(summary)
+
+
+def _tick(request: TickEvent, runtime: Runtime, budget: Budget, run_id: str) -> Summary:
+    """Whoever names sources or forces them is waiting for the result, so those run in place."""
+    queue_url = os.environ.get("TASK_QUEUE")
+    if request.sources or request.force or not queue_url:
+        return Tick(runtime, budget, only=request.sources, force=request.force).run(run_id)
+    from collector.engine.fanout.dispatch import Dispatch
+    from collector.queues.sqs import SqsQueue
+
+    rate = re.fullmatch(r"rate\((\d+) +([mhd])\w+\)", os.environ.get("SCHEDULE", ""))
+    tick_every = parse_duration(rate[1] + rate[2]) if rate else timedelta(minutes=1)
+    return Dispatch(runtime, budget, SqsQueue(queue_url), tick_every=tick_every).run(run_id)
 
 
 def _response(summary: Summary) -> dict[str, Any]:

@@ -18,7 +18,7 @@ SourceErrorKind = Literal[
     "stalled",
     "timeout",
 ]
-ErrorKind = SourceErrorKind | Literal["store"]
+ErrorKind = SourceErrorKind | Literal["store", "queue"]
 
 
 class CollectorError(Exception):
@@ -31,6 +31,10 @@ class ConfigError(CollectorError):
 
 class StoreError(CollectorError):
     """The store could not be read or written."""
+
+
+class QueueError(CollectorError):
+    """The queue could not be used."""
 
 
 class SourceError(CollectorError):

@@ -9,7 +9,7 @@ from collector.model.errors import ErrorKind
 COUNTS = ("fetched", "new", "duplicate", "changed", "removed", "rejected")
 _MOST_WARNINGS = 5
 
-Outcome = Literal["ok", "unfinished", "error", "skipped"]
+Outcome = Literal["ok", "unfinished", "error", "skipped", "queued"]
 
 
 @dataclass(frozen=True)
@@ -57,9 +57,10 @@ class Summary:
         return [report for report in self.sources if report.outcome == "error"]
 
     @property
-    def store_failure(self) -> Failure | None:
+    def outage(self) -> Failure | None:
+        """A failure of the store or the queue, which is no source's fault."""
         errors = (report.error for report in self.sources if report.error)
-        return next((error for error in errors if error.kind == "store"), None)
+        return next((error for error in errors if error.kind in ("store", "queue")), None)
 
     @property
     def status(self) -> Literal["success", "partial", "failed"]:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import uuid
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
@@ -10,6 +11,11 @@ from collector.model.errors import ErrorKind
 from collector.model.text import digest
 
 SOURCE_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
+
+
+def id_of_url(url: str) -> str:
+    """The name of the source that a row of a URL list becomes."""
+    return str(uuid.uuid5(uuid.NAMESPACE_URL, url))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +32,16 @@ class Source:
         return digest(json.dumps([self.connector, self.enabled, self.options], sort_keys=True))
 
 
+def label_of(source: Source) -> str:
+    """What people know it by, which for a row of a URL list is not its id."""
+    url = source.options.get("url")
+    return (
+        url
+        if source.connector == "page" and isinstance(url, str) and source.id == id_of_url(url)
+        else source.id
+    )
+
+
 @dataclass(frozen=True, kw_only=True)
 class State:
     """Everything about a source that changes as it runs. Each write is billed on all of it."""
@@ -39,6 +55,11 @@ class State:
     next_run_at: datetime | None = None
     # When the source's Retry-After lets us back.
     hold_until: datetime | None = None
+
+    # The due time of the latest task sent, when to take it for lost, and how often that has happened.
+    queued_for: datetime | None = None
+    queued_until: datetime | None = None
+    reissues: int = 0
 
     lease_token: str | None = None
     lease_until: datetime | None = None

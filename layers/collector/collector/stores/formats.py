@@ -16,6 +16,8 @@ from collector.model.source import Source, State
 from collector.model.times import format_time
 
 FORMAT = 2
+# Sorts after any stored time.
+END_OF_TIME = "~"
 
 # A page's listings share one time.
 _time_text = lru_cache(maxsize=64)(format_time)

@@ -45,8 +45,11 @@ class States(Protocol):
 
     def all(self) -> list[State]: ...
 
-    def schedule(self) -> Iterator[Slot]:
-        """The enabled sources, soonest due first, read as they are consumed. May lag behind writes."""
+    def schedule(self, until: datetime | None = None) -> Iterator[Slot]:
+        """The enabled sources, soonest due first, read in batches as they are consumed. May lag.
+
+        Of those due after `until`, only the first is sure to come, and only if none is due by then.
+        """
 
     def swap(self, revision: str, state: State) -> bool:
         """Writes `state` if the stored revision is `revision`, which is empty when there is none.

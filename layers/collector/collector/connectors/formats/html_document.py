@@ -57,11 +57,11 @@ def checked_selector(selector: str) -> str:
 
 
 def parse_page(utf8: bytes) -> LexborHTMLParser:
-    _check_depth(utf8)
+    check_depth(utf8)
     return LexborHTMLParser(utf8.decode())
 
 
-def _check_depth(utf8: bytes) -> None:
+def check_depth(utf8: bytes) -> None:
     """Before parsing, whose time grows with the square of the depth."""
     open_tags: list[bytes] = []
     for match in _CONTAINER.finditer(_SCRIPT.sub(b"", utf8)):

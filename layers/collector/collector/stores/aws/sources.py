@@ -3,13 +3,16 @@
 import heapq
 import secrets
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
+from itertools import islice
 
 from collector.model.journal import Journal
 from collector.model.source import Source, State
-from collector.stores.aws.table import Table
+from collector.model.times import format_time
+from collector.stores.aws.table import Record, Table
 from collector.stores.formats import (
+    END_OF_TIME,
     journal_bytes,
     journal_from,
     source_from,
@@ -53,14 +56,23 @@ class DynamoStates:
     def all(self) -> list[State]:
         return [state_from(record) for record in self._table.scan() if "journal" not in record]
 
-    def schedule(self) -> Iterator[Slot]:
-        return heapq.merge(*(self._shard(str(shard)) for shard in range(_SHARDS)))
+    def schedule(self, until: datetime | None = None) -> Iterator[Slot]:
+        bound = format_time(until) if until else END_OF_TIME
+        return heapq.merge(*(self._shard(str(shard), bound) for shard in range(_SHARDS)))
 
-    def _shard(self, shard: str) -> Iterator[Slot]:
-        for record in self._table.query(
-            "due_shard = :shard", {":shard": shard}, IndexName=DUE_INDEX, Limit=_SLOT_BATCH
-        ):
+    def _shard(self, shard: str, bound: str) -> Iterator[Slot]:
+        """An idle tick reads one key of each shard, which also tells when the next source is due."""
+        records: Iterable[Record] = list(islice(self._due(shard, END_OF_TIME, Limit=1), 1))
+        if any(record["next_run_at"] <= bound for record in records):
+            records = self._due(shard, bound, Limit=_SLOT_BATCH)
+        for record in records:
             yield Slot(datetime.fromisoformat(record["next_run_at"]), record["source_id"])
+
+    def _due(self, shard: str, bound: str, **options: int) -> Iterator[Record]:
+        condition = "due_shard = :shard AND next_run_at <= :bound"
+        return self._table.query(
+            condition, {":shard": shard, ":bound": bound}, IndexName=DUE_INDEX, **options
+        )
 
     def swap(self, revision: str, state: State) -> bool:
         record = state_record(state)

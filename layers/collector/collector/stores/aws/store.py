@@ -34,6 +34,11 @@ def open_aws_store(variables: Mapping[str, str]) -> Store:
 
 
 def open_stack(name: str) -> Store:
+    outputs = stack_outputs(name)
+    return open_aws_store({variable: outputs[output] for variable, output in OUTPUT_OF_VARIABLE.items()})
+
+
+def stack_outputs(name: str) -> dict[str, str]:
     if not name:
         raise ConfigError("--store needs the stack's name, as aws:collector")
     with store_errors(f"the stack {name}"):
@@ -41,4 +46,4 @@ def open_stack(name: str) -> Store:
     outputs = {output["OutputKey"]: output["OutputValue"] for output in stack.get("Outputs", ())}
     if not outputs.keys() >= set(OUTPUT_OF_VARIABLE.values()):
         raise ConfigError(f"the stack {name} is not a deployed Collector: its outputs name no tables")
-    return open_aws_store({variable: outputs[output] for variable, output in OUTPUT_OF_VARIABLE.items()})
+    return outputs

@@ -6,7 +6,9 @@ from datetime import datetime
 
 from collector.model.journal import Journal
 from collector.model.source import Source, State
+from collector.model.times import format_time
 from collector.stores.formats import (
+    END_OF_TIME,
     journal_bytes,
     journal_from,
     source_from,
@@ -52,13 +54,16 @@ class SqliteStates:
             state_from(json.loads(row[0])) for row in self._database.query("SELECT state FROM source_state")
         ]
 
-    def schedule(self) -> Iterator[Slot]:
+    def schedule(self, until: datetime | None = None) -> Iterator[Slot]:
         sql = """SELECT next_run_at, source_id FROM source_state
-            WHERE next_run_at IS NOT NULL AND (next_run_at, source_id) > (?, ?) ORDER BY 1, 2 LIMIT ?"""
-        last = ("", "")
-        while rows := self._database.query(sql, [*last, _SLOT_BATCH]):
+            WHERE next_run_at IS NOT NULL AND (next_run_at, source_id) > (?, ?) AND next_run_at <= ?
+            ORDER BY 1, 2 LIMIT ?"""
+        rows = self._database.query(sql, ["", "", END_OF_TIME, 1])
+        while rows:
             yield from (Slot(datetime.fromisoformat(due_at), source_id) for due_at, source_id in rows)
-            last = tuple(rows[-1])
+            rows = self._database.query(
+                sql, [*rows[-1], format_time(until) if until else END_OF_TIME, _SLOT_BATCH]
+            )
 
     def swap(self, revision: str, state: State) -> bool:
         record = state_record(state)

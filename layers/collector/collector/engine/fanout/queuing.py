@@ -1,0 +1,65 @@
+"""Which of a source's slots need a task. Pure.
+
+Queuing leaves the due time alone, as a claim does. A task that is lost leaves a source that is still due.
+"""
+
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from collector.engine.admission import is_due
+from collector.engine.schedule import slot_after
+from collector.model.source import State
+
+# Doubled for each task in a row that is lost. If it was only slow, the first to arrive runs.
+_FIRST_PATIENCE, _MOST_DOUBLINGS = timedelta(minutes=1), 4
+
+
+def slots_to_queue(
+    state: State, every: timedelta, now: datetime, lookahead: timedelta, *, is_held: bool
+) -> list[datetime]:
+    due = state.next_run_at
+    if due is None:
+        return []
+    if state.queued_for and _is_outstanding(state) and not _is_lost(state, now, is_held):
+        # While workers are behind, more tasks would only pile up.
+        slots, last = [], state.queued_for if now - due < _FIRST_PATIENCE else now + lookahead
+    elif is_held or not (due <= now + lookahead or is_due(state, now)):
+        return []
+    else:
+        slots, last = [due], due
+    while (last := slot_after(state.source_id, every, max(last, now))) <= now + lookahead:
+        slots.append(last)
+    return slots
+
+
+def queued(state: State, slots: list[datetime], last_starts_at: datetime) -> State:
+    is_reissue = _is_outstanding(state) and slots[0] == state.next_run_at
+    reissues = state.reissues + 1 if is_reissue else 0
+    return replace(
+        state,
+        status="in_progress",
+        queued_for=slots[-1],
+        queued_until=last_starts_at + _FIRST_PATIENCE * 2 ** min(reissues, _MOST_DOUBLINGS),
+        reissues=reissues,
+    )
+
+
+def unqueued(state: State, before: State, after: State) -> State:
+    """Undoes `queued`, which made `after` of `before`, unless a runner has come since."""
+    if (state.queued_for, state.epoch) != (after.queued_for, after.epoch):
+        return state
+    return replace(
+        state,
+        status=before.status if state.lease_token == before.lease_token else state.status,
+        queued_for=before.queued_for,
+        queued_until=before.queued_until,
+        reissues=before.reissues,
+    )
+
+
+def _is_outstanding(state: State) -> bool:
+    return bool(state.queued_for and state.next_run_at and state.queued_for >= state.next_run_at)
+
+
+def _is_lost(state: State, now: datetime, is_held: bool) -> bool:
+    return not is_held and now >= (state.queued_until or now)

@@ -1,0 +1,67 @@
+"""The log lines of the functions and the daemons. Fields go with each call, which is safe across threads."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from aws_lambda_powertools import Logger
+
+from collector.model.report import SourceReport, Summary
+from collector.model.task import Task
+
+_SOURCES_IN_A_LINE = 500
+
+
+def log_summary(logger: Logger, summary: Summary) -> None:
+    run_id = summary.run_id
+    if not summary.has_enabled_sources:
+        logger.warning("No enabled sources", run_id=run_id)
+    alike: dict[str | None, list[str]] = defaultdict(list)
+    for report in summary.sources:
+        if report.outcome in ("skipped", "queued"):
+            alike[report.reason].append(report.id)
+        else:
+            _log_source(logger, report, run_id=run_id)
+    for reason, source_ids in alike.items():
+        for start in range(0, len(source_ids), _SOURCES_IN_A_LINE):
+            sources = source_ids[start : start + _SOURCES_IN_A_LINE]
+            if reason:
+                logger.warning("Sources skipped", run_id=run_id, reason=reason, sources=sources)
+            else:
+                logger.info("Sources queued", run_id=run_id, correlation_id=run_id, sources=sources)
+    logger.info(
+        "Tick finished",
+        run_id=run_id,
+        status=summary.status,
+        duration_ms=summary.duration_ms,
+        totals=summary.totals,
+    )
+
+
+def log_tasks(logger: Logger, tasks: Sequence[Task], summary: Summary) -> None:
+    reports = {report.id: report for report in summary.sources}
+    for task in tasks:
+        report = reports.pop(task.url_id, None)
+        fields = {
+            "run_id": summary.run_id,
+            "task_id": task.id,
+            "correlation_id": task.correlation_id,
+            "attempt": task.attempt,
+        }
+        if report and report.outcome != "skipped":
+            _log_source(logger, report, **fields)
+        else:
+            reason = report.reason if report else "its slot has been run"
+            logger.info("Task skipped", extra={"source_id": task.url_id, "reason": reason, **fields})
+
+
+def _log_source(logger: Logger, report: SourceReport, **context: Any) -> None:
+    fields = {name: value for name, value in asdict(report).items() if value not in (None, [])} | context
+    fields["source_id"] = fields.pop("id")
+    if report.error:
+        logger.error("Source failed", **fields)
+    elif report.warnings:
+        logger.warning("Source ran with warnings", **fields)
+    else:
+        logger.info("Source ran", **fields)

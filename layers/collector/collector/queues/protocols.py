@@ -1,0 +1,41 @@
+"""What the engine needs of a queue. Delivery may be late, repeated, out of order, or not at all.
+
+Every method raises QueueError when the queue fails.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol
+
+from collector.model.task import Task
+
+
+class Outgoing(NamedTuple):
+    task: Task
+    delay_seconds: int
+
+
+class Delivery(NamedTuple):
+    body: bytes
+    # What the queue knows it by.
+    receipt: Any
+
+
+class Queue(Protocol):
+    # How long a task can be held back. With 0, it is sent only once it is due.
+    longest_delay_seconds: int
+
+    def check(self) -> str:
+        """Says what it reached."""
+
+    def send(self, tasks: Sequence[Outgoing]) -> dict[str, str]:
+        """Returns the reason for each task id that the queue did not confirm."""
+
+    def receive(self, most: int, wait_seconds: int) -> list[Delivery]: ...
+
+    def acknowledge(self, delivery: Delivery) -> None:
+        """After the work. Deliveries may be acknowledged in any order."""
+
+    def reject(self, delivery: Delivery) -> None:
+        """For a message that no worker will be able to read."""
+
+    def close(self) -> None: ...

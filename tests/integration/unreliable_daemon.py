@@ -1,0 +1,22 @@
+"""A daemon whose queue drops and doubles messages, and which soon takes a task for lost."""
+
+import random
+import sys
+from datetime import timedelta
+
+from collector.cli.main import main
+from collector.engine.fanout import queuing
+from collector.queues.sqs import SqsQueue
+
+dice, send = random.Random(sys.argv.pop(1)), SqsQueue.send
+
+
+def unreliably(queue, tasks):
+    delivered = [task for task in tasks if dice.random() < 0.7]
+    send(queue, [task for task in delivered if dice.random() < 0.5])
+    return send(queue, delivered)
+
+
+SqsQueue.send = unreliably
+queuing._FIRST_PATIENCE, queuing._MOST_DOUBLINGS = timedelta(seconds=1), 1
+sys.exit(main())
