@@ -254,7 +254,6 @@ Resources:
             BatchSize: 100
             MaximumBatchingWindowInSeconds: 1
             FunctionResponseTypes: [ReportBatchItemFailures]
-            # So that only the record that keeps failing is given up on.
             BisectBatchOnFunctionError: true
             MaximumRetryAttempts: 20
             DestinationConfig:

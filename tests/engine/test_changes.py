@@ -166,8 +166,25 @@ def test_a_feed_whose_window_no_longer_overlaps_warns(world, site):
     def poll(*guids):
         items = "".join(f"<item><guid>{guid}</guid></item>" for guid in guids)
         return world.collect(
-            site, f"<rss><channel>{items}</channel></rss>".encode(), connector="feed"
+            site,
+            f"<rss><channel>{items}</channel></rss>".encode(),
+            connector="feed",
+            track_changes=True,
+            full_every="0s",
         ).warnings
 
     assert poll(1, 2) == poll(2, 3) == poll(2, 3) == []
     assert "may have come and gone unseen" in poll(7, 8)[0]
+
+
+def test_an_older_row_on_a_later_page_does_not_replace_a_newer(local, site):
+    api = Api(site, [{**row(1, 99_000), "rent": 850}, *rows(9, start=2), {**row(1), "rent": 900}])
+    local.define(**api.source(track_changes=True, updated="updated_at", since={"param": "since"}))
+    assert (local.run().changed, local.records()[0]["rent"]) == (0, 850)
+
+
+def test_adding_a_field_to_pick_is_no_change(local, site):
+    for token, fields in (("a", {"rent": "b"}), ("b", {"rent": "b", "rooms": "i"})):
+        card = f'<li id="1" data-token="{token}"><b>900</b><i>2</i>'.encode()
+        local.collect(site, card, fields=fields, **(TRACKED | HTML))
+    assert diffs(local) == []

@@ -138,3 +138,39 @@ class HasItsOwnDrop(Connector):
 def test_a_connectors_own_key_of_that_name_keeps_its_meaning(local):
     local.define(connector="has-its-own-drop", drop=7)
     assert (local.run().outcome, local.ids()) == ("ok", {"7"})
+
+
+@pytest.mark.parametrize(
+    ("options", "drop", "start", "record", "end"),
+    [
+        ({"id": "id"}, "agent.phone", "", '{"id":%d,"agent":{"phone":"555"},"rent":900}\n', ""),
+        ({"connector": "xml", "records": "/r/p", "id": "@id"}, "a/@tel", "<r>", '<p id="%d"><a tel="555"/><b>900</b></p>', "</r>"),
+        (CARDS, "a.tel", "", "<li id=%d>900 <a class=tel>555</a>", ""),
+        ({**CARDS, "records": "tr", "fields": {"all": "td"}}, "a", "<table>", "<tr id=%d><td>900 <a>555</a>", ""),
+    ],
+)  # fmt: skip
+def test_a_new_drop_makes_no_change_and_stays_out_of_later_versions(
+    local, site, options, drop, start, record, end
+):
+    def poll(*records, **more):
+        return local.collect(
+            site,
+            "".join([start, *records, end]).encode(),
+            track_changes=True,
+            track_removals=True,
+            **options,
+            **more,
+        )
+
+    poll(record % 1, record % 2, record % 3)
+    report = poll(record % 1, record.replace("900", "850") % 2, drop=[drop])
+    assert (report.duplicate, report.changed, report.removed) == (1, 1, 1)
+    for listing in local.listings()[1:]:
+        assert b"555" not in b"".join(filter(None, [listing.raw, listing.fields, listing.diff]))
+
+
+def test_a_bad_row_that_only_starts_like_markup_is_withheld(local, site):
+    report = local.collect(
+        site, b"a,id,phone\nx,1,5\n<b>Hi</b>,2,555,extra", connector="csv", id="id", drop=["phone"]
+    )
+    assert "555" not in local.rejects(report)[0]["raw"]

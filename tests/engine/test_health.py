@@ -9,7 +9,8 @@ from collector.engine.status import Status
 from collector.model.errors import StoreError
 from collector.model.journal import Journal
 from collector.model.source import Source, State
-from collector.stores.formats import journal_bytes
+from collector.stores.formats import journal_bytes, state_record
+from tests.support.queue import MemoryQueue
 from tests.support.site import Reply
 
 NOW = datetime(2026, 3, 2, tzinfo=UTC)
@@ -127,3 +128,38 @@ def test_a_journal_that_cannot_be_written_fails_no_run(local, monkeypatch):
     monkeypatch.setattr(local.store.journals, "put", fails)
     local.script(lambda *_: [Page(candidates=[Candidate(id=1, raw={})], cursor=None)])
     assert local.run().outcome == "ok"
+
+
+def test_a_source_that_had_listings_and_has_had_none_at_all_for_a_week_is_silent(local, site):
+    flats = []
+    local.define(url=site.serve("/", lambda request: flats), id="id")
+    assert set(daily(local, flats, [False] * 9 + [True])) == {"healthy"}
+    flats.clear()
+    assert daily(local, flats, [False] * 8)[5::2] == ["healthy", "silent"]
+
+
+def test_state_stays_under_a_kilobyte_with_every_feature_and_a_long_error(local, site):
+    name, link = "s" * 64, f"/next?token={'x' * 120}"
+    site.serve("/next", Reply(b"why " * 100, 400))
+    url = site.serve("/", {"items": [{"id": 1}], "next": link})
+    local.define(
+        name,
+        url=url,
+        records="items",
+        id="id",
+        paging={"kind": "next_url", "path": "next"},
+        track_removals=True,
+    )
+    sizes, swap, queue = [], local.store.states.swap, MemoryQueue(local.now)
+
+    def measured(revision, state):
+        sizes.append(sum(len(f"{key}{value}".encode()) for key, value in state_record(state).items()))
+        return swap(revision, state)
+
+    local.store.states.swap = measured
+    for _ in range(3):
+        local.dispatch(queue)
+        local.work(*queue.take_all())
+        local.wait(hours=1)
+    assert 900 < max(sizes) <= 1024 - len("due_shard0format2")
+    assert local.status(name).last_error.count("why") > 20

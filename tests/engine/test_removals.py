@@ -221,3 +221,72 @@ def test_a_source_whose_passes_are_never_whole_refuses_with_the_reason(options, 
         define(
             source_of("acme", {"url": "https://example.com", "track_removals": True, **options}), Registry()
         )
+
+
+def doubtful_ends(site):
+    cards = b"<title>Flats</title><li id=1><li id=2>"
+    teil = b'<o><uebertragung umfang="TEIL"/><i id="1"/><i id="2"/></o>'
+    return {
+        "an unfollowed header": ({}, Reply(rows(2), headers={"Link": '</more>; rel="next"'})),
+        "an unfollowed link": ({"records": "items"}, {"items": rows(2), "next": f"{site.url}/more"}),
+        "only bad records": ({}, [{"ID": 1}, {"ID": 2}]),
+        "an empty page with a link": (
+            {"records": "items", "paging": {"kind": "next_url", "path": "next"}},
+            lambda request: {"items": [] if request.query else rows(2), "next": "?more=1"},
+        ),
+        "a guessed end": (
+            {"connector": "html", "records": "li", "id": "@id", "paging": {"kind": "page"}},
+            lambda request: cards if request.query["page"] == "1" else b"<title>Flats</title>Oops",
+        ),
+        "a partial feed in pages": (
+            {"connector": "xml", "records": "/o/i", "id": "@id", "paging": {"kind": "link_header"}},
+            teil,
+        ),
+    }
+
+
+@pytest.mark.parametrize("case", range(6))
+def test_a_pass_that_may_have_missed_some_removes_nothing_and_says_so(local, site, case):
+    options, reply = list(doubtful_ends(site).values())[case]
+    options = {"id": "id", **options}
+    local.script(lambda *_: [Page(candidates=[Candidate(id=n, raw={}) for n in (1, 2, 3)], cursor=None)])
+    local.run()
+    local.store.sources.put(source_of("acme", {"id": options["id"]}))  # so that its id is no edit
+    for _ in range(4):
+        report = local.collect(site, reply, track_removals=True, **options)
+        assert (report.outcome, report.removed) == ("ok", 0)
+    assert any("removes nothing" in warning for warning in report.warnings)
+
+
+def test_a_damaged_row_whose_id_can_be_read_is_not_gone(local, site):
+    options = {"connector": "csv", "id": "id", "track_removals": True}
+    local.collect(site, table(range(3)), **options)
+    assert local.collect(site, table(range(2)) + b"\n2,big, bright,900", **options).removed == 0
+
+
+def test_no_etag_hides_a_removal_from_before_tracking_began(local, site):
+    file = ServedFile(site, table(range(3)))
+    options = {"connector": "csv", "url": file.url, "id": "id", "full_every": "never"}
+    local.define(**options)
+    local.run()
+    file.data = table(range(2))
+    local.run()
+    local.define(**options, track_removals=True)
+    assert local.run().removed == 1
+
+
+def test_no_etag_hides_a_removal_from_a_file_that_changed_in_mid_pass(local, site):
+    file = ServedFile(site, table(range(2500)))
+    local.define(connector="csv", url=file.url, id="id", full_every="never", track_removals=True)
+    local.run_pages(1)
+    file.data = table(range(1, 2500))
+    assert local.run().removed + local.run().removed == 1
+
+
+def test_a_pass_that_keeps_starting_again_takes_no_more_room(local, site):
+    looping = {"items": rows(100), "next": "/data"}
+    paging = {"kind": "next_url", "path": "next"}
+    for _ in range(5):
+        local.collect(site, looping, records="items", id="id", paging=paging, track_removals=True)
+    (name,) = local.store.archive.names("passes/acme")
+    assert len(local.store.archive.get(f"passes/acme/{name}")) < 900

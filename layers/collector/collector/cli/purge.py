@@ -6,6 +6,7 @@ from argparse import Namespace
 from collector.cli.output import note, print_json, say
 from collector.cli.places import open_store
 from collector.engine.sources import require_source
+from collector.engine.status import status_of
 from collector.model.errors import ConfigError
 from collector.model.text import clip, count
 from collector.model.times import utc_now
@@ -20,6 +21,7 @@ def command(args: Namespace) -> int:
     absent: list[str] = []
     with open_store(args.store) as store:
         source = require_source(store, args.source)
+        was_running = status_of(store, source, utc_now()).is_running
         if wanted:
             found = set(purge_listings(store, source.id, wanted))
             erased, absent = len(found), [item_id for item_id in wanted if item_id not in found]
@@ -33,8 +35,10 @@ def command(args: Namespace) -> int:
         say(f"Erased {count(erased, 'listing')} of {source.id}, with all history.")
     for item_id in absent:
         note(f'{source.id}: no listing has the id "{clip(item_id, 80)}"')
+    if was_running:
+        note(f"{source.id} was running, and may yet store the page that it was on. Purge again to be sure.")
     if erased and source.enabled:
-        note(f"{source.id} is enabled, so what it still lists will be collected again.")
+        note(f"{source.id} is enabled, so what it still lists can be collected again.")
     return 0 if not absent else 1 if erased else 2
 
 

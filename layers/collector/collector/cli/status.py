@@ -85,7 +85,7 @@ def _print_one(status: Status, details: dict[str, Any]) -> None:
 def _troubles(status: Status) -> list[str]:
     troubles = [held_warning(status.state.held)] if status.state.held and status.health else []
     if status.health == "failing":
-        troubles.append(status.state.last_error or "")
+        troubles.append(status.last_error or "")
     if status.health == "silent":
         troubles.append(_silence(status))
     return troubles
@@ -93,6 +93,8 @@ def _troubles(status: Status) -> list[str]:
 
 def _silence(status: Status) -> str:
     rhythm = status.journal.rhythm
+    if rhythm and rhythm.is_empty:
+        return f"it answers, but its last listing was fetched {_when(rhythm.last_fetched_at, status)}"
     last = _when(rhythm.last_new_at if rhythm else None, status)
     return f"it answers, but its last new listing was {last}, far beyond its usual gap"
 

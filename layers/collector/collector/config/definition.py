@@ -112,9 +112,6 @@ def define(source: Source, registry: Registry) -> Definition:
     check_keeping(keeping, connector, settings.full_every)
     if kind._always_tracks_changes:
         keeping = keeping.model_copy(update={"track_changes": True})
-    if kind._drops_for_itself:  # versions from before the drop still have those fields
-        picked = [name for name in options.get("drop", ()) if name in options.get("fields", ())]
-        keeping = keeping.model_copy(update={"ignore": (*keeping.ignore, *picked)})
     return Definition(source, settings, keeping, connector)
 
 

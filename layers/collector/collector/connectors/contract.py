@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from collector.fetch.messages import Http
 from collector.fetch.settings import WEB_MANNERS, Manners
@@ -61,11 +61,13 @@ class Connector(Options):
     # Whether a long time without a new listing is a sign of trouble.
     _yields_listings: ClassVar[bool] = True
     _always_tracks_changes: ClassVar[bool] = False
-    # Whether it takes `drop` as a field of its own, with the meaning that it has for every source.
-    _drops_for_itself: ClassVar[bool] = False
 
     def _coverage(self) -> Coverage:
         return Coverage()
+
+    def _restated(self, raw: bytes, fields: dict[str, Any]) -> tuple[bytes, dict[str, Any]]:
+        """A stored record as today's keys would have it, where the connector itself drops and picks."""
+        return raw, fields
 
     def _manners(self) -> Manners:
         return WEB_MANNERS if self.reads_web_pages else Manners()

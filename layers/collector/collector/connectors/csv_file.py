@@ -88,7 +88,10 @@ class _Table:
             reason = (
                 "a quote is not closed" if line.is_damaged else f"the row has {len(cells)} cells, not {width}"
             )
-            return Row(raw=line.text.rstrip(b"\r\n"), problem=reason)
+            likely_id = [
+                _id_part(cells[column]) for column in self._id_columns.values() if column < len(cells)
+            ]
+            return Row(raw=line.text.rstrip(b"\r\n"), id=id_of(likely_id), problem=reason)
         cells += [""] * (width - len(cells))
         record = dict(zip(self._keys, cells, strict=False))
         for key in self._unnamed:

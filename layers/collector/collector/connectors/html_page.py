@@ -1,7 +1,7 @@
 """The `html` connector: the cards of a result page."""
 
 import re
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import field_validator, model_validator
 from selectolax.lexbor import LexborNode
@@ -22,7 +22,6 @@ class HtmlConnector(PagedConnector):
     media_type: ClassVar[str] = html_document.MEDIA_TYPE
     reads_web_pages: ClassVar[bool] = True
     keeps_cursor: ClassVar[frozenset[str]] = PagedConnector.keeps_cursor | {"fields", "empty", "drop"}
-    _drops_for_itself: ClassVar[bool] = True
 
     records: str
     fields: dict[str, str] = {}  # noqa: RUF012 - pydantic copies it
@@ -54,6 +53,8 @@ class HtmlConnector(PagedConnector):
                 html_path(self.fields.get(name, name))
             except ValueError as error:
                 raise ValueError(f"drop: {error}, nor one of fields") from None
+            if self.fields.get(name, name) in (self.link, *self.id_paths):
+                raise ValueError(f'drop: "{name}" is also the id or the link, which is stored')
         return self
 
     def read_text(self, utf8: bytes, response: Response) -> Reading:
@@ -65,14 +66,9 @@ class HtmlConnector(PagedConnector):
             error = html_document.nothing_at("records", self.records, page, mend)
             raise SourceError(str(error), kind=error.kind) if self.empty else error
         rows = [(self._row(card, base), _is_hidden(card)) for card in cards]
-        unmet = [name for name in self.drop if not html_document.cut(cards, self.fields.get(name, name))]
+        unmet = self._cut(cards)
         for (row, _), card in zip(rows, cards, strict=True):
-            row.raw = (card.html or "").encode()
-            row.fields = {
-                name: html_path(path).find(card)
-                for name, path in self.fields.items()
-                if name not in self.drop
-            }
+            row.raw, row.fields = html_document.markup_of([card]), self._picked(card)
         reading = html_document.reading_of(_without_copies(rows), page, response.url, self.has_more)
         # A bare word was meant as a name, and a selector may well match nothing on one page.
         reading.warnings += [
@@ -81,6 +77,25 @@ class HtmlConnector(PagedConnector):
             if cards and name.isidentifier() and name not in self.fields
         ]
         return reading
+
+    def _restated(self, raw: bytes, fields: dict[str, Any]) -> tuple[bytes, dict[str, Any]]:
+        if not self.drop and fields.keys() == self.fields.keys():
+            return raw, fields
+        cards = html_document.parse_parts(raw)
+        if len(self._cut(cards)) < len(self.drop):
+            raw, fields = html_document.markup_of(cards), {}
+        return raw, {
+            name: fields.get(name, value) for name, value in self._picked(cards[0]).items()
+        } if cards else fields
+
+    def _cut(self, cards: list[LexborNode]) -> list[str]:
+        """Returns what `drop` names and the cards lack."""
+        return [name for name in self.drop if not html_document.cut(cards, self.fields.get(name, name))]
+
+    def _picked(self, card: LexborNode) -> dict[str, Any]:
+        return {
+            name: html_path(path).find(card) for name, path in self.fields.items() if name not in self.drop
+        }
 
     def _row(self, card: LexborNode, base: str) -> Row:
         parts = [html_path(path).find(card) for path in self.id_paths]

@@ -96,7 +96,8 @@ class JsonConnector(StreamedConnector):
             reading.unfiltered = [self._row(*record) for record in document.records(unfiltered) or ()]
         pointer = getattr(self.paging, "path", None)
         if not self.paging or (pointer and json_hints.is_absent(json_path(pointer), document.envelope)):
-            reading.warnings += json_hints.unfollowed_pointers(document.envelope)
+            unfollowed = json_hints.unfollowed_pointers(document.envelope)
+            reading.warnings, reading.is_partial = reading.warnings + unfollowed, bool(unfollowed)
         return reading
 
     def _parse_lines(self, lines: Iterator[bytes], *, is_start: bool) -> Iterator[Parsed]:

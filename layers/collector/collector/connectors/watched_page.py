@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import msgspec
 from pydantic import field_validator
+from selectolax.lexbor import LexborNode
 
 from collector.connectors.contract import Context
 from collector.connectors.cursors import FORMAT, load_cursor
@@ -37,7 +38,6 @@ class PageConnector(LocatedConnector):
     _never_whole: ClassVar[str | None] = "a page that is gone answers 404, which is reported as its failure"
     _yields_listings: ClassVar[bool] = False
     _always_tracks_changes: ClassVar[bool] = True
-    _drops_for_itself: ClassVar[bool] = True
 
     select: str | None = None
     drop: tuple[str, ...] = ()
@@ -83,8 +83,7 @@ class PageConnector(LocatedConnector):
             raise SourceError(f"drop cuts from a web page, and this is {media_type}", kind="config")
         if is_html or self.select:
             raw = self._part_of(response.decoded(self.encoding).utf8)
-            # The digest makes any change count, unless `ignore` leaves only the text.
-            return raw, html_document.MEDIA_TYPE, {"text": html_document.text_of(raw), "digest": digest(raw)}
+            return raw, html_document.MEDIA_TYPE, _fields_of(raw)
         if is_json(media_type) or is_xml(media_type) or media_type.startswith("text/"):
             return response.decoded(self.encoding).utf8, media_type, None
         return response.content, media_type, {"digest": digest(response.content)}
@@ -99,6 +98,21 @@ class PageConnector(LocatedConnector):
             mend = "The page has changed its layout, or the site is refusing this client"
             error = html_document.nothing_at("select", self.select or "", page, mend)
             raise SourceError(str(error), kind="shape")
+        return self._without_dropped(parts)
+
+    def _restated(self, raw: bytes, fields: dict[str, Any]) -> tuple[bytes, dict[str, Any]]:
+        if not (self.drop and "text" in fields):
+            return raw, fields
+        parts = html_document.parse_parts(raw)
+        before, after = html_document.markup_of(parts), self._without_dropped(parts)
+        return (raw, fields) if after == before else (after, _fields_of(after))
+
+    def _without_dropped(self, parts: list[LexborNode]) -> bytes:
         for path in self.drop:
             html_document.cut(parts, path)
-        return "\n".join(part.html or "" for part in parts).encode()
+        return html_document.markup_of(parts)
+
+
+def _fields_of(markup: bytes) -> dict[str, Any]:
+    """The digest makes any change count, unless `ignore` leaves only the text."""
+    return {"text": html_document.text_of(markup), "digest": digest(markup)}

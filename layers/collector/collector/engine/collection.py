@@ -8,6 +8,7 @@ from collector.engine.dropping import Dropper
 from collector.engine.intake import Intake, take_in
 from collector.engine.pages import PageWriter
 from collector.engine.removals.watch import Watch
+from collector.engine.rivals import Rivals
 from collector.engine.runtime import Budget, Runtime
 from collector.engine.turn import Place, Turn
 from collector.model import limits
@@ -16,7 +17,6 @@ from collector.model.errors import OutOfTime, SourceError
 from collector.model.page import Page
 from collector.model.secrets import Secrets
 
-_REMEMBERED_IDS = 200_000
 _WINDOW_MOVED = (
     "nothing in this poll was in the last, so listings may have come and gone unseen. Poll more often"
 )
@@ -45,8 +45,7 @@ class Collection:
         self._dropper = Dropper(definition.keeping.drop)
         self._writer = PageWriter(runtime, definition, turn, secrets, budget.deadline)
         self._watch = Watch(runtime.store, turn, self._coverage)
-        self._began = turn.state
-        self._met: set[int] = set()
+        self._rivals = Rivals(first_wins=self._coverage.whole == "always")
         self.is_in_connector = False
 
     def run(self, open_pages: Callable[[], Iterator[Page]]) -> None:
@@ -71,7 +70,7 @@ class Collection:
             self._deadline.check()
             cursor, intake = self._cursor_of(page), self._take_in(page)
             place = Place(cursor, self._writer.write(intake))
-            self._watch.note(page, intake.ids)
+            self._watch.note(page, intake)
             if page.last:
                 return place
             # The connector is resumed even so. If that was its last page, the pass completes.
@@ -81,16 +80,9 @@ class Collection:
         return self._turn.place
 
     def _take_in(self, page: Page) -> Intake:
-        """Two rows with one id must not take turns as its current version, at two events a poll."""
-        is_read_again = self._coverage.whole == "always"
-        intake = take_in(page, self._dropper, prefers_updates=self._tracks_changes and not is_read_again)
-        if self._tracks_changes and is_read_again:
-            for item_id in [item_id for item_id in intake.accepted if hash(item_id) in self._met]:
-                del intake.accepted[item_id]
-                intake.repeats += 1
-            if len(self._met) < _REMEMBERED_IDS:
-                self._met.update(map(hash, intake.accepted))
-        return intake
+        if not self._tracks_changes:
+            return take_in(page, self._dropper)
+        return self._rivals.settle(take_in(page, self._dropper, prefers_updates=not self._rivals.first_wins))
 
     def _cursor_of(self, page: Page) -> str | None:
         if not isinstance(page, Page):
@@ -102,8 +94,8 @@ class Collection:
         return self._secrets.conceal(page.cursor)
 
     def _warn_of_the_pass(self) -> None:
-        began, counts = self._began, self._turn.counts
-        if began.open_pass == "full":
+        began, counts = self._turn.before, self._turn.counts
+        if self._turn.state.open_pass == "full" and began.open_pass is None:
             for warning in self._dropper.warnings:
                 self._writer.warn(warning)
         is_all_new = counts["new"] and not (counts["duplicate"] or counts["changed"])
@@ -112,7 +104,7 @@ class Collection:
             and is_all_new
             and began.last_full_at
             and began.page_digest
-            and self._turn.began_the_pass
+            and began.open_pass is None
         ):
             self._writer.warn(_WINDOW_MOVED)
 

@@ -59,7 +59,10 @@ class Intake:
 def take_in(page: Page, dropper: Dropper, *, prefers_updates: bool = False) -> Intake:
     """Of records that share an id, the first counts; with `prefers_updates`, the one updated last."""
     intake = Intake(
-        refused=[Refused(dropper.from_reject(_as_bytes(bad.raw)), str(bad.reason)) for bad in page.rejects],
+        refused=[
+            Refused(dropper.from_reject(_as_bytes(bad.raw)), str(bad.reason), _id_if_any(bad._id))
+            for bad in page.rejects
+        ],
         erase=list(dict.fromkeys(map(_id_to_erase, page.erase))),
         warnings=[str(warning) for warning in page.warnings],
     )
@@ -75,7 +78,7 @@ def take_in(page: Page, dropper: Dropper, *, prefers_updates: bool = False) -> I
         if first is record:
             continue
         intake.repeats += 1
-        if prefers_updates and _is_later(record, first):
+        if prefers_updates and is_later(record.updated, first.updated):
             intake.accepted[item_id] = record
         elif first.raw != record.raw and not any("share an id" in text for text in intake.warnings):
             intake.warnings.append(shared_id_warning(item_id))
@@ -93,10 +96,15 @@ def _accepted(candidate: Candidate, raw: bytes, dropper: Dropper) -> Accepted:
     )
 
 
-def _is_later(record: Accepted, than: Accepted) -> bool:
-    with suppress(TypeError):  # no time, or one with no zone beside one with
-        return record.updated > than.updated  # type: ignore[operator]
-    return False
+def is_later(time: datetime | None, than: datetime | None) -> bool:
+    """A connector's own times may lack a zone."""
+    return isinstance(time, datetime) and isinstance(than, datetime) and time.timestamp() > than.timestamp()
+
+
+def _id_if_any(value: Id) -> str | None:
+    with suppress(ValueError):
+        return id_text(value)
+    return None
 
 
 def _id_to_erase(value: Id) -> str:

@@ -24,6 +24,7 @@ class Entry(NamedTuple):
     warnings: Sequence[str]
     reject_files: Sequence[str]
     every: timedelta
+    is_a_full_pass: bool
 
 
 def noted(journal: Journal, entry: Entry, *, expects_listings: bool) -> Journal:
@@ -35,6 +36,10 @@ def noted(journal: Journal, entry: Entry, *, expects_listings: bool) -> Journal:
         rhythm = silence.after_arrival(rhythm, run.at, entry.every)
     elif not rhythm and run.outcome == "ok":  # what a first pass brings tells nothing of the pace
         rhythm = silence.first_rhythm(run.at)
+    if rhythm and run.counts[COUNTS.index("fetched")] > run.counts[COUNTS.index("rejected")]:
+        rhythm = replace(rhythm, last_fetched_at=run.at, is_empty=False)
+    elif rhythm and entry.is_a_full_pass:
+        rhythm = replace(rhythm, is_empty=True)
     return Journal(
         runs=(run, *journal.runs)[:_RUNS],
         warnings=tuple(clip(warning, _TEXT_BYTES) for warning in entry.warnings),

@@ -35,7 +35,7 @@ class PageWriter:
         self._report = turn.report
         self._secrets = secrets
         self._deadline = deadline
-        self.tracker = Tracker(runtime, definition.keeping, turn, deadline)
+        self.tracker = Tracker(runtime, definition, turn, deadline)
 
     def write(self, intake: Intake) -> str | None:
         """Returns the digest to save with the page's cursor, once all of the page is stored."""

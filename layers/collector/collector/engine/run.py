@@ -62,7 +62,7 @@ class Run:
             turn.fail(definition)
         else:
             self._collect(turn, definition, others_are_waiting)
-        if not self._is_abandoned:
+        if not (self._is_abandoned or turn.is_lost):
             self._write_journal(turn, definition)
 
     def _collect(self, turn: Turn, definition: Definition, others_are_waiting: Callable[[], bool]) -> None:
@@ -91,8 +91,11 @@ class Run:
     def _write_journal(self, turn: Turn, definition: Definition | Failure) -> None:
         journals = self._runtime.store.journals
         is_expected = isinstance(definition, Failure) or definition.can_fall_silent
+        entry = turn.entry()
+        if isinstance(definition, Definition) and definition.connector._coverage().whole == "without_cursor":
+            entry = entry._replace(is_a_full_pass=False)  # it may not heed the wish for one
         with suppress(StoreError):  # the run's work and result are saved
-            journal = noted(journals.get(self.report.id), turn.entry(), expects_listings=is_expected)
+            journal = noted(journals.get(self.report.id), entry, expects_listings=is_expected)
             journals.put(self.report.id, journal)
 
     def abandon(self) -> None:

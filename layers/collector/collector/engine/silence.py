@@ -21,13 +21,22 @@ def after_arrival(rhythm: Rhythm, now: datetime, every: timedelta) -> Rhythm:
     gap = max(now - rhythm.last_new_at, timedelta(0))
     remembered = timedelta(seconds=rhythm.longest_gap_seconds) * 0.5 ** (gap / _HALF_LIFE)
     # An outage teaches a little, in case it is the new pace, but must not hide the next one.
-    learnt = min(gap, patience(rhythm, every) or gap)
+    expected = patience(rhythm, every) or gap
+    learnt = gap if gap <= expected else expected / 2
     return replace(
         rhythm,
+        since=rhythm.since + gap - learnt,
         last_new_at=now,
         gaps=rhythm.gaps + (gap >= every / 2),  # not the runs of one long pass
         longest_gap_seconds=round(max(remembered, learnt).total_seconds()),
     )
+
+
+def is_silent(rhythm: Rhythm, every: timedelta, now: datetime) -> bool:
+    if expected := patience(rhythm, every):
+        return now - rhythm.last_new_at > expected
+    # With no history of new listings, all that can be told is that those it had are gone.
+    return rhythm.is_empty and now - (rhythm.last_fetched_at or now) > _WEEK
 
 
 def patience(rhythm: Rhythm, every: timedelta) -> timedelta | None:

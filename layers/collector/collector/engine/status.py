@@ -44,6 +44,13 @@ class Status:
         return self.state.lease_until is not None and self.state.lease_until > self.now
 
     @property
+    def last_error(self) -> str | None:
+        """The journal has more of it, when a long cursor left the state little room."""
+        brief, failure = self.state.last_error, self.journal.failure
+        is_longer = brief and failure and failure[1].message.startswith(brief.removesuffix("…"))
+        return failure[1].message if failure and is_longer else brief
+
+    @property
     def health(self) -> Health | None:
         """None for a disabled source. Overdue means that it has waited a whole period to be run."""
         state = self.state
@@ -59,8 +66,7 @@ class Status:
     def _is_silent(self) -> bool:
         """As of its last run: nothing is known of the time since."""
         rhythm, last_run_at = self.journal.rhythm, self.state.last_run_at
-        patience = rhythm and silence.patience(rhythm, self.settings.every)
-        return bool(rhythm and patience and last_run_at and last_run_at - rhythm.last_new_at > patience)
+        return bool(rhythm and last_run_at and silence.is_silent(rhythm, self.settings.every, last_run_at))
 
     def as_json(self) -> dict[str, Any]:
         source, state = self.source, self.state
@@ -72,7 +78,7 @@ class Status:
             "every": format_duration(self.settings.every),
             "status": state.status,
             "last_status": state.last_status,
-            "last_error": state.last_error,
+            "last_error": self.last_error,
             "last_run_at": state.last_run_at and format_time(state.last_run_at),
             "next_run_at": state.next_run_at and format_time(state.next_run_at),
             "retry_count": min(state.failures, self.settings.max_retries),

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from collector.config.keeping import Keeping
+from collector.config.definition import Definition
 from collector.engine.runtime import Runtime
 from collector.engine.turn import Turn
 from collector.engine.versions import Versions
@@ -16,10 +16,10 @@ BATCH = 100
 class Tracker:
     """The lease is proved between reading a head and replacing it, so a later epoch's version stays."""
 
-    def __init__(self, runtime: Runtime, keeping: Keeping, turn: Turn, deadline: Deadline) -> None:
+    def __init__(self, runtime: Runtime, definition: Definition, turn: Turn, deadline: Deadline) -> None:
         self._listings = runtime.store.listings
         self._clock = runtime.clock
-        self._versions = Versions(keeping)
+        self._versions = Versions(definition)
         self._turn = turn
         self._report = turn.report
         self._deadline = deadline

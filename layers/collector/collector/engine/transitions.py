@@ -8,11 +8,12 @@ from collector.engine.schedule import next_slot, retry_time
 from collector.model.report import Failure
 from collector.model.source import Source, State
 from collector.model.text import clip
+from collector.model.times import format_time
 
 STALL_LIMIT = 3
-# What cursor and error may take together, to keep state under 1 KB. The summary has the whole message.
-_TEXT_BYTES = 500
-_LEAST_ERROR_BYTES = 120
+# Of 1 KB, less what a task, a lease and the store add later. The summary has an error's whole message.
+_STATE_BYTES = 800
+_LEAST_ERROR_BYTES = 60
 
 
 def applied(state: State, source: Source, now: datetime) -> State:
@@ -61,7 +62,7 @@ def opened(state: State, definition: Definition, now: datetime) -> State:
 
 def trusts_validators(state: State) -> bool:
     """A 304 confirms no removal, and says nothing of what was written after its ETag was saved."""
-    awaits_a_whole_pass = state.seen is not None and bool(state.seen or state.suspects)
+    awaits_a_whole_pass = state.seen is not None and (state.seen != "" or state.swept is None)
     return not (state.open_pass == "full" or state.unsettled or awaits_a_whole_pass)
 
 
@@ -100,11 +101,12 @@ def failed(state: State, failure: Failure, settings: Settings, started: datetime
         state,
         status="failed",
         last_status="error",
-        last_error=clip(failure.message, max(_TEXT_BYTES - len(state.cursor or ""), _LEAST_ERROR_BYTES)),
+        last_error=None,
         error_kind=failure.kind,
         last_run_at=now,
         stalls=state.stalls if failure.kind == "stalled" else 0,
     )
+    state = replace(state, last_error=clip(failure.message, max(_room_in(state), _LEAST_ERROR_BYTES)))
     if failure.kind == "store":  # not the source's fault, so it keeps its place and its task
         return replace(state, next_run_at=min(now, state.next_run_at or now))
     failures = state.failures + 1
@@ -121,6 +123,16 @@ def held(state: State, until: datetime, max_retries: int) -> State:
 def without_served_task(state: State) -> State:
     is_served = state.queued_for and (state.next_run_at is None or state.queued_for < state.next_run_at)
     return replace(state, queued_for=None, queued_until=None, reissues=0) if is_served else state
+
+
+def _room_in(state: State) -> int:
+    lasting = vars(replace(released(state), queued_for=None, queued_until=None))
+    texts = {
+        name: format_time(value) if isinstance(value, datetime) else str(value)
+        for name, value in lasting.items()
+        if value
+    }
+    return _STATE_BYTES - sum(len(name) + len(text.encode()) for name, text in texts.items())
 
 
 def _succeeded(state: State, now: datetime) -> State:

@@ -51,7 +51,8 @@ class Turn:
     ) -> None:
         self._lease = lease
         self.report = report
-        self._applied = before.applied
+        # The state that the claim found.
+        self.before = before
         self._settings = settings
         self._budget = budget
         self._clock = clock
@@ -61,7 +62,7 @@ class Turn:
         self._counts_before = {name: getattr(report, name) for name in COUNTS}
         self._has_moved = False
         self._has_ended = False
-        self.began_the_pass = before.open_pass is None
+        self.is_lost = False
         self.erased = 0
         self.reject_files: list[str] = []
 
@@ -92,7 +93,10 @@ class Turn:
             duration_ms=round((now - self._began_at) / timedelta(milliseconds=1)),
             counts=tuple(self.counts.values()),
         )
-        return Entry(run, report.error, report.warnings, self.reject_files, self._settings.every)
+        is_a_full_pass = self.before.open_pass is None and self.state.last_full_at != self.before.last_full_at
+        return Entry(
+            run, report.error, report.warnings, self.reject_files, self._settings.every, is_a_full_pass
+        )
 
     def unsettle(self) -> None:
         """Comes before a write that changes what is stored. Raises LeaseLost, and so is its fence too."""
@@ -146,7 +150,7 @@ class Turn:
 
     def lose(self) -> None:
         if not self._has_ended:
-            self._has_ended = True
+            self._has_ended = self.is_lost = True
             self.report.outcome = "unfinished"
             self.report.warn("another runner took the source over, or it was reset")
 
@@ -154,7 +158,7 @@ class Turn:
         def unless_edited(state: State) -> State:
             changed = transitions.without_served_task(change(state))
             # An apply in the meantime has made the source due or disabled, and that stands.
-            is_edited = state.applied != self._applied or state.next_run_at is None
+            is_edited = state.applied != self.before.applied or state.next_run_at is None
             return replace(changed, next_run_at=state.next_run_at) if is_edited else changed
 
         if self._has_ended:  # given up on, and woken since

@@ -1,10 +1,12 @@
 """What the next version of a listing is, if there is to be one. Pure."""
 
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from secrets import token_hex
+from typing import Any
 
-from collector.config.keeping import Keeping
+from collector.config.definition import Definition
 from collector.connectors.formats.views import view_of
 from collector.engine.dropping import Dropper
 from collector.model import rawjson
@@ -17,19 +19,18 @@ from collector.model.listing import Listing
 class Versions:
     """Compares whole records and no stored digest, so an edit to `ignore` or `drop` makes no false change."""
 
-    def __init__(self, keeping: Keeping) -> None:
-        self._tracks_changes = keeping.track_changes
-        self._ignored = field_paths([*keeping.ignore, *keeping.drop])
-        self._dropper = Dropper(keeping.drop)
+    def __init__(self, definition: Definition) -> None:
+        self._connector = definition.connector
+        self._tracks_changes = definition.keeping.track_changes
+        self._ignored = field_paths(definition.keeping.ignore)
+        self._dropper = Dropper(definition.keeping.drop)
 
     def after_seeing(self, head: Listing, seen: Listing) -> Listing | None:
         """`seen` is the record as it would be stored if it were new."""
         is_back = head.type == "removed"
         if not is_back and (not self._tracks_changes or head.raw == seen.raw):
             return None
-        changes = diff(
-            *(view_of(one.raw, one.media_type, one.fields, without=self._ignored) for one in (head, seen))
-        )
+        changes = diff(self._view(self._restated(head)), self._view(seen))
         if not (changes or is_back):
             return None
         return _following(
@@ -37,16 +38,23 @@ class Versions:
         )
 
     def after_missing(self, head: Listing, now: datetime, epoch: int) -> Listing:
-        """It keeps the last record, less what has been dropped since."""
-        try:
-            raw, fields = (
-                self._dropper.from_record(head.raw, head.media_type),
-                self._dropper.from_fields(head.fields),
-            )
-        except (ValueError, SourceError):
-            raw, fields = head.raw, head.fields
-        gone = replace(head, type="removed", raw=raw, fields=fields, diff=None)
-        return _following(head, replace(gone, at=now, epoch=epoch, event_id=token_hex(16)))
+        gone = replace(
+            self._restated(head), type="removed", diff=None, at=now, epoch=epoch, event_id=token_hex(16)
+        )
+        return _following(head, gone)
+
+    def _view(self, listing: Listing) -> Any:
+        return view_of(listing.raw, listing.media_type, listing.fields, without=self._ignored)
+
+    def _restated(self, head: Listing) -> Listing:
+        """As it would be stored today, or what was dropped since would come back in a diff or a removal."""
+        raw, fields = head.raw, self._dropper.from_fields(head.fields)
+        with suppress(ValueError, SourceError):
+            raw = self._dropper.from_record(raw, head.media_type)
+        if fields is not None:
+            raw, picked = self._connector._restated(raw, rawjson.parse(fields))
+            fields = rawjson.encode(picked)
+        return replace(head, raw=raw, fields=fields)
 
 
 def _following(head: Listing, version: Listing) -> Listing:

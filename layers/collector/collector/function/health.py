@@ -23,7 +23,7 @@ def check_health(store: Store, logger: Logger) -> dict[str, Any]:
             source_id=status.source.id,
             health=status.health,
             error_kind=status.state.error_kind,
-            error=status.state.last_error,
+            error=status.last_error,
         )
     emit_metrics(UnhealthySources=len(unhealthy))
     return {"health": dict(Counter(status.health for status in statuses))}

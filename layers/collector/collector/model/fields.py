@@ -50,7 +50,7 @@ def reached(paths: Paths) -> list[str]:
 
 
 def pruned(value: Any, paths: Paths) -> Any:
-    """A copy without those fields, and without any object that held nothing else."""
+    """A copy without those fields, and without any holder of theirs that is then empty."""
     if paths and isinstance(value, list):
         return [pruned(item, paths) for item in value]
     if not (paths and isinstance(value, dict)):
@@ -59,7 +59,7 @@ def pruned(value: Any, paths: Paths) -> Any:
     for key, item in value.items():
         if not reached(onward := inside(paths, key)):
             rest = pruned(item, onward)
-            if rest != {} or item == {}:
+            if not (onward and rest in ({}, "", None)):
                 kept[key] = rest
     return kept
 

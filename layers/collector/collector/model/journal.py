@@ -23,6 +23,9 @@ class Rhythm(msgspec.Struct, frozen=True):
     last_new_at: datetime
     gaps: int = 0
     longest_gap_seconds: int = 0
+    # When a run last fetched a listing, new or not, and whether a full pass has since found none.
+    last_fetched_at: datetime | None = None
+    is_empty: bool = False
 
 
 class Journal(msgspec.Struct, frozen=True, omit_defaults=True):

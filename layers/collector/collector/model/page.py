@@ -35,6 +35,8 @@ class Reject:
 
     raw: Raw
     reason: str
+    # Whose record it seems to be, which is then not taken to be gone.
+    _id: Id = field(default=None, init=False, repr=False)
 
 
 @dataclass(slots=True, kw_only=True)
@@ -53,7 +55,7 @@ class Page:
     warnings: Sequence[str] = ()
     unchanged: bool = False
     last: bool = False
-    # Of a feed that says it holds only some of its listings, so that absence from it means nothing.
+    # Of a pass that may not cover the source, so that absence from it means nothing.
     _is_partial: bool = field(default=False, init=False, repr=False)
 
     def __post_init__(self) -> None:

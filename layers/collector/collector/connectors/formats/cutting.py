@@ -64,7 +64,7 @@ def cut_xml(raw: bytes, paths: Paths, met: set[str]) -> bytes:
         if not stack or stack[-1] is not None:
             kept.append(raw[copied : tag.start()])
         copied = tag.end()
-        if tag["end"] and not stack:
+        if not stack and (tag["end"] or has_root):
             raise ValueError("it is not XML")
         if not tag["end"]:
             stack.append(_entered(stack[-1], "", tag["name"], met) if stack else without_prefixes(paths))
@@ -73,7 +73,7 @@ def cut_xml(raw: bytes, paths: Paths, met: set[str]) -> bytes:
             kept.append(_without_attributes(tag[0], stack[-1], met))
         if tag["end"] or tag[0].endswith(b"/>"):
             stack.pop()
-    if stack or not has_root:
+    if stack or not has_root or raw[copied:].strip():
         raise ValueError("it is not XML")
     return b"".join([*kept, raw[copied:]])
 

@@ -18,6 +18,7 @@ _PATH = re.compile(r"(.*?)\s*(?:@([\w:.-]+))?", re.DOTALL)
 # Elements that pages take care to close, so that counting them gives the true depth.
 _CONTAINER = re.compile(rb"<(/?)(div|section|article|span|table|ul|ol|blockquote)[\s>]", re.IGNORECASE)
 _SCRIPT = re.compile(rb"<script\b.*?(?:</script|\Z)", re.IGNORECASE | re.DOTALL)
+_WHOLE_PAGE = re.compile(r"\s*<(!doctype|html|body)", re.IGNORECASE)
 _ASSIGNMENT = re.compile(r"\s*(?:(?:var|let|const)\s+)?[\w$.\[\]'\"]+\s*=\s*(?=[\[{])")
 
 
@@ -91,6 +92,22 @@ def cut(parts: list[LexborNode], text: str) -> bool:
             for doomed in list(node.iter(include_text=True)) if node.mem_id == part.mem_id else [node]:
                 doomed.decompose(recursive=False)
     return bool(found)
+
+
+def parse_parts(markup: bytes) -> list[LexborNode]:
+    """Elements that were cut from a page. In a template even a table's row may stand alone."""
+    text = markup.decode("utf-8", "replace")
+    if _WHOLE_PAGE.match(text):
+        return LexborHTMLParser(text).css("body" if text.startswith("<body") else ":root")
+    parts, node = [], LexborHTMLParser(text, is_fragment=True, fragment_tag="template").root
+    while node is not None:
+        parts += [node] if node.is_element_node else []
+        node = node.next
+    return parts
+
+
+def markup_of(parts: list[LexborNode]) -> bytes:
+    return "\n".join(part.html or "" for part in parts).encode()
 
 
 def text_of(markup: bytes) -> str:

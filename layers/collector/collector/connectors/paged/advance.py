@@ -22,6 +22,7 @@ class Advance:
     at: Pass
     finished: bool
     warnings: list[str]
+    may_have_missed_pages: bool = False
 
 
 def advance(source: "PagedConnector", at: Pass, seen: Seen) -> Advance:
@@ -40,7 +41,8 @@ def advance(source: "PagedConnector", at: Pass, seen: Seen) -> Advance:
 
     position = source.paging.advance(at.position, seen) if source.paging else None
     if position is None:
-        return Advance(at, True, warnings + _unfollowed(source, at, seen))
+        unfollowed = _unfollowed(source, at, seen)
+        return Advance(at, True, warnings + unfollowed, bool(unfollowed))
     at = replace(at, position=position)
     if position.stepping_back:
         return Advance(at, False, warnings)

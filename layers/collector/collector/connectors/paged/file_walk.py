@@ -44,13 +44,14 @@ class FileWalk:
         self._folder = work_folder(context.source_id)
         self._has_work_files = self._at.bookmark is not None
         self._archived_state = ""
-        self._is_partial = False
+        self._is_partial = self._has_restarted = False
         self._checksums: dict[int, int] = {}
         self._warnings: list[str] = []
 
     def pages(self) -> Iterator[Page]:
         bookmark = self._at.bookmark or Bookmark()
         while True:
+            self._has_restarted = bookmark.restarts > 0
             try:
                 request = request_for(self._source, self._at, self._context)
                 with closing(RemoteFile(request, self._context)) as file:
@@ -75,12 +76,13 @@ class FileWalk:
             if stream.status == HTTPStatus.NO_CONTENT:
                 yield from self._last_page([], download)
                 return
-            self._warnings += filter(None, [charset.warning, *unfollowed_headers(stream.headers)])
+            self._is_partial = bool(unfollowed := unfollowed_headers(stream.headers))
+            self._warnings += filter(None, [charset.warning, *unfollowed])
         state = self._restored(bookmark.parser)
         batch: list[Parsed] = []
         size, text = 0, download.text()
         start = next(text)
-        self._is_partial = self._source.is_partial(start)
+        self._is_partial |= self._source.is_partial(start)
         try:
             for parsed in self._source.parse(chain([start], text), state, self._warnings.append):
                 if (len(batch) >= PAGE_ROWS or size >= _PAGE_BYTES) and batch[-1].end is not None:
@@ -102,7 +104,9 @@ class FileWalk:
 
     def _last_page(self, rows: list[Row], download: Download) -> Iterator[Page]:
         rows = self._noted(rows)
-        page = self._with_cursor(rows, download, self._saved.after(self._at, download.validator))
+        # A pass that began in another edition has seen rows that are gone, so the next must be read.
+        validator = None if self._has_restarted else download.validator
+        page = self._with_cursor(rows, download, self._saved.after(self._at, validator))
         # Working files may go only once this page's cursor is saved, so the pass cannot end with it.
         page.last = not self._has_work_files
         yield page

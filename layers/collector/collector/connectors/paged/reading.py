@@ -39,6 +39,8 @@ class Reading:
     unfiltered: list[Row] | None = None
     # The ids of records that the source forbids keeping.
     erase: list[Any] = field(default_factory=list)
+    # Whether the source may hold more than this pass will see.
+    is_partial: bool = False
     # The value at a path of `paging`, in the format's own path language.
     find: Callable[[str], Any] = lambda path: None
     find_link: Callable[[str], Any] | None = None

@@ -53,8 +53,14 @@ def page_of(
             for row in rows
             if not row.problem
         ],
-        rejects=[Reject(raw=row.raw, reason=row.problem) for row in rows if row.problem],
+        rejects=[_reject(row) for row in rows if row.problem],
         cursor=cursor.dump(),
         warnings=warnings,
         last=cursor.open is None,
     )
+
+
+def _reject(row: Row) -> Reject:
+    reject = Reject(raw=row.raw, reason=row.problem or "")
+    reject._id = row.id
+    return reject

@@ -31,7 +31,7 @@ class StreamedConnector(PagedConnector):
         return False
 
     def read_text(self, utf8: bytes, response: Response) -> Reading:
-        reading = Reading()
+        reading = Reading(is_partial=self.is_partial(utf8))
         reading.rows += (parsed.row for parsed in self.parse(iter([utf8]), "", reading.warnings.append))
         return reading
 

@@ -61,6 +61,7 @@ class Walk:
                 yield self._page(seen, self._saved.during(self._at.restarted()))
                 raise
             self._warnings += step.warnings
+            seen.reading.is_partial |= step.may_have_missed_pages
             if step.finished:
                 yield self._page(seen, self._saved.after(step.at, self._validator(request, seen.response)))
                 return
@@ -116,7 +117,9 @@ class Walk:
             is_of_the_site = error.looks == self._looks or error.looks & self._looks
             if not (is_of_the_site and self._may_be_past_the_end()):
                 raise
-            return Reading(warnings=[f"a page without records was taken for the end. {error.mend}"])
+            return Reading(
+                warnings=[f"a page without records was taken for the end. {error.mend}"], is_partial=True
+            )
         self._looks = reading.looks
         return reading
 
@@ -136,7 +139,7 @@ class Walk:
     def _page(self, seen: Seen, cursor: Cursor) -> Page:
         warnings, self._warnings = self._warnings + seen.reading.warnings, []
         page = page_of(self._source, self._without_overlap(seen), seen.response.url, cursor, warnings)
-        page.erase = seen.reading.erase
+        page.erase, page._is_partial = seen.reading.erase, seen.reading.is_partial
         return page
 
     def _without_overlap(self, seen: Seen) -> list[Row]:

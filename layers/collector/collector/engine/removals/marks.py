@@ -2,6 +2,7 @@
 
 import hashlib
 import struct
+import sys
 from array import array
 from bisect import bisect_left
 
@@ -35,6 +36,12 @@ class MarkSet:
 
     def __len__(self) -> int:
         return len(self._numbers)
+
+    def __bytes__(self) -> bytes:
+        numbers = array("Q", self._numbers)
+        if sys.byteorder == "little":
+            numbers.byteswap()
+        return numbers.tobytes()
 
     @property
     def digest(self) -> str:

@@ -49,6 +49,8 @@ class Seen:
             name, absorbed = self._chain.pop()
             marks = absorbed.marks + marks
             self._absorbed.append(name)
+        if self._absorbed:  # a pass that keeps starting again sees the same ids
+            marks = bytes(MarkSet(marks))
         chunk = Chunk(before=self._chain[-1][0] if self._chain else "", pages=self.pages, marks=marks)
         self._chain.append((self._files.save(chunk), chunk))
         self._unsaved = b""

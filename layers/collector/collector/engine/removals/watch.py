@@ -1,10 +1,11 @@
 """Removal tracking in one run: what it notes of each page, and what it does when the pass ends."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 from collector.connectors.contract import Coverage
+from collector.engine.intake import Intake
 from collector.engine.removals.files import PassFiles
 from collector.engine.removals.seen import Seen
 from collector.engine.removals.sweep import Suspects, Sweep
@@ -31,11 +32,16 @@ class Watch:
                 "the ids seen earlier in this pass are missing from the archive, so it removes nothing"
             )
 
-    def note(self, page: Page, item_ids: Iterable[str]) -> None:
-        if page.unchanged or page._is_partial:
+    def note(self, page: Page, intake: Intake) -> None:
+        if self._seen is None:
+            return
+        starts_with_only_rejects = not self._seen.pages and intake.refused and not intake.ids
+        if page._is_partial or starts_with_only_rejects:
+            self._turn.report.warn("this pass may not show all of the source, so it removes nothing")
+        if page.unchanged or page._is_partial or starts_with_only_rejects:
             self._seen = None
-        elif self._seen:
-            self._seen.add_page(item_ids)
+        else:
+            self._seen.add_page(intake.ids)
 
     def checkpoint(self, place: Place) -> bool:
         """The ids go to the archive before the cursor is saved. Says whether the pass moved on."""

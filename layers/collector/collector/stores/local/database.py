@@ -4,7 +4,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -27,10 +27,13 @@ class Database:
             )
             self._connection.row_factory = sqlite3.Row
         try:
-            if self._format() == 0:
+            if (found := self._format()) == 0:
                 self._create()
-            if 0 <= self._format() < FORMAT:
+            if 0 <= found < FORMAT:
                 self._migrate()
+            if found == 1:  # it was written without secure_delete
+                with suppress(StoreError):
+                    self.query("VACUUM")
             check_format(self._format(), str(path))
             # A power cut can lose the latest commits, but only in order: never a page before its cursor.
             self.query("PRAGMA synchronous = NORMAL")
