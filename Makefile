@@ -8,7 +8,7 @@ PIN := $(BIN)/python -m uv pip compile --quiet --no-header --no-annotate
 
 export SAM_CLI_TELEMETRY := 0
 
-.PHONY: run test check test-integration build invoke deploy lock clean
+.PHONY: run test check test-integration test-install soak bench build invoke deploy lock clean
 
 run: .venv/.runtime
 ifneq ($(wildcard sources.toml),)
@@ -32,6 +32,16 @@ check: .venv/.check $(SAM)
 test-integration: .venv/.test $(SAM)
 	$(BIN)/pytest -q -m integration
 
+test-install: .venv/.runtime
+	$(BIN)/python -m tools.install
+
+SCHEDULES ?= 10000
+soak: .venv/.test
+	SOAK_SCHEDULES=$(SCHEDULES) $(BIN)/pytest -q -n 2 -m "" tests/faults -k "seeded_schedules and not moto"
+
+bench: .venv/.test $(SAM)
+	@$(BIN)/python -m benchmarks $(PARTS)
+
 build: .venv/.test $(SAM)
 	$(BIN)/python -m tools.build
 
@@ -54,6 +64,8 @@ lock: .venv/.runtime
 	$(PIN) $(UPGRADE) --universal --python-version 3.11 -c requirements/runtime.txt -c requirements/test.txt \
 		--group check -o requirements/check.txt
 	$(PIN) $(UPGRADE) --universal --python-version 3.11 --group sam -o requirements/sam.txt
+	$(PIN) $(UPGRADE) --universal --python-version 3.11 --group scrapy -o requirements/scrapy.txt
+	$(PIN) $(UPGRADE) --universal --python-version 3.11 --group dlt -o requirements/dlt.txt
 	$(PIN) $(UPGRADE) --python-version 3.13 --group runtime-client -o requirements/runtime-client.txt
 	$(PIN) --python-version 3.13 --python-platform aarch64-manylinux_2_34 -c requirements/runtime.txt \
 		$(addprefix --no-emit-package ,rich markdown-it-py mdurl pygments) \

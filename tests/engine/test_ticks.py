@@ -39,14 +39,18 @@ def go_to(world, moment):
     world.wait(seconds=max(0, (moment - world.now()).total_seconds()))
 
 
-def expected_runs(name, days, outages):
-    """The first, one for each slot, and one for all the slots of an outage."""
-    every, moments = parse_duration(name), {START}
+def expected_runs(name, end, outages):
+    """The first, one for each slot, and one for all the slots of an outage.
+
+    Also how many slots are so near an edge that they may fall on either side of it.
+    """
+    every, moments, doubtful = parse_duration(name), {START}, 0
     slot = slot_after(name, every, START + min(every / 2, timedelta(minutes=1)))
-    while slot < START + timedelta(days=days):
-        moments.add(next((end for start, end in outages if start <= slot < end), slot))
+    while slot < end:
+        moments.add(next((stop for start, stop in outages if start <= slot < stop), slot))
+        doubtful += any(abs(slot - edge) < timedelta(seconds=35) for edge in (end, *sum(outages, ())))
         slot += every
-    return len(moments)
+    return len(moments), doubtful
 
 
 @pytest.mark.parametrize("fans_out", [False, True], ids=["in place", "by delayed tasks"])
@@ -77,9 +81,8 @@ def test_every_frequency_runs_the_right_number_of_times_through_outages(local, m
                 local.dispatch(queue) if fans_out else local.tick()
     counts = Counter(name for name, _ in runs)
     for name in FREQUENCIES:
-        # A slot within a tick of an outage's edge, or of the end, can fall on either side of it.
-        edges = 5 if parse_duration(name) <= timedelta(minutes=1) else 1 if name.endswith("m") else 0
-        assert abs(counts[name] - expected_runs(name, days, [no_ticks, no_store])) <= edges, name
+        expected, doubtful = expected_runs(name, START + span, [no_ticks, no_store])
+        assert abs(counts[name] - expected) <= doubtful, name
 
 
 @pytest.mark.parametrize("offset", range(0, 60, 4))

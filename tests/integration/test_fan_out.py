@@ -83,4 +83,5 @@ def test_every_source_runs_and_none_twice_at_once(dynamodb_local_variables, shel
     assert [daemon.wait(60) for daemon in (*schedulers, *workers)] == [0] * 5
     assert (overlaps, orphans >= 5) == ([], True)
     assert all(world.ids(source_id) == ids(api.rows) for source_id, api in apis.items())
-    assert SOURCES * PAGES < len(site.requests) <= SOURCES * PAGES + orphans
+    for journal in world.store.journals.all().values():
+        assert [run.outcome for run in journal.runs].count("ok") == 1

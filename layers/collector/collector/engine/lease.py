@@ -70,6 +70,10 @@ class Lease:
     def release(self, change: Change) -> None:
         self._fenced(lambda state: transitions.released(change(state)))
 
+    def leave_word(self, change: Change) -> None:
+        """The one write that needs no lease."""
+        update(self._states, self.state, change)
+
     def _fenced(self, change: Change) -> None:
         def if_still_mine(state: State) -> State:
             if state.lease_token != self._token:

@@ -46,10 +46,12 @@ def opened(state: State, definition: Definition, now: datetime) -> State:
     whole = definition.connector._coverage().whole
     if not state.open_pass:
         full_every = definition.settings.full_every
-        is_full = state.last_full_at is None or (
-            full_every is not None and now - state.last_full_at >= full_every
+        is_full = (
+            state.needs_mending
+            or state.last_full_at is None
+            or (full_every is not None and now - state.last_full_at >= full_every)
         )
-        state = replace(state, open_pass="full" if is_full else "partial", seen="")
+        state = replace(state, open_pass="full" if is_full else "partial", seen="", needs_mending=False)
         if is_full and definition.keeping.is_tracking:  # it takes nothing on trust, and so mends anything
             state = replace(state, page_digest=None, swept=None)
         if is_full and definition.keeping.track_removals and whole == "without_cursor":

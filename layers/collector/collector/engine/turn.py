@@ -60,7 +60,7 @@ class Turn:
         self._began_at = clock()
         self._started_late = budget.is_mostly_spent
         self._counts_before = {name: getattr(report, name) for name in COUNTS}
-        self._has_moved = False
+        self._has_moved = self._has_unsettled = False
         self._has_ended = False
         self.is_lost = False
         self.erased = 0
@@ -101,6 +101,7 @@ class Turn:
     def unsettle(self) -> None:
         """Comes before a write that changes what is stored. Raises LeaseLost, and so is its fence too."""
         self._lease.save(transitions.unsettled)
+        self._has_unsettled = True
 
     def checkpoint(self, place: Place) -> bool:
         """Saves a stored page's cursor, and says whether the pass has moved on."""
@@ -153,6 +154,8 @@ class Turn:
             self._has_ended = self.is_lost = True
             self.report.outcome = "unfinished"
             self.report.warn("another runner took the source over, or it was reset")
+            if self._has_unsettled:
+                self._lease.leave_word(lambda state: replace(state, needs_mending=True))
 
     def _end(self, outcome: Outcome, change: Change, failure: Failure | None = None) -> None:
         def unless_edited(state: State) -> State:

@@ -74,6 +74,8 @@ class State:
     last_full_at: datetime | None = None
     # Versions may have been written since the cursor was saved, so no ETag in it can be trusted.
     unsettled: bool = False
+    # A runner that had lost its lease may have written a stale version, so the next pass is full.
+    needs_mending: bool = False
 
     # Names of removal tracking's files. `seen` is empty at the start of a whole pass, and None in any other.
     seen: str | None = None

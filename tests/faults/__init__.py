@@ -1,0 +1,1 @@
+"""Nothing is lost: the real engine, under faults at every call to a store."""

@@ -1,0 +1,98 @@
+"""The parsers written here, on any input: an answer or their own clear error, and never a crash."""
+
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from collector.config.url_rows import url_rows
+from collector.connectors.formats.csv_table import rows_of, split_at_header
+from collector.connectors.formats.cutting import cut_json, cut_xml
+from collector.connectors.formats.dates import AmbiguousDate, read_time
+from collector.fetch.rate import parse_rate
+from collector.fetch.retry import retry_after_seconds
+from collector.model.fields import field_paths
+from collector.model.times import format_duration, format_time, parse_duration, parse_time
+
+thoroughly = settings(max_examples=300)
+
+
+def text_of(*pieces):
+    """Mostly the parser's own tokens, so that it gets past its first check."""
+    piece = st.sampled_from(pieces) | st.integers(0, 10**12).map(str) | st.text(max_size=2)
+    return st.lists(piece, max_size=12).map("".join)
+
+
+@thoroughly
+@given(text_of(*"wdhms./ ", "9999999w", "0", "1e400"))
+def test_durations_and_rates(text):
+    with suppress(ValueError):
+        duration = parse_duration(text)
+        assert duration >= timedelta(0)
+    with suppress(ValueError):
+        assert parse_rate(text) >= timedelta(0)
+
+
+@given(st.integers(1, 9_999_999))
+def test_a_duration_reads_back(seconds):
+    assert parse_duration(format_duration(timedelta(seconds=seconds))).total_seconds() == seconds
+
+
+TIME_PIECES = ("0001-01-01", "9999-12-31", "2026-02-30", "T", "23:59:60", "Z", "+23:59", "-", "/", ".", " ", ":", "Mon, ", "mars", "Feb", "GMT", "PM", "31")  # fmt: skip
+
+
+@thoroughly
+@given(
+    text_of(*TIME_PIECES) | st.floats() | st.integers(), st.sampled_from([None, "day_first", "month_first"])
+)
+def test_timestamps(value, order):
+    moments = [parse_time(value)]
+    with suppress(AmbiguousDate):
+        moments.append(read_time(value, order))
+    for moment in filter(None, moments):
+        assert moment.utcoffset() == timedelta(0)
+    wait = retry_after_seconds({"Retry-After": str(value)}, datetime(2026, 1, 1, tzinfo=UTC))
+    assert wait is None or wait >= 0
+
+
+@given(st.datetimes(timezones=st.just(UTC)))
+def test_a_time_reads_back_to_the_millisecond(moment):
+    assert timedelta(0) <= moment - parse_time(format_time(moment)) < timedelta(milliseconds=1)
+
+
+CSV_PIECES = (*',;\t|"\r\n #', "\0", "id", "url", "sep=", "https://a.example/", "1h")
+
+
+@thoroughly
+@given(text_of(*CSV_PIECES))
+def test_no_csv_loses_a_byte(text):
+    lines = text.encode().splitlines(keepends=True)
+    header, above, rest = split_at_header(iter(lines), ["id"])
+    below = [line.text for line in rows_of(rest, header)] if header else list(rest)
+    assert b"".join([*above, *below]) == text.encode()
+
+
+@thoroughly
+@given(
+    st.lists(st.text(st.sampled_from("Report 12/:,;-é"), max_size=20), max_size=5), st.sampled_from(",;\t|")
+)
+def test_the_header_is_found_below_any_preamble(preamble, separator):
+    table = [separator.join(cells) for cells in (("id", "rent", "city"), ("1", "900", "Lyon"))]
+    header, _, rest = split_at_header((f"{line}\n".encode() for line in preamble + table), ["id"])
+    assert [line.cells for line in rows_of(rest, header)] == [["1", "900", "Lyon"]]
+
+
+@thoroughly
+@given(text_of(*CSV_PIECES))
+def test_lists_of_urls(text):
+    for row in url_rows(text.encode()):
+        assert 1 <= row.line <= len(text.encode().splitlines())
+
+
+@thoroughly
+@given(text_of(*'{}[]:,"\\ <>/=', '"a"', "<a>", "</a>", "<a/>", "<!--", "-->", "null"))
+def test_cutting_nothing_changes_nothing(text):
+    for cut in (cut_json, cut_xml):
+        with suppress(ValueError):
+            assert cut(text.encode(), field_paths(["absent"]), set()).strip() == text.encode().strip()

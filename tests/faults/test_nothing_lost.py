@@ -1,0 +1,102 @@
+"""`make soak` runs 10,000 schedules. A failure names its seed."""
+
+import itertools
+import os
+
+import pytest
+
+from collector.engine.collection import Collection
+from collector.engine.lease import Lease, update
+from collector.engine.turn import Place, Turn
+from collector.stores.aws import listings
+from tests.faults.stores import FAULTS
+from tests.faults.story import KINDS, Story
+
+SOAK = int(os.environ.get("SOAK_SCHEDULES", 0))
+# A schedule takes some twenty times as long on DynamoDB, so a soak gives it one in twenty.
+SEEDS = {"sqlite": SOAK - SOAK // 20 or 48, "moto": 4, "dynamodb_local": SOAK // 20 or 16}
+PARTS = 4
+
+
+@pytest.fixture
+def story(request, site, monkeypatch):
+    monkeypatch.setattr(listings, "_WRITES_AT_ONCE", 1)  # so that a seed settles the order of calls
+
+    def begin(store, seed, kind=None):
+        variables = None if store == "sqlite" else request.getfixturevalue(f"{store}_variables")
+        return Story(request.getfixturevalue(f"{store}_store"), variables, site, seed, kind)
+
+    return begin
+
+
+def go_through(story, store, seeds):
+    for seed in seeds:
+        try:
+            schedule = story(store, seed)
+            schedule.go_through_faults()
+            schedule.settle()
+        except AssertionError as error:
+            raise AssertionError(f"seed {seed}: {error}") from error
+
+
+@pytest.mark.parametrize("part", range(PARTS))
+@pytest.mark.parametrize(
+    "store", ["sqlite", "moto", pytest.param("dynamodb_local", marks=pytest.mark.integration)]
+)
+def test_seeded_schedules(story, store, part):
+    go_through(story, store, range(part, SEEDS[store], PARTS))
+
+
+@pytest.mark.parametrize(
+    ("store", "fault", "kind"),
+    [
+        *itertools.product(["sqlite"], FAULTS[:2], KINDS),
+        *(
+            pytest.param("sqlite", *case, marks=pytest.mark.integration)
+            for case in itertools.product(FAULTS[2:], KINDS)
+        ),
+        # A crash after one request is a crash before the next.
+        pytest.param(
+            "dynamodb_local", "crash after", "one reply with an ETag", marks=pytest.mark.integration
+        ),
+    ],
+)
+def test_a_fault_at_every_call(story, store, fault, kind):
+    for at in itertools.count():
+        schedule = story(store, 0, kind)
+        schedule.run()
+        schedule.remove()
+        schedule.run()
+        schedule.add(), schedule.edit(), schedule.relist() if at % 2 else schedule.remove()
+        if not schedule.run(fault, at):
+            break
+        schedule.settle()
+    assert at >= 8
+
+
+def saves_the_cursor_first(patch):
+    take_in = Collection._take_in
+
+    def after_saving(self, page):
+        self._watch.checkpoint(Place(page.cursor))
+        return take_in(self, page)
+
+    patch.setattr(Collection, "_take_in", after_saving)
+
+
+def has_no_fence(patch):
+    def unfenced(self, change):
+        self.state = update(self._states, self.state, change)
+
+    patch.setattr(Lease, "_fenced", unfenced)
+
+
+def has_no_fence_for_versions(patch):
+    patch.setattr(Turn, "unsettle", lambda self: None)
+
+
+@pytest.mark.parametrize("flaw", [saves_the_cursor_first, has_no_fence, has_no_fence_for_versions])
+def test_the_schedules_catch_an_engine_that(story, monkeypatch, flaw):
+    flaw(monkeypatch)
+    with pytest.raises(AssertionError, match=r"seed \d+: (the store has|a late runner)"):
+        go_through(story, "sqlite", range(1000))
