@@ -5,6 +5,7 @@ import boto3
 import pytest
 from hypothesis import HealthCheck, settings
 
+from collector.engine import pacing
 from collector.fetch import oauth, rate, retry, robots
 from collector.stores.aws import clients
 from collector.stores.aws.store import open_aws_store
@@ -32,7 +33,7 @@ def short_backoff(monkeypatch):
 
 @pytest.fixture(autouse=True)
 def nothing_remembered_of_hosts():
-    for memory in (oauth._tokens, rate._hosts, robots._known):
+    for memory in (oauth._tokens, rate._hosts, robots._known, pacing._next_starts, pacing._hosts_of_sources):
         memory.clear()
 
 

@@ -174,12 +174,14 @@ def test_kafkas_tls_and_sasl_settings_and_their_secrets():
     variables = {
         "KAFKA_BROKERS": "a:9093",
         "KAFKA_SECURITY_PROTOCOL": "SASL_SSL",
+        "KAFKA_SASL_MECHANISM": "PLAIN",
         "KAFKA_SASL_PASSWORD": "env:X",
         "KAFKA_SSL_CA_LOCATION": "ca.pem",
     }
     assert settings_from(variables, lambda value: value.replace("env:X", "secret")) == {
         "bootstrap.servers": "a:9093",
         "security.protocol": "SASL_SSL",
+        "sasl.mechanism": "PLAIN",
         "sasl.password": "secret",
         "ssl.ca.location": "ca.pem",
     }

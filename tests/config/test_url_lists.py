@@ -99,6 +99,7 @@ def test_a_bad_row_is_named_by_its_line_and_costs_only_itself(load):
     ("content", "config", "problem"),
     [
         ("", '[[url_lists]]\nfile = "absent.csv"', "absent.csv: No such file"),
+        ("url,frequency\n", '[[url_lists]]\nfile = "urls.csv"', "lists no URL"),
         ("", "[[url_lists]]", "file: missing"),
         ("", '[url_lists]\nfile = "urls.csv"', "double brackets"),
         (B, '[[url_lists]]\nfile = "urls.csv"\nselct = "a"', 'Did you mean "select"'),
@@ -109,3 +110,23 @@ def test_a_bad_row_is_named_by_its_line_and_costs_only_itself(load):
 def test_a_list_that_cannot_be_read_is_a_mistake_and_disables_nothing(load, content, config, problem):
     with pytest.raises(ConfigError, match=problem):
         load(content, config)
+
+
+U = "https://a.example/"
+
+
+@pytest.mark.parametrize(
+    ("content", "expected", "warnings"),
+    [
+        (f"{U}a,hourly\n{U}b,30min,3\n{U}c,,3", [("a", None), ("b", None), ("c", None)], 2),
+        (f"url\n{U}a,1h\n{U}b,often\n{U}c?x=1,2,1d", [("a", "1h"), ("b", None), ("c?x=1,2", "1d")], 1),
+        (f"Page URL,Name,Check every\n{U}a,Acme,1h", [("a", "1h")], 0),
+        (f"Seite;Name;Takt\n{U}a;Acme;1h", [("a", "1h")], 0),
+        (f"{U}a?x=1,2\n{U}@51.5,-0.1,500m\n{U}b;\n{U}c;id=7", [("a?x=1,2", None), ("@51.5,-0.1,500m", None), ("b", None), ("c;id=7", None)], 0),
+        (f"{U}a, {U}b\n{U}c, Nice flats", [("c", None)], 2),
+        (f"name,url\n#1 Lettings,{U}a\n# Old,{U}b\n#{U}c", [("a", None)], 0),
+    ],
+)  # fmt: skip
+def test_a_line_is_split_only_where_it_shows_the_need(load, content, expected, warnings):
+    assert rows_in(load(content)) == [(U + path, every) for path, every in expected]
+    assert len(load.warnings) == warnings

@@ -6,6 +6,7 @@ from itertools import pairwise
 import pytest
 
 from collector import SourceError
+from collector.engine import pacing
 from collector.model.errors import QueueError
 from tests.engine.test_ticks import START, counted, go_to
 from tests.support.queue import MemoryQueue
@@ -15,6 +16,12 @@ from tests.support.queue import MemoryQueue
 def queue(world):
     world.stop_the_clock(START)
     return MemoryQueue(world.now)
+
+
+@pytest.fixture
+def unpaced(monkeypatch):
+    """A worker's own pacing goes by the real clock."""
+    monkeypatch.setattr(pacing, "start_at", lambda pace: None)
 
 
 def test_a_task_runs_its_source_once_however_often_it_comes(world, queue):
@@ -107,6 +114,7 @@ def test_a_task_for_a_source_that_has_been_disabled_does_nothing(world, queue):
     world.dispatch(queue)
     world.define(connector="scripted", enabled=False)
     assert ([report.reason for report in world.work(*queue.take_all())], runs) == (["disabled"], [])
+    assert (world.state().status, world.state().queued_for) == ("pending", None)
 
 
 def test_a_30s_source_runs_twice_a_minute_on_a_tick_of_one(world, queue):
@@ -123,7 +131,7 @@ def test_a_30s_source_runs_twice_a_minute_on_a_tick_of_one(world, queue):
     assert len(runs) >= 10
 
 
-def test_tasks_for_one_host_are_spread_across_batches_and_ticks(local):
+def test_tasks_for_one_host_are_spread_across_batches_and_ticks(local, unpaced):
     local.stop_the_clock(START)
     queue = MemoryQueue(local.now)
     sources = {
@@ -142,7 +150,7 @@ def test_tasks_for_one_host_are_spread_across_batches_and_ticks(local):
     assert next(task.not_before for task in tasks if task.url_id == "other") == START
 
 
-def test_a_queue_with_no_delays_gets_only_what_is_due(local):
+def test_a_queue_with_no_delays_gets_only_what_is_due(local, unpaced):
     local.stop_the_clock(START)
     queue = MemoryQueue(local.now, longest_delay_seconds=0)
     runs = counted(local, {"acme": {"every": "30s", "url": "https://example.com", "rate": "1/s"}})
@@ -151,3 +159,40 @@ def test_a_queue_with_no_delays_gets_only_what_is_due(local):
         local.work(*queue.take_all()) if queue.waiting else None
         local.wait(seconds=30)
     assert len(runs) >= 9
+
+
+def at_one_host(world, count, every, rate="1/s"):
+    """The runs make no request, so nothing but the booking spaces them."""
+    world.stop_the_clock(START)
+    counted(
+        world, {f"s{n}": {"url": "https://busy.example", "rate": rate, "every": every} for n in range(count)}
+    )
+    return MemoryQueue(world.now)
+
+
+def test_no_turn_goes_to_a_slot_that_a_late_start_covers(local):
+    queue = at_one_host(local, 60, "30s")
+    local.dispatch(queue)
+    starts = {}
+    for task in queue.take_all():
+        assert task.due_at > starts.get(task.url_id, START - timedelta(days=1))
+        starts[task.url_id] = task.not_before
+
+
+def test_turns_are_given_back_when_the_queue_is_down(local):
+    queue = at_one_host(local, 300, "1w")
+    queue.refuses = lambda task: True
+    assert all(local.dispatch(queue).outage for _ in range(4))
+    queue.refuses = lambda task: False
+    local.dispatch(queue)
+    assert queue.take_all()[0].not_before == START
+
+
+@pytest.mark.parametrize(("longest_delay", "sent"), [(900, 151), (0, 61)])
+def test_a_booked_hosts_backlog_is_neither_sent_nor_read_again(local, monkeypatch, longest_delay, sent):
+    queue, reads, get = at_one_host(local, 500, "1w"), [], local.store.sources.get
+    queue.longest_delay_seconds = longest_delay
+    local.dispatch(queue)
+    monkeypatch.setattr(local.store.sources, "get", lambda name: reads.append(name) or get(name))
+    local.dispatch(queue)
+    assert (len(queue.waiting), len(reads) <= 200) == (sent, True)

@@ -141,3 +141,13 @@ def test_a_tick_reads_nothing_of_sources_that_are_not_due(moto_store, moto):
         reply.get_json(force=True)["Count"] for call, reply in replies if call.operation == "Query"
     ]
     assert (sum(index_reads) <= 5, "Scan" in {call.operation for call in moto.calls}) == (True, False)
+
+
+def test_a_slow_hosts_backlog_holds_up_no_other_source_and_takes_no_lease(local, site):
+    budget = Budget()
+    slow = {"url": site.serve("/", []), "id": "id", "rate": "1/h"}
+    local.define_all({f"s{n}": slow for n in range(120)})
+    local.wait(seconds=1)
+    local.script(lambda *_: budget.deadline.cancel() or [], "last")
+    local.tick(60, budget=budget)
+    assert (local.state("last").epoch, sum(state.epoch for state in local.store.states.all())) == (1, 2)

@@ -1,19 +1,20 @@
 """The log lines of the functions and the daemons. Fields go with each call, which is safe across threads."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Container, Sequence
 from typing import Any
 
 from aws_lambda_powertools import Logger
 
+from collector.engine.run import NOT_IN_STORE
+from collector.fetch.urls import shown
 from collector.model.report import SourceReport, Summary
 from collector.model.task import Task
 
 _SOURCES_IN_A_LINE = 500
 
 
-def log_summary(logger: Logger, summary: Summary) -> None:
+def log_summary(logger: Logger, summary: Summary, already_logged: Container[str] = ()) -> None:
     run_id = summary.run_id
     if not summary.has_enabled_sources:
         logger.warning("No enabled sources", run_id=run_id)
@@ -21,8 +22,8 @@ def log_summary(logger: Logger, summary: Summary) -> None:
     for report in summary.sources:
         if report.outcome in ("skipped", "queued"):
             alike[report.reason].append(report.id)
-        else:
-            _log_source(logger, report, run_id=run_id)
+        elif report.id not in already_logged:
+            log_source(logger, report, run_id=run_id)
     for reason, source_ids in alike.items():
         for start in range(0, len(source_ids), _SOURCES_IN_A_LINE):
             sources = source_ids[start : start + _SOURCES_IN_A_LINE]
@@ -50,14 +51,17 @@ def log_tasks(logger: Logger, tasks: Sequence[Task], summary: Summary) -> None:
             "attempt": task.attempt,
         }
         if report and report.outcome != "skipped":
-            _log_source(logger, report, **fields)
+            log_source(logger, report, **fields)
         else:
             reason = report.reason if report else "its slot has been run"
-            logger.info("Task skipped", extra={"source_id": task.url_id, "reason": reason, **fields})
+            log = logger.error if reason == NOT_IN_STORE else logger.info
+            log("Task skipped", extra={"source_id": task.url_id, "reason": reason, **fields})
 
 
-def _log_source(logger: Logger, report: SourceReport, **context: Any) -> None:
-    fields = {name: value for name, value in asdict(report).items() if value not in (None, [])} | context
+def log_source(logger: Logger, report: SourceReport, **context: Any) -> None:
+    fields = {name: value for name, value in report.as_json().items() if value not in (None, [])} | context
+    if report.label not in (None, report.id):
+        fields["url"] = shown(str(report.label))
     fields["source_id"] = fields.pop("id")
     if report.error:
         logger.error("Source failed", **fields)

@@ -1,10 +1,11 @@
 """collector scheduler and collector worker"""
 
 import math
+import os
 import sys
 import threading
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
@@ -12,9 +13,10 @@ from pathlib import Path
 from aws_lambda_powertools import Logger
 
 from collector.cli.apply import edits_for
-from collector.cli.places import is_stack, open_queue, open_store, registry_for
+from collector.cli.places import exists, is_stack, open_queue, open_store, registry_for
 from collector.cli.signals import on_signals
 from collector.config.file import load_sources
+from collector.daemons.outages import Outage
 from collector.daemons.scheduler import schedule
 from collector.daemons.worker import Worker
 from collector.engine.fanout.dispatch import Dispatch
@@ -22,13 +24,16 @@ from collector.engine.runtime import Budget, Runtime, Stop
 from collector.engine.sources import apply_edits
 from collector.engine.tick import Tick
 from collector.model.errors import ConfigError, OutOfTime
-from collector.model.report import Summary
+from collector.model.report import SourceReport, Summary
 from collector.model.source import Source
 from collector.wiring import real_runtime
 
 # Under the 30 s that Kubernetes and ECS allow before they kill.
 _SECONDS_TO_FINISH_A_PAGE = 25
 _MOST_TICKS_AT_ONCE = 10
+# For a folder that another process has locked. Longer is an outage, which a stop can interrupt.
+_PATIENCE_SECONDS = 3
+_LOG_LEVELS = ("DEBUG", "INFO", "WARN", "WARNING", "ERROR", "CRITICAL")
 
 
 def scheduler(args: Namespace) -> int:
@@ -38,16 +43,18 @@ def scheduler(args: Namespace) -> int:
         if file:
             load_sources(args.config, registry)  # a mistake at the start makes no store
         queue = opened.enter_context(open_queue(args.queue, args.store)) if args.queue else None
-        runtime = real_runtime(opened.enter_context(open_store(args.store, create=True)), registry)
+        runtime = real_runtime(
+            opened.enter_context(open_store(args.store, create=True, patience=_PATIENCE_SECONDS)), registry
+        )
         if file:
             file.apply(runtime)
 
-        def tick(run_id: str) -> Summary:
+        def tick(run_id: str, after_each: Callable[[SourceReport], None]) -> Summary:
             if file:
                 file.follow(runtime)
             budget = Budget(args.timeout, stop)
             if queue is None:
-                return Tick(runtime, budget).run(run_id)
+                return Tick(runtime, budget, after_each=after_each).run(run_id)
             return Dispatch(runtime, budget, queue, tick_every=timedelta(seconds=args.interval)).run(run_id)
 
         logger.info("Scheduler started", store=args.store, queue=args.queue, interval=args.interval)
@@ -58,19 +65,25 @@ def scheduler(args: Namespace) -> int:
 def worker(args: Namespace) -> int:
     if not args.queue:
         raise ConfigError("a worker needs --queue: sqs, sqs:NAME or kafka")
-    with (
-        _daemon("Worker") as (stop, logger),
-        open_queue(args.queue, args.store) as queue,
-        open_store(args.store, create=True) as store,
-    ):
-        logger.info("Worker started", store=args.store, queue=args.queue)
-        Worker(real_runtime(store, registry_for(args.config)), queue, args.timeout, stop, logger).run()
+    with _daemon("Worker") as (stop, logger), open_queue(args.queue, args.store) as queue:
+        # It makes no store of its own: on an empty one, it would take every task and do none.
+        absence = Outage(logger, stop)
+        while not (exists(args.store) or stop.asked.cancelled):
+            absence.wait(f"no store at {args.store} yet. The scheduler makes it, or --store is wrong")
+        if not stop.asked.cancelled:
+            with open_store(args.store, patience=_PATIENCE_SECONDS) as store:
+                logger.info("Worker started", store=args.store, queue=args.queue)
+                Worker(
+                    real_runtime(store, registry_for(args.config)), queue, args.timeout, stop, logger
+                ).run()
     return 0
 
 
 @contextmanager
 def _daemon(name: str) -> Iterator[tuple[Stop, Logger]]:
     """The first signal lets each source finish its page. A second, or the time, cuts that off."""
+    if (os.environ.get("LOG_LEVEL") or "INFO").upper() not in _LOG_LEVELS:
+        raise ConfigError("LOG_LEVEL must be DEBUG, INFO, WARNING or ERROR")
     stop, logger = Stop(), Logger(service=f"collector-{name.lower()}", stream=sys.stderr)
 
     def cut_off_in_time() -> None:

@@ -23,6 +23,8 @@ _COLOURS = {
 }
 # The control characters in UTF-8, but for tabs and line ends.
 _CONTROL = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]|\r(?!\n)|\xc2[\x80-\x9f]")
+# Colouring and wrapping take a millisecond a row.
+_MOST_ROWS_FITTED = 500
 _BARS = "▁▂▃▄▅▆▇█"
 _UNITS = (("d", 86_400), ("h", 3_600), ("min", 60), ("s", 1))
 
@@ -36,8 +38,12 @@ def warn(message: str) -> None:
 
 
 def say(message: str = "") -> None:
+    _print(printable(message))
+
+
+def _print(line: str) -> None:
     encoding = sys.stdout.encoding or "utf-8"
-    print(printable(message).encode(encoding, "replace").decode(encoding))
+    print(line.encode(encoding, "replace").decode(encoding))
 
 
 def write_data(utf8: bytes) -> None:
@@ -54,24 +60,43 @@ def print_json(document: object) -> None:
 def print_table(
     header: Sequence[str], rows: Iterable[Sequence[object]], *, coloured: Container[str] = ()
 ) -> None:
+    rows = list(rows)
+    are_numbers = [isinstance(cell, int) for cell in rows[0]]
+    cells = [
+        [f"{cell:,}" if isinstance(cell, int) else printable(str(cell or "")) for cell in row] for row in rows
+    ]
+    if sys.stdout.isatty() and len(rows) <= _MOST_ROWS_FITTED:
+        _print_fitted(header, cells, are_numbers, coloured)
+        return
+    lines = [list(header), *cells] if any(header) else cells
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        columns = zip(line, widths, are_numbers, strict=True)
+        _print(
+            "  ".join(
+                cell.rjust(width) if is_number else cell.ljust(width) for cell, width, is_number in columns
+            ).rstrip()
+        )
+
+
+def _print_fitted(
+    header: Sequence[str], rows: list[list[str]], are_numbers: list[bool], coloured: Container[str]
+) -> None:
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
-    rows = list(rows)
     table = Table(box=None, pad_edge=False, show_header=any(header))
-    for title, first in zip(header, rows[0], strict=True):
-        table.add_column(title, justify="right" if isinstance(first, int) else "left", overflow="fold")
+    for title, is_number in zip(header, are_numbers, strict=True):
+        table.add_column(title, justify="right" if is_number else "left", overflow="fold")
     for row in rows:
-        cells = (f"{cell:,}" if isinstance(cell, int) else printable(str(cell or "")) for cell in row)
         table.add_row(
             *(
                 Text(cell, _COLOURS.get(cell.partition(":")[0], "") if title in coloured else "")
-                for title, cell in zip(header, cells, strict=True)
+                for title, cell in zip(header, row, strict=True)
             )
         )
-    # A pipe has no width to wrap to.
-    Console(width=None if sys.stdout.isatty() else 10_000).print(table)
+    Console().print(table)
 
 
 def sparkline(counts: Sequence[int]) -> str:

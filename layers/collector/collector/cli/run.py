@@ -3,6 +3,7 @@
 import sys
 import uuid
 from argparse import Namespace
+from collections import defaultdict
 from contextlib import AbstractContextManager, nullcontext
 
 from collector.cli.apply import edits_for
@@ -18,6 +19,7 @@ from collector.model.text import count
 from collector.model.times import utc_now
 
 _EXIT_CODES = {"success": 0, "partial": 1, "failed": 2}
+_MOST_SKIPS_NAMED, _MOST_SKIPS_LISTED = 10, 100
 
 
 def command(args: Namespace) -> int:
@@ -58,10 +60,12 @@ def _print_summary(summary: Summary) -> None:
         # Most sources track neither, and their tables need no such columns.
         columns = [name for name in COUNTS if summary.totals[name] or name not in ("changed", "removed")]
         rows = [
-            (report.id, report.outcome, *(getattr(report, name) for name in columns))
-            for report in sorted(summary.sources, key=lambda report: report.id)
+            (report.label or report.id, report.outcome, *(getattr(report, name) for name in columns))
+            for report in sorted(summary.sources, key=lambda report: report.label or report.id)
+            if report.outcome != "skipped" or len(summary.sources) <= _MOST_SKIPS_LISTED
         ]
-        print_table(("source", "outcome", *columns), rows, coloured={"outcome"})
+        if rows:
+            print_table(("source", "outcome", *columns), rows, coloured={"outcome"})
         new, seconds = count(summary.totals["new"], "new listing"), summary.duration_ms / 1000
         say(f"{new} from {count(len(summary.sources), 'source')} in {seconds:.1f} s.")
     elif summary.has_enabled_sources:
@@ -75,10 +79,15 @@ def _print_notes(summary: Summary) -> None:
     sys.stdout.flush()
     if not summary.has_enabled_sources:
         note("warning: no source is enabled")
+    skipped: dict[str, list[str]] = defaultdict(list)
     for report in summary.sources:
+        name = report.label or report.id
         for warning in report.warnings:
-            note(f"{report.id}: warning: {warning}")
+            note(f"{name}: warning: {warning}")
         if report.reason:
-            note(f"{report.id}: skipped: {report.reason}")
+            skipped[report.reason].append(name)
         if report.error:
-            note(f"{report.id}: {report.error.message}")
+            note(f"{name}: {report.error.message}")
+    for reason, names in skipped.items():
+        for name in names if len(names) <= _MOST_SKIPS_NAMED else [f"{len(names):,} sources or more"]:
+            note(f"{name}: skipped: {reason}")

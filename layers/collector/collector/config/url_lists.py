@@ -31,7 +31,7 @@ def listed_sources(path: Path, pattern: Source, first_lines: dict[str, str], war
     if rows and all(problems):
         raise Mistake("file", f"{path} has no usable URL. Line {rows[0].line}: {problems[0]}")
     if not rows:
-        warn(f"{path} lists no URL")
+        raise Mistake("file", f"{path} lists no URL. If that is meant, take the list out")
     for row, problem in zip(rows, problems, strict=True):
         where, url = f"{path}, line {row.line}", _bare(row.url)
         source_id = "" if problem else id_of_url(url)
@@ -85,7 +85,10 @@ def _own_options(row: UrlRow, where: str, warn: Warn) -> dict[str, Any]:
             options["every"] = row.frequency.lower()
         except ValueError:
             written = clip(row.frequency, 20)
-            warn(f'{where}: the frequency "{written}" is not one from "30s" to "1w", so the default holds')
+            warn(
+                f'{where}: the frequency "{written}" is not one from "30s" to "1w", so the default holds. '
+                "If it is part of the URL, put the URL in quotes"
+            )
     if whole := re.fullmatch(r"([0-9]{1,6})(\.0+)?", row.max_retries):
         options["max_retries"] = int(whole[1])
     elif row.max_retries:

@@ -10,23 +10,33 @@ from aws_lambda_powertools import Logger
 
 from collector.daemons.outages import Outage
 from collector.engine.runtime import Stop
-from collector.logs import log_summary
+from collector.logs import log_source, log_summary
 from collector.model.deadline import POLL_SECONDS
 from collector.model.errors import CollectorError, OutOfTime
-from collector.model.report import Summary
+from collector.model.report import SourceReport, Summary
 
 
 def schedule(
-    tick: Callable[[str], Summary], interval: float, most_at_once: int, stop: Stop, logger: Logger
+    tick: Callable[[str, Callable[[SourceReport], None]], Summary],
+    interval: float,
+    most_at_once: int,
+    stop: Stop,
+    logger: Logger,
 ) -> None:
     """A tick that meets an outage is followed by another after a backoff, whatever the interval."""
 
     def logged_tick() -> str | None:
+        run_id, logged = str(uuid.uuid4()), set[str]()
+
+        def log_now(report: SourceReport) -> None:
+            log_source(logger, report, run_id=run_id)
+            logged.add(report.id)
+
         try:
-            summary = tick(str(uuid.uuid4()))
+            summary = tick(run_id, log_now)
         except CollectorError as error:
             return str(error)
-        log_summary(logger, summary)
+        log_summary(logger, summary, logged)
         return summary.outage.message if summary.outage else None
 
     outage, running, next_at = Outage(logger, stop), set[Future[str | None]](), time.monotonic()

@@ -41,6 +41,8 @@ class Worker:
                         wait(self._running, _BUSY_POLL_SECONDS, FIRST_COMPLETED)
                 except QueueError as error:
                     outage.wait(error)
+                    if self._stop.asked.cancelled:  # each further try would hold up the end
+                        return
 
     def _take_more(self, pool: ThreadPoolExecutor) -> None:
         patience = _BUSY_POLL_SECONDS if self._running else _IDLE_POLL_SECONDS
@@ -55,10 +57,8 @@ class Worker:
 
     def _acknowledge_what_is_done(self) -> None:
         """One that cannot be acknowledged comes again, and then does nothing."""
-        for future in [future for future in self._running if future.done()]:
-            delivery = self._running.pop(future)
-            if future.result():
-                self._queue.acknowledge(delivery)
+        ended = {future: self._running.pop(future) for future in list(self._running) if future.done()}
+        self._queue.acknowledge([delivery for future, delivery in ended.items() if future.result()])
 
     def _do(self, task: Task) -> bool:
         """Keeps the task through an outage of the store. False if the worker stopped first."""

@@ -7,6 +7,7 @@ from datetime import datetime
 from itertools import islice
 from typing import NamedTuple
 
+from collector.engine import pacing
 from collector.engine.admission import Wanted
 from collector.model.report import SourceReport
 from collector.stores.protocols import Slot, States
@@ -43,38 +44,56 @@ class Due:
 
 
 class Backlog:
-    """Safe across threads. A source that has given way comes again after all the others."""
+    """Safe across threads. A source whose host is busy stands aside, and one that has given way comes last."""
 
     def __init__(self, unread: Iterator[tuple[str, Wanted]]) -> None:
         self._unread = unread
-        self._reading = threading.Lock()
+        self._lock = threading.Lock()
         self._ready: deque[Job] = deque()
         self._again: deque[Job] = deque()
+        self._at_hosts: dict[str, deque[Job]] = {}
         self.reports: list[SourceReport] = []
 
     def read_ahead(self) -> None:
-        """One is always kept ready, so that whether any wait is known without a read."""
-        with self._reading:
+        with self._lock:
             self._fill()
 
     def take(self) -> Job | None:
-        with self._reading:
-            self._fill()
-            waiting = self._ready or self._again
-            return waiting.popleft() if waiting else None
+        """None also while all that are left wait for their hosts."""
+        with self._lock:
+            for host, jobs in self._at_hosts.items():
+                if not pacing.is_busy(host):
+                    if len(jobs) == 1:
+                        del self._at_hosts[host]
+                    return jobs.popleft()
+            while self._fill():
+                job = self._ready.popleft()
+                likely = pacing.likely_host(job.report.id)
+                if not (likely and pacing.is_busy(likely)):
+                    return job
+                self._at_hosts.setdefault(likely, deque()).append(job)
+            return self._again.popleft() if self._again else None
 
     def put_back(self, job: Job) -> None:
         self._again.append(job)
 
+    def set_aside(self, job: Job, host: str) -> None:
+        with self._lock:
+            self._at_hosts.setdefault(host, deque()).append(job)
+
     @property
     def waiting(self) -> list[Job]:
-        return [*self._ready.copy(), *self._again.copy()]
+        """Takes no lock, which a read that hangs may hold."""
+        queues = [self._ready, self._again, *self._at_hosts.copy().values()]
+        return [job for jobs in queues for job in jobs.copy()]
 
     def has_waiting(self) -> bool:
-        return bool(self._ready or self._again)
+        return bool(self._ready or self._again or self._at_hosts)
 
-    def _fill(self) -> None:
+    def _fill(self) -> bool:
+        """One is always kept ready, so that whether any wait is known without a read."""
         if len(self._ready) <= 1:
             for source_id, wanted in islice(self._unread, BATCH):
                 self.reports.append(report := SourceReport(source_id))
                 self._ready.append(Job(report, wanted))
+        return bool(self._ready)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from collector.config.definition import Definition, Settings, define
 from collector.connectors.contract import Context
 from collector.connectors.registry import UnknownConnector
-from collector.engine import transitions
+from collector.engine import pacing, transitions
 from collector.engine.admission import NotAdmitted, Wanted
 from collector.engine.collection import Collection
 from collector.engine.failures import failure_of
@@ -21,9 +21,10 @@ from collector.model.errors import ConfigError, HttpError, OutOfTime, SourceErro
 from collector.model.page import Page
 from collector.model.report import Failure, SourceReport
 from collector.model.secrets import Secrets, references_in
-from collector.model.source import State
+from collector.model.source import State, label_of
 
 STORE_IS_SILENT = "the store did not answer in time"
+NOT_IN_STORE = "not in this store"
 _IGNORED_DEADLINE = Failure(
     "timeout",
     "still busy after the deadline: a page is too large to parse in time, "
@@ -50,7 +51,12 @@ class Run:
         self._is_abandoned = False
         self.gave_way = False
 
+    @property
+    def has_begun(self) -> bool:
+        return self._turn is not None
+
     def execute(self, others_are_waiting: Callable[[], bool]) -> None:
+        """Raises HostIsBusy, before it has written anything."""
         try:
             turn, definition = self._claim()
         except NotAdmitted as refusal:
@@ -116,7 +122,7 @@ class Run:
         # State first: if an apply comes between the reads, the source is then found to be edited.
         state, source = store.states.get(self.report.id), store.sources.get(self.report.id)
         if state is None or source is None:
-            raise NotAdmitted("not in this store")
+            raise NotAdmitted(NOT_IN_STORE)
         if not source.enabled:
             raise NotAdmitted("disabled")
         lease = Lease(self._runtime, self._budget, state)
@@ -128,6 +134,11 @@ class Run:
             raise NotAdmitted(str(error)) from None
         except ConfigError as error:
             plan = failure_of(SourceError(str(error), kind="config"), self._secrets)
+
+        self.report.label = label_of(source)
+        if isinstance(plan, Definition) and (pace := pacing.pace_of(plan)):
+            self._wanted.check(state, clock(), is_held=lease.is_held_by_another(state))
+            pacing.start_at(pace)
 
         def admit(state: State) -> State:
             self._wanted.check(state, clock(), is_held=lease.is_held_by_another(state))

@@ -2,15 +2,16 @@
 
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 
 from collector.engine.admission import EARLINESS, Wanted
 from collector.engine.backlog import Backlog, Due, Job
+from collector.engine.pacing import HostIsBusy
 from collector.engine.run import STORE_IS_SILENT, Run
 from collector.engine.runtime import Budget, Runtime
 from collector.engine.sources import named_sources
-from collector.model.deadline import Deadline
+from collector.model.deadline import POLL_SECONDS, Deadline
 from collector.model.errors import OutOfTime, StoreError
 from collector.model.report import Failure, SourceReport, Summary
 from collector.model.task import Task
@@ -36,9 +37,11 @@ class Tick:
         only: Sequence[str] = (),
         force: bool = False,
         tasks: Sequence[Task] = (),
+        after_each: Callable[[SourceReport], None] = lambda report: None,
     ) -> None:
         self._runtime = runtime
         self._budget = budget
+        self._after_each = after_each
         now = runtime.clock()
         self._due = Due(runtime.store.states, None if force else now + EARLINESS)
         self._reads_the_index = not (only or tasks)
@@ -107,9 +110,12 @@ class Tick:
             except BaseException as fault:  # noqa: BLE001 - handed to the supervisor
                 self._fault = self._fault or fault
                 return
-            if job is None:
+            if job:
+                self._do(job)
+            elif self._backlog.has_waiting():
+                time.sleep(POLL_SECONDS)
+            else:
                 return
-            self._do(job)
 
     def _do(self, job: Job) -> None:
         run = self._running[threading.current_thread()] = Run(self._runtime, self._budget, *job)
@@ -118,6 +124,8 @@ class Tick:
                 early = (task.not_before - self._runtime.clock()).total_seconds()
                 self._budget.deadline.sleep(min(early, _LONGEST_WAIT_FOR_A_TURN))
             run.execute(others_are_waiting=self._backlog.has_waiting)
+        except HostIsBusy as busy:
+            self._backlog.set_aside(job, busy.host)
         except OutOfTime:
             self._backlog.put_back(job)
         except BaseException as fault:  # noqa: BLE001 - handed to the supervisor
@@ -126,6 +134,8 @@ class Tick:
         if run.gave_way:
             # Its task is spent, and it is now simply due.
             self._backlog.put_back(job._replace(wanted=Wanted()) if job.wanted.task else job)
+        elif run.has_begun:
+            self._after_each(job.report)
 
     def _supervise(self, workers: list[threading.Thread]) -> None:
         deadline, reserve = self._budget.deadline, self._budget.reserve

@@ -21,7 +21,9 @@ def applied(state: State, source: Source, now: datetime) -> State:
     if state.applied == source.digest:  # by another apply, a moment ago
         return state
     due = max(now, state.hold_until or now) if source.enabled else None
-    return replace(state, applied=source.digest, next_run_at=due)
+    if state.status == "in_progress" and not (source.enabled or state.lease_token):
+        state = replace(state, status="pending")
+    return without_served_task(replace(state, applied=source.digest, next_run_at=due))
 
 
 def reset(state: State, now: datetime) -> State:
@@ -124,11 +126,11 @@ def held(state: State, until: datetime, max_retries: int) -> State:
 
 def without_served_task(state: State) -> State:
     is_served = state.queued_for and (state.next_run_at is None or state.queued_for < state.next_run_at)
-    return replace(state, queued_for=None, queued_until=None, reissues=0) if is_served else state
+    return replace(state, queued_for=None, queued_start=None, reissues=0) if is_served else state
 
 
 def _room_in(state: State) -> int:
-    lasting = vars(replace(released(state), queued_for=None, queued_until=None))
+    lasting = vars(replace(released(state), queued_for=None, queued_start=None))
     texts = {
         name: format_time(value) if isinstance(value, datetime) else str(value)
         for name, value in lasting.items()

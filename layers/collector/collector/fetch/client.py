@@ -159,7 +159,10 @@ class Client:
     def _be_polite(self, url: str) -> None:
         gap = self._rate.total_seconds() if self._rate else 0.0
         if self._obeys_robots:
-            gap = max(gap, crawl_delay_for(url, user_agent(self._settings.headers), self._get_robots))
+            gap = max(
+                gap,
+                crawl_delay_for(url, user_agent(self._settings.headers), self._get_robots, self._deadline),
+            )
         wait_for_turn(urlsplit(url).hostname or "", gap, self._deadline)
 
     def _get_robots(self, url: str) -> Response:

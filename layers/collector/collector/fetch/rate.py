@@ -6,7 +6,7 @@ import threading
 import time
 from datetime import timedelta
 
-from collector.model.deadline import POLL_SECONDS, Deadline
+from collector.model.deadline import Deadline
 from collector.model.times import parse_duration
 
 _RATE = re.compile(r"([0-9]+(?:\.[0-9]+)?) ?/ ?([0-9]*) ?(s|sec|second|m|min|minute|h|hour|d|day)")
@@ -25,6 +25,7 @@ class _Host:
         self.turn = threading.Lock()
         self.last_request = -math.inf
         self.last_gap = 0.0
+        self.waiting: list[None] = []  # appending and popping need no lock
 
 
 _hosts: dict[str, _Host] = {}
@@ -35,10 +36,16 @@ def wait_for_turn(host_name: str, gap: float, deadline: Deadline) -> None:
     host = _hosts.setdefault(host_name, _Host()) if gap else _hosts.get(host_name)
     if host is None:
         return
-    while not host.turn.acquire(timeout=POLL_SECONDS):
-        deadline.check()
+    host.waiting.append(None)
     try:
-        deadline.sleep(host.last_request + max(gap, host.last_gap) - time.monotonic())
-        host.last_request, host.last_gap = time.monotonic(), gap
+        with deadline.holding(host.turn):
+            deadline.sleep(host.last_request + max(gap, host.last_gap) - time.monotonic())
+            host.last_request, host.last_gap = time.monotonic(), gap
     finally:
-        host.turn.release()
+        host.waiting.pop()
+
+
+def is_crowded(host_name: str) -> bool:
+    """Whether one more request would wait behind others for a second or more."""
+    host = _hosts.get(host_name)
+    return host is not None and len(host.waiting) > 1 and len(host.waiting) * host.last_gap >= 1

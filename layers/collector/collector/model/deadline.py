@@ -3,8 +3,9 @@
 import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from typing import TypeVar
 
 from collector.model.errors import OutOfTime
@@ -43,6 +44,16 @@ class Deadline:
         while left := pause.remaining():
             time.sleep(min(left, POLL_SECONDS))
         self.check()
+
+    @contextmanager
+    def holding(self, lock: "threading.Lock") -> Iterator[None]:
+        """Ends the run if the time is up before the lock is free."""
+        while not lock.acquire(timeout=POLL_SECONDS):
+            self.check()
+        try:
+            yield
+        finally:
+            lock.release()
 
     def cancel(self) -> None:
         """Brings the deadline forward to now. Takes no lock, so a signal handler may call it."""

@@ -32,6 +32,11 @@ class SourceReport:
     error: Failure | None = None
     reason: str | None = None
     warnings: list[str] = field(default_factory=list)
+    # What people know it by, once it has been read.
+    label: str | None = field(default=None, compare=False)
+
+    def as_json(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if name != "label"}
 
     def warn(self, message: str) -> None:
         """Keeps the first few, since a long pass could give one for each page."""
@@ -78,5 +83,5 @@ class Summary:
             "status": self.status,
             "duration_ms": self.duration_ms,
             "totals": self.totals,
-            "sources": [asdict(report) for report in self.sources],
+            "sources": [report.as_json() for report in self.sources],
         }

@@ -56,9 +56,9 @@ class State:
     # When the source's Retry-After lets us back.
     hold_until: datetime | None = None
 
-    # The due time of the latest task sent, when to take it for lost, and how often that has happened.
+    # The due time of the latest task sent, when it may start, and how many before it were lost.
     queued_for: datetime | None = None
-    queued_until: datetime | None = None
+    queued_start: datetime | None = None
     reissues: int = 0
 
     lease_token: str | None = None

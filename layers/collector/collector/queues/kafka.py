@@ -42,6 +42,8 @@ def settings_from(variables: Mapping[str, str], resolve: Callable[[str], str]) -
     settings = {name: resolve(value) for name, value in given.items() if value}
     if "sasl.username" in settings and not settings.get("security.protocol", "").upper().startswith("SASL"):
         raise ConfigError("KAFKA_SASL_USERNAME would go unused. Set KAFKA_SECURITY_PROTOCOL=SASL_SSL")
+    if settings.get("security.protocol", "").upper().startswith("SASL") and "sasl.mechanism" not in settings:
+        raise ConfigError("SASL needs KAFKA_SASL_MECHANISM: PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512")
     return {"bootstrap.servers": variables["KAFKA_BROKERS"], **settings}
 
 
@@ -115,25 +117,25 @@ class KafkaQueue:
                 raise KafkaException(trouble)
         return deliveries
 
-    def acknowledge(self, delivery: Delivery) -> None:
+    def acknowledge(self, deliveries: Sequence[Delivery]) -> None:
         """An offset speaks for all before it, so it is committed only when they are done too."""
-        partition, offset = delivery.receipt
-        offsets = self._offsets[partition]
-        if offset not in offsets:  # the partition has gone to another worker
-            return
-        offsets[offset], done = True, None
-        while offsets and offsets[first := min(offsets)]:
-            del offsets[first]
-            done = first
-        if done is not None:
+        ends: dict[int, int] = {}
+        for partition, offset in (delivery.receipt for delivery in deliveries):
+            offsets = self._offsets[partition]
+            if offset in offsets:  # or the partition has gone to another worker
+                offsets[offset] = True
+            while offsets and offsets[first := min(offsets)]:
+                del offsets[first]
+                ends[partition] = first + 1
+        if ends:
             with self._errors(passing=_REBALANCING):
                 self._consumer.commit(
-                    offsets=[TopicPartition(TOPIC, partition, done + 1)], asynchronous=False
+                    offsets=[TopicPartition(TOPIC, *end) for end in ends.items()], asynchronous=False
                 )
 
     def reject(self, delivery: Delivery) -> None:
         """Kafka has no dead letters, and the topic keeps the message."""
-        self.acknowledge(delivery)
+        self.acknowledge([delivery])
 
     def close(self) -> None:
         if "_consumer" in vars(self):

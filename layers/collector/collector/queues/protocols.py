@@ -32,7 +32,7 @@ class Queue(Protocol):
 
     def receive(self, most: int, wait_seconds: int) -> list[Delivery]: ...
 
-    def acknowledge(self, delivery: Delivery) -> None:
+    def acknowledge(self, deliveries: Sequence[Delivery]) -> None:
         """After the work. Deliveries may be acknowledged in any order."""
 
     def reject(self, delivery: Delivery) -> None:

@@ -61,8 +61,9 @@ class SqsQueue:
         )
         return [Delivery(each["Body"].encode(), each["ReceiptHandle"]) for each in reply.get("Messages", ())]
 
-    def acknowledge(self, delivery: Delivery) -> None:
-        self._call("delete_message", QueueUrl=self._url, ReceiptHandle=delivery.receipt)
+    def acknowledge(self, deliveries: Sequence[Delivery]) -> None:
+        for delivery in deliveries:
+            self._call("delete_message", QueueUrl=self._url, ReceiptHandle=delivery.receipt)
 
     def reject(self, delivery: Delivery) -> None:
         """Left alone, it comes back until the queue's own policy moves it to the dead letters."""

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
-from collector.engine.lease import update
+from collector.engine.lease import Change, update
 from collector.model.source import State
 from collector.stores.protocols import States
 
@@ -12,21 +13,37 @@ from collector.stores.protocols import States
 _PREFIX = "#host#"
 
 
-def book_turns(
-    states: States, host: str, wishes: Sequence[tuple[datetime, timedelta]], latest: datetime
-) -> list[datetime]:
-    """A start for each wish, which is an earliest time and a gap. Fewer, if the rest would pass `latest`."""
-    starts: list[datetime] = []
+class Wish(NamedTuple):
+    source_id: str
+    earliest: datetime
+    gap: timedelta
+
+
+def book_turns(states: States, host: str, wishes: Sequence[Wish], latest: datetime) -> list[datetime | None]:
+    """A start for each wish, up to one that would pass `latest`. None where the source's last start covers it."""
+    starts: list[datetime | None] = []
 
     def book(state: State) -> State:
-        free_at = state.hold_until
+        free_at, last_starts = state.hold_until, dict[str, datetime]()
         starts.clear()
-        for earliest, gap in wishes:
-            if (start := max(earliest, free_at or earliest)) > latest:
+        for source_id, earliest, gap in wishes:
+            start = max(earliest, free_at or earliest)
+            if source_id in last_starts and earliest <= last_starts[source_id]:
+                starts.append(None)
+            elif start > latest:
                 break
-            starts.append(start)
-            free_at = start + gap
+            else:
+                starts.append(start)
+                free_at, last_starts[source_id] = start + gap, start
         return replace(state, hold_until=free_at)
 
-    update(states, states.get(_PREFIX + host) or State(source_id=_PREFIX + host), book)
+    _change(states, host, book)
     return starts
+
+
+def give_back_turns(states: States, host: str, first: datetime) -> None:
+    _change(states, host, lambda state: replace(state, hold_until=min(first, state.hold_until or first)))
+
+
+def _change(states: States, host: str, change: Change) -> None:
+    update(states, states.get(_PREFIX + host) or State(source_id=_PREFIX + host), change)

@@ -22,7 +22,12 @@ def slots_to_queue(
         return []
     if state.queued_for and _is_outstanding(state) and not _is_lost(state, now, is_held):
         # While workers are behind, more tasks would only pile up.
-        slots, last = [], state.queued_for if now - due < _FIRST_PATIENCE else now + lookahead
+        slots, last = (
+            [],
+            max(state.queued_for, state.queued_start or now)
+            if now - due < _FIRST_PATIENCE
+            else now + lookahead,
+        )
     elif is_held or not (due <= now + lookahead or is_due(state, now)):
         return []
     else:
@@ -39,7 +44,7 @@ def queued(state: State, slots: list[datetime], last_starts_at: datetime) -> Sta
         state,
         status="in_progress",
         queued_for=slots[-1],
-        queued_until=last_starts_at + _FIRST_PATIENCE * 2 ** min(reissues, _MOST_DOUBLINGS),
+        queued_start=last_starts_at,
         reissues=reissues,
     )
 
@@ -52,7 +57,7 @@ def unqueued(state: State, before: State, after: State) -> State:
         state,
         status=before.status if state.lease_token == before.lease_token else state.status,
         queued_for=before.queued_for,
-        queued_until=before.queued_until,
+        queued_start=before.queued_start,
         reissues=before.reissues,
     )
 
@@ -62,4 +67,5 @@ def _is_outstanding(state: State) -> bool:
 
 
 def _is_lost(state: State, now: datetime, is_held: bool) -> bool:
-    return not is_held and now >= (state.queued_until or now)
+    patience = _FIRST_PATIENCE * (1 << min(state.reissues, _MOST_DOUBLINGS))
+    return not is_held and now >= (state.queued_start or now) + patience
