@@ -5,7 +5,7 @@ import boto3
 import pytest
 from hypothesis import HealthCheck, settings
 
-from collector.fetch import oauth, rate, retry, robots
+from collector.fetch import breaker, oauth, rate, retry, robots
 from collector.stores.aws import clients
 from collector.stores.aws.store import open_aws_store
 from collector.stores.local.store import open_local_store
@@ -32,7 +32,7 @@ def short_backoff(monkeypatch):
 
 @pytest.fixture(autouse=True)
 def nothing_remembered_of_hosts():
-    for memory in (oauth._tokens, rate._hosts, robots._known):
+    for memory in (breaker._hosts, oauth._tokens, rate._hosts, robots._known):
         memory.clear()
 
 

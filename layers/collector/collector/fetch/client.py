@@ -12,11 +12,12 @@ import requests
 from collector.fetch import urls
 from collector.fetch.auth import Credentials, OAuth2
 from collector.fetch.body import CHUNK_BYTES, Body
+from collector.fetch.breaker import Tally, refuse_if_open
 from collector.fetch.exchange import Exchange
 from collector.fetch.failures import DRIVER_ERRORS, status_error
 from collector.fetch.files import open_file
 from collector.fetch.guard import Guard
-from collector.fetch.messages import Headers, Params, Response, Stream
+from collector.fetch.messages import Check, Headers, Params, Response, Stream
 from collector.fetch.oauth import forget_token
 from collector.fetch.outgoing import Request, user_agent
 from collector.fetch.rate import wait_for_turn
@@ -45,7 +46,7 @@ class _Opened(NamedTuple):
 
 
 class Client:
-    """`home` is the source's own URL. Its origin alone is sent `auth` and `headers`."""
+    """`home` is the source's own URL. Its origin alone is sent `auth` and `headers`. Threads may share it."""
 
     def __init__(
         self, home: str | None, settings: HttpSettings, manners: Manners, secrets: Secrets, deadline: Deadline
@@ -73,14 +74,18 @@ class Client:
         params: Params | None = None,
         headers: Headers | None = None,
         body: object = None,
+        check: Check | None = None,
     ) -> Response:
         request = Request(method, urls.with_params(url, params), headers or {}, body)
 
-        def attempt() -> Response:
+        def attempt(tally: Tally) -> Response:
             with self._exchange(url) as exchange:
-                reply = self._open(request, exchange, limits.BODY_BYTES)
+                reply = self._open(request, exchange, tally, limits.BODY_BYTES)
                 with exchange.timed():
-                    return Response(reply.status, reply.url, reply.headers, b"".join(reply.body))
+                    response = Response(reply.status, reply.url, reply.headers, b"".join(reply.body))
+            if check:
+                check(response)
+            return response
 
         return self._persistently(attempt)
 
@@ -98,9 +103,9 @@ class Client:
     ) -> Iterator[Stream]:
         request = Request(method, urls.with_params(url, params), headers or {}, body, unpack)
 
-        def attempt() -> tuple[Stream, ExitStack]:
+        def attempt(tally: Tally) -> tuple[Stream, ExitStack]:
             with self._exchange(url) as exchange:
-                reply = self._open(request, exchange, limits.STREAM_BYTES)
+                reply = self._open(request, exchange, tally, limits.STREAM_BYTES)
                 with exchange.timed():
                     first = reply.body.read_chunk()
                     if whole_if and whole_if(first):
@@ -117,17 +122,21 @@ class Client:
     def _exchange(self, url: str) -> closing[Exchange]:
         return closing(Exchange(url, self._guard, self._settings.timeout, self._deadline))
 
-    def _persistently(self, attempt: Callable[[], T]) -> T:
+    def _persistently(self, attempt: Callable[[Tally], T]) -> T:
         try:
-            return with_retries(attempt, self._deadline)
+            return self._retried(attempt)
         except HttpError as error:
             # A token can be revoked, or expire, before its stated time.
             if error.status != 401 or not isinstance(self._settings.auth, OAuth2):
                 raise
             forget_token(self._settings.auth.grant(self._secrets))
-        return with_retries(attempt, self._deadline)
+        return self._retried(attempt)
 
-    def _open(self, request: Request, exchange: Exchange, limit: int) -> _Opened:
+    def _retried(self, attempt: Callable[[Tally], T]) -> T:
+        with Tally() as tally:
+            return with_retries(lambda: attempt(tally), self._deadline)
+
+    def _open(self, request: Request, exchange: Exchange, tally: Tally, limit: int) -> _Opened:
         if urls.is_file_url(request.url):
             if request.url.partition("?")[0] != self._home:
                 raise SourceError("a source may read no file but its own url", kind="address")
@@ -137,6 +146,7 @@ class Client:
         for _ in range(limits.REDIRECTS + 1):
             outgoing = self._dressed(request, home)
             self._be_polite(request.url)
+            tally.sent_to = request.url
             with exchange.timed():
                 reply = self._transport.exchange(outgoing.prepared(), exchange.line)
                 exchange.cleanup.enter_context(reply)
@@ -157,10 +167,12 @@ class Client:
         )
 
     def _be_polite(self, url: str) -> None:
+        refuse_if_open(url)
         gap = self._rate.total_seconds() if self._rate else 0.0
         if self._obeys_robots:
             gap = max(gap, crawl_delay_for(url, user_agent(self._settings.headers), self._get_robots))
         wait_for_turn(urlsplit(url).hostname or "", gap, self._deadline)
+        refuse_if_open(url)  # it may have opened during the wait
 
     def _get_robots(self, url: str) -> Response:
         with self._errand(url, self._rate) as client:

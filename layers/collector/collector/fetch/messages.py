@@ -41,6 +41,11 @@ class Response:
             raise limits.too_deep() from None
 
 
+# Raises SourceError for a reply that is a failure despite its status. The error's kind then decides,
+# as a status would, whether the request is tried again and counts against its host.
+Check = Callable[[Response], object]
+
+
 @dataclass(frozen=True)
 class Stream:
     """A successful reply whose body is read a piece at a time."""
@@ -66,6 +71,7 @@ class Http(Protocol):
         params: Params | None = None,
         headers: Headers | None = None,
         body: object = None,
+        check: Check | None = None,
     ) -> Response:
         """Text and bytes in `body` are sent as they are, and anything else as JSON."""
 

@@ -21,6 +21,19 @@ _LONGEST_RETRY_AFTER_SECONDS = 7 * 86_400
 _PASSING_KINDS = {"network", "rate_limit", "server", "timeout"}
 
 
+class Refusal(SourceError):
+    """Our own decision not to send a request, which another attempt would only repeat."""
+
+
+def is_passing(error: SourceError) -> bool:
+    """Whether the trouble is the host's or the network's, and not with what was asked."""
+    return error.kind in _PASSING_KINDS and not isinstance(error, Refusal)
+
+
+def can_wait(seconds: float, deadline: Deadline) -> bool:
+    return seconds <= min(deadline.remaining(), LONGEST_WAIT_SECONDS)
+
+
 def backoff_seconds(failures: int) -> float:
     longest: float = FIRST_BACKOFF_SECONDS * 2 ** (failures - 1)
     return random.uniform(longest / 2, longest)
@@ -33,7 +46,7 @@ def with_retries(attempt: Callable[[], T], deadline: Deadline) -> T:
         except SourceError as error:
             asked = error.retry_after if isinstance(error, HttpError) else None
             wait = max(asked or 0, backoff_seconds(failures))
-            if error.kind not in _PASSING_KINDS or wait > min(deadline.remaining(), LONGEST_WAIT_SECONDS):
+            if not is_passing(error) or not can_wait(wait, deadline):
                 raise
             deadline.sleep(wait)
     return attempt()

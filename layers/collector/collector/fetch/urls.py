@@ -31,6 +31,11 @@ def same_origin(home: str, url: str) -> bool:
     )
 
 
+def host_and_port(url: str) -> str:
+    _, host, port = _origin(url)
+    return f"[{host}]:{port}" if ":" in str(host) else f"{host}:{port}"
+
+
 def _origin(url: str) -> tuple[str, str | None, int]:
     parts = urlsplit(url)
     return parts.scheme, parts.hostname, parts.port or _PORTS[parts.scheme]
