@@ -1,17 +1,37 @@
 """Files kept beside the listings: an S3 bucket, or the local store's folder."""
 
 import re
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 _KEY = re.compile(r"[\w-][\w.-]*(/[\w-][\w.-]*)+", re.ASCII)
 
 
+class Tagged(NamedTuple):
+    data: bytes
+    # The store's own mark of this version.
+    tag: str
+
+
 class Archive(Protocol):
+    """Only `put` and `get` are offered to users' connectors."""
+
     def put(self, key: str, data: bytes) -> None:
         """Writes a file whole or not at all, replacing any of that name."""
 
     def get(self, key: str) -> bytes | None:
         """The file, or None if there is none."""
+
+    def get_tagged(self, key: str) -> Tagged | None:
+        """The file as `swap` needs to have seen it, or None if there is none."""
+
+    def swap(self, key: str, seen: Tagged | None, data: bytes) -> bool:
+        """Like `put`, if the file is still as it was `seen`. Atomic against other swaps, not against puts.
+
+        After False, read again: a store whose reply was lost may have refused its own repeated write.
+        """
+
+    def location(self, key: str) -> str:
+        """The path or URL at which a person finds a file or folder."""
 
     def names(self, folder: str) -> list[str]:
         """What is directly in a folder, files and folders alike, in order."""

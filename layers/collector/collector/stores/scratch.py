@@ -1,9 +1,25 @@
 """An archive in memory, for a preview, which may write nothing."""
 
+from collector.model.archive import Tagged
+from collector.model.text import digest
+
 
 class ScratchArchive(dict[str, bytes]):
     def put(self, key: str, data: bytes) -> None:
         self[key] = data
+
+    def get_tagged(self, key: str) -> Tagged | None:
+        data = self.get(key)
+        return None if data is None else Tagged(data, digest(data))
+
+    def swap(self, key: str, seen: Tagged | None, data: bytes) -> bool:
+        if self.get_tagged(key) != seen:
+            return False
+        self[key] = data
+        return True
+
+    def location(self, key: str) -> str:
+        return key
 
     def names(self, folder: str) -> list[str]:
         return sorted({key.removeprefix(f"{folder}/").partition("/")[0] for key in self._under(folder)})

@@ -4,8 +4,11 @@ from collections.abc import Iterator
 
 from botocore.exceptions import ClientError
 
-from collector.model.archive import checked_folder, checked_key
+from collector.model.archive import Tagged, checked_folder, checked_key
 from collector.stores.aws.clients import client, error_code, store_errors
+
+# The file has changed, is being changed, or is gone.
+_LOST_THE_RACE = ("PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey")
 
 
 class S3Archive:
@@ -17,15 +20,32 @@ class S3Archive:
             client("s3").put_object(Bucket=self._bucket, Key=checked_key(key), Body=data)
 
     def get(self, key: str) -> bytes | None:
+        found = self.get_tagged(key)
+        return found.data if found else None
+
+    def get_tagged(self, key: str) -> Tagged | None:
         with store_errors(f"the bucket {self._bucket}"):
             try:
-                return bytes(
-                    client("s3").get_object(Bucket=self._bucket, Key=checked_key(key))["Body"].read()
-                )
+                reply = client("s3").get_object(Bucket=self._bucket, Key=checked_key(key))
             except ClientError as error:
                 if error_code(error) != "NoSuchKey":
                     raise
                 return None
+            return Tagged(reply["Body"].read(), reply["ETag"])
+
+    def swap(self, key: str, seen: Tagged | None, data: bytes) -> bool:
+        condition = {"IfMatch": seen.tag} if seen else {"IfNoneMatch": "*"}
+        with store_errors(f"the bucket {self._bucket}"):
+            try:
+                client("s3").put_object(Bucket=self._bucket, Key=checked_key(key), Body=data, **condition)
+            except ClientError as error:
+                if error_code(error) not in _LOST_THE_RACE:
+                    raise
+                return False
+            return True
+
+    def location(self, key: str) -> str:
+        return f"s3://{self._bucket}/{checked_key(key)}"
 
     def names(self, folder: str) -> list[str]:
         prefix = f"{checked_folder(folder)}/"

@@ -3,11 +3,18 @@
 import os
 import secrets
 import shutil
-from contextlib import suppress
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO, TypeVar
 
-from collector.model.archive import checked_folder, checked_key
+from collector.model.archive import Tagged, checked_folder, checked_key
 from collector.model.errors import StoreError
+
+T = TypeVar("T")
+
+_LOCK_SECONDS = 30
 
 
 class FolderArchive:
@@ -15,28 +22,24 @@ class FolderArchive:
         self._root = root
 
     def put(self, key: str, data: bytes) -> None:
-        path = self._root / checked_key(key)
-        staged = path.with_name(f".{secrets.token_hex(8)}.tmp")
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with staged.open("wb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
-            staged.replace(path)
-        except OSError as error:
-            with suppress(OSError):
-                staged.unlink()
-            raise StoreError(f"could not write {path}: {error.strerror}") from error
+        self._write(key, data, through=f".{secrets.token_hex(8)}.tmp")
 
     def get(self, key: str) -> bytes | None:
-        path = self._root / checked_key(key)
-        try:
-            return path.read_bytes()
-        except FileNotFoundError:
-            return None
-        except OSError as error:
-            raise StoreError(f"could not read {path}: {error.strerror}") from error
+        return self._read(key, lambda file: file.read())
+
+    def get_tagged(self, key: str) -> Tagged | None:
+        return self._read(key, _tagged)
+
+    def swap(self, key: str, seen: Tagged | None, data: bytes) -> bool:
+        with self._one_swap_at_a_time():
+            if self.get_tagged(key) != seen:
+                return False
+            # The lock allows a fixed name, so the next swap clears away what a killed one left.
+            self._write(key, data, through=".swap.tmp")
+            return True
+
+    def location(self, key: str) -> str:
+        return str((self._root / checked_key(key)).absolute())
 
     def names(self, folder: str) -> list[str]:
         path = self._root / checked_folder(folder)
@@ -62,3 +65,47 @@ class FolderArchive:
             pass
         except OSError as error:
             raise StoreError(f"could not delete {path}: {error.strerror}") from error
+
+    def _read(self, key: str, read: Callable[[BinaryIO], T]) -> T | None:
+        path = self._root / checked_key(key)
+        try:
+            with path.open("rb") as file:
+                return read(file)
+        except FileNotFoundError:
+            return None
+        except OSError as error:
+            raise StoreError(f"could not read {path}: {error.strerror}") from error
+
+    def _write(self, key: str, data: bytes, *, through: str) -> None:
+        path = self._root / checked_key(key)
+        staged = path.with_name(through)
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with staged.open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            staged.replace(path)
+        except OSError as error:
+            with suppress(OSError):
+                staged.unlink()
+            raise StoreError(f"could not write {path}: {error.strerror}") from error
+
+    @contextmanager
+    def _one_swap_at_a_time(self) -> Iterator[None]:
+        """SQLite takes the lock because it can on every platform. The system frees a dead process's."""
+        path = self._root / ".swap.lock"
+        try:
+            self._root.mkdir(parents=True, exist_ok=True)
+            with closing(sqlite3.connect(path, timeout=_LOCK_SECONDS, isolation_level=None)) as lock:
+                lock.execute("PRAGMA journal_mode = OFF")
+                lock.execute("BEGIN EXCLUSIVE")
+                yield
+        except (OSError, sqlite3.Error) as error:
+            raise StoreError(f"could not lock {path}: {error}") from error
+
+
+def _tagged(file: BinaryIO) -> Tagged:
+    """`swap` compares the content too. The tag tells a file from an earlier one with the same."""
+    facts = os.fstat(file.fileno())
+    return Tagged(file.read(), f"{facts.st_ino:x}-{facts.st_mtime_ns:x}")
