@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from functools import partial
 
-from collector.cli import apply, export, preview, reset, run, status, suggest
+from collector.cli import apply, export, preview, reset, run, status, suggest, toastmasters
 from collector.cli.arguments import add_command, instant, seconds
 from collector.cli.output import INTERRUPTED, note
 from collector.model.errors import CollectorError
@@ -74,4 +74,6 @@ def build_parser() -> argparse.ArgumentParser:
 
     sub = add("suggest", suggest.command, "print a sources.toml for a URL or a file", has_json=False)
     sub.add_argument("target", metavar="URL_OR_FILE")
+
+    toastmasters.add_commands(commands)
     return parser

@@ -28,6 +28,7 @@ _BUILT_IN = {
     "jsonld": "collector.connectors.jsonld:JsonLdConnector",
     "reso": "collector.connectors.reso:ResoConnector",
     "sitemap": "collector.connectors.sitemap.connector:SitemapConnector",
+    "toastmasters": "collector.toastmasters.connector:ToastmastersConnector",
     "xml": "collector.connectors.xml_file:XmlConnector",
 }
 

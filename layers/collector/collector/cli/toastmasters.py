@@ -1,0 +1,203 @@
+"""collector toastmasters. Each command imports what it needs, so that other commands pay only for parsing."""
+
+import os
+import sys
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from collector.cli.arguments import add_command, seconds
+from collector.cli.output import INTERRUPTED, note, print_json, print_table, say
+from collector.cli.places import is_stack, open_store, registry_for
+from collector.cli.run import _EXIT_CODES, _cancelled_by_signals
+from collector.config.file import load_sources
+from collector.model.archive import Archive
+from collector.model.deadline import Deadline
+from collector.model.errors import ConfigError, StoreError
+from collector.model.times import utc_now
+from collector.stores.local.archive import FolderArchive
+
+if TYPE_CHECKING:
+    from collector.toastmasters.configuration import Configuration
+
+_TOP = 10
+_RANKING_COLUMNS = {
+    "rank": "overallRank",
+    "district": "districtId",
+    "score": "aggregateScore",
+    "clubs": "clubsRank",
+    "payments": "paymentsRank",
+    "distinguished": "distinguishedRank",
+}
+
+
+def add_commands(commands: Any) -> None:
+    about = "cache the Toastmasters dashboard's exports, and build snapshots from them"
+    group = commands.add_parser("toastmasters", help=about, description=about, allow_abbrev=False)
+    own = group.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    def add(name: str, command: Callable[[Namespace], int], summary: str) -> ArgumentParser:
+        sub = add_command(own, name, command, summary)
+        sub.add_argument("--date", type=_day, metavar="YYYY-MM-DD", help="default: today, in UTC")
+        return sub
+
+    scraping = add("scrape", scrape, "fetch a date's exports into the cache")
+    scraping.add_argument("--districts", type=_districts, metavar="LIST", help="these instead, as 61,F")
+    scraping.add_argument("--force", action="store_true", help="also those that are cached")
+    add("status", status, "show a date's cached and missing districts, and check the configuration")
+    building = add("refresh", refresh, "build a snapshot from a date's cache, offline")
+    building.add_argument("--backfill", action="store_true", help="leave the latest pointer alone")
+    for sub in (scraping, building):
+        sub.add_argument("--timeout", type=seconds, default=300, metavar="SECONDS", help="default: 300")
+        sub.add_argument("--verbose", action="store_true", help="log each step to standard error")
+
+
+def scrape(args: Namespace) -> int:
+    from collector.config.secrets import look_up_secret
+    from collector.engine.failures import safe_message
+    from collector.model.secrets import Secrets
+    from collector.toastmasters.scrape import Scrape
+    from collector.toastmasters.scrape_summary import run_to_end
+    from collector.wiring import open_http
+
+    deadline = Deadline(args.timeout)
+    source = _configuration(args)
+    secrets = Secrets(lambda reference: deadline.call(lambda: look_up_secret(reference)))
+    with open_http(source.definition, secrets, deadline) as http, _cancelled_by_signals(deadline):
+        work = Scrape(
+            http=http,
+            archive=_archive(args),
+            deadline=deadline,
+            clock=utc_now,
+            url=source.url,
+            day=args.date or utc_now().date(),
+            force=args.force,
+            log=_log(args),
+        )
+        summary = run_to_end(
+            work, args.districts or source.districts, lambda text: safe_message(text, secrets)
+        )
+    print_json(summary)
+    districts_by_error: dict[str, list[str]] = {}
+    for failure in summary["errors"]:
+        districts_by_error.setdefault(failure["error"], []).append(failure["districtId"])
+    _print_errors([f"{', '.join(districts)}: {error}" for error, districts in districts_by_error.items()])
+    return INTERRUPTED if deadline.cancelled else _EXIT_CODES[summary["status"]]
+
+
+def status(args: Namespace) -> int:
+    from collector.toastmasters.availability import availability
+    from collector.toastmasters.cache import Cache
+
+    districts, errors = None, []
+    try:
+        districts = _configuration(args).districts
+    except ConfigError as error:
+        errors.append(str(error))
+    day = args.date or utc_now().date()
+    cached, missing = availability(Cache(_archive(args), day), districts)
+    if _is_for_a_person(args):
+        rows = {
+            "date": day.isoformat(),
+            "cached": ", ".join(cached) or "none",
+            "missing": ", ".join(missing) or ("none" if cached else "all"),
+            "configuration": "not valid" if errors else "valid",
+        }
+        print_table(("", ""), rows.items())
+    else:
+        found = {"date": day.isoformat(), "cachedDistricts": cached, "missingDistricts": missing}
+        print_json(found | {"isValid": not errors, "errors": errors})
+    _print_errors(errors)
+    return 2 if errors else 0
+
+
+def refresh(args: Namespace) -> int:
+    from collector.toastmasters.builder import Build
+    from collector.toastmasters.snapshots import RANKINGS, read_file
+
+    build = Build(
+        deadline=Deadline(args.timeout),
+        districts=_configuration(args).districts,
+        archive=_archive(args),
+        clock=utc_now,
+        day=args.date or utc_now().date(),
+        backfill=args.backfill,
+        log=_log(args),
+    )
+    try:
+        build.run()
+    except StoreError as error:
+        build.errors.append(str(error))
+    result, snapshot = build.as_json(), build.snapshot
+    print_json(result)
+    if snapshot and _is_for_a_person(args):
+        _print_top(read_file(build.archive, snapshot.snapshot_id, RANKINGS).get("rankings", []))
+    _print_errors(build.errors)
+    if snapshot and snapshot.cache_date != build.day:
+        note(
+            f"The snapshot {snapshot.snapshot_id} stays as it is, built from the later {snapshot.cache_date}."
+        )
+    return _EXIT_CODES[result["status"]]
+
+
+def _configuration(args: Namespace) -> "Configuration":
+    from collector.toastmasters.configuration import IN_A_STACK, configuration_in
+
+    registry = registry_for(args.config)
+    if not is_stack(args.store):
+        return configuration_in(load_sources(args.config, registry), registry, str(args.config))
+    with open_store(args.store) as store:
+        return configuration_in(store.sources.all(), registry, IN_A_STACK)
+
+
+def _archive(args: Namespace) -> Archive:
+    """A folder needs no database for this, so a cache that was copied from elsewhere will do."""
+    if not is_stack(args.store):
+        return FolderArchive(Path(os.path.expanduser(args.store)))  # noqa: PTH111 - as in places.py
+    with open_store(args.store) as store:
+        return store.archive
+
+
+def _log(args: Namespace) -> Callable[[str], None]:
+    def log(message: str) -> None:
+        if args.verbose:
+            sys.stderr.write(f"{message}\n")  # in one piece, since threads share it
+
+    return log
+
+
+def _is_for_a_person(args: Namespace) -> bool:
+    return sys.stdout.isatty() and not args.json
+
+
+def _print_top(rankings: list[dict[str, Any]]) -> None:
+    if rankings:
+        say()
+        rows = [[district[field] for field in _RANKING_COLUMNS.values()] for district in rankings[:_TOP]]
+        print_table(list(_RANKING_COLUMNS), rows)
+
+
+def _print_errors(errors: list[str]) -> None:
+    sys.stdout.flush()
+    for error in errors:
+        note(f"toastmasters: {error}")
+
+
+def _day(text: str) -> date:
+    from collector.toastmasters.periods import parse_day
+
+    try:
+        return parse_day(text)
+    except ValueError as error:
+        raise ArgumentTypeError(str(error)) from None
+
+
+def _districts(text: str) -> tuple[str, ...]:
+    from collector.toastmasters.districts import district_ids
+
+    try:
+        return district_ids(text.replace(",", " ").split())
+    except ValueError as error:
+        raise ArgumentTypeError(str(error)) from None

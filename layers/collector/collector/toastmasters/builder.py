@@ -1,0 +1,140 @@
+"""Builds a snapshot from one date's cache. It has no way to reach the dashboard."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Any
+
+from collector.model.archive import Archive
+from collector.model.deadline import Deadline
+from collector.model.errors import OutOfTime, SourceError
+from collector.model.times import Clock, format_time
+from collector.toastmasters import snapshots
+from collector.toastmasters.cache import Cache, Metadata, Unusable, cached_dates, checksum, folder_of
+from collector.toastmasters.documents import FORMAT, to_json
+from collector.toastmasters.normalise import normalise
+from collector.toastmasters.periods import Month
+from collector.toastmasters.ranking import rank
+from collector.toastmasters.reports import SUMMARY
+from collector.toastmasters.snapshots import Manifest
+
+_MOST_DATES_LISTED = 60
+
+
+@dataclass(kw_only=True)
+class Build:
+    archive: Archive
+    deadline: Deadline
+    clock: Clock
+    day: date
+    # None for all that the summary lists.
+    districts: Sequence[str] | None
+    backfill: bool = False
+    log: Callable[[str], None] = lambda message: None
+
+    # What `run` comes to: the snapshot that stands, if any, and what went wrong.
+    snapshot: Manifest | None = field(default=None, init=False)
+    errors: list[str] = field(default_factory=list, init=False)
+
+    def __post_init__(self) -> None:
+        self._began = time.monotonic()
+        self._files: dict[str, bytes] = {}
+
+    def run(self) -> None:
+        """Raises StoreError. Whatever else goes wrong is in `errors`."""
+        snapshots.finish_publishing(self.archive)
+        cache = Cache(self.archive, self.day)
+        if cache.metadata is None:
+            self.errors.append(self._no_cache())
+            return
+        try:
+            self._build(cache, cache.metadata)
+        except OutOfTime:
+            self.errors.append("out of time before the snapshot was written")
+
+    def as_json(self) -> dict[str, Any]:
+        snapshot = self.snapshot
+        return {
+            "success": snapshot is not None,
+            **({"snapshotId": snapshot.snapshot_id.isoformat()} if snapshot else {}),
+            "date": self.day.isoformat(),
+            "districtsIncluded": snapshot.districts_included if snapshot else [],
+            "districtsMissing": snapshot.districts_missing if snapshot else list(self.districts or ()),
+            "status": snapshot.status if snapshot else "failed",
+            "errors": self.errors,
+            "duration_ms": round((time.monotonic() - self._began) * 1000),
+        }
+
+    def _build(self, cache: Cache, raw: Metadata) -> None:
+        # A closing period's figures are the last word on the month before, so they take its last day.
+        is_closing = raw.is_closing_period and raw.data_month
+        snapshot_id = Month.parse(str(raw.data_month)).last_day if is_closing else self.day
+        listed = self._add_rankings(cache, snapshot_id)
+        self.districts = self.districts or listed or cache.districts
+        included = [district for district in self.districts if self._add(cache, district, snapshot_id)]
+        if not included:
+            self.errors.append(f"none of the districts has usable files for {self.day}")
+            return
+        missing = [district for district in self.districts if district not in included]
+        now = self.clock()
+        manifest = Manifest(
+            format=FORMAT,
+            snapshot_id=snapshot_id,
+            status="partial" if missing or self.errors else "success",
+            created_at=format_time(now),
+            cache_date=self.day,
+            collection_date=raw.collection_date,
+            data_month=raw.data_month,
+            is_closing_period=raw.is_closing_period,
+            districts_included=included,
+            districts_missing=missing,
+            errors=self.errors,
+            checksums={name: checksum(data) for name, data in self._files.items()},
+        )
+        self.deadline.check()
+        self.snapshot = snapshots.publish(
+            self.archive, manifest, self._files, now, moves_pointer=not self.backfill
+        )
+
+    def _add_rankings(self, cache: Cache, snapshot_id: date) -> list[str]:
+        """Returns the summary's districts, if it can be read."""
+        summary = None
+        try:
+            if summary := cache.summary():
+                self._add_file(snapshots.RANKINGS, snapshot_id, {"rankings": rank(summary)})
+            else:
+                self.errors.append("no rankings: the summary is not cached")
+        except Unusable as error:
+            self.errors.append(f"no rankings: {error}")
+        except SourceError as error:
+            self.errors.append(f"no rankings: {SUMMARY.file_name(None)}: {error}")
+        return summary.districts if summary else []
+
+    def _add(self, cache: Cache, district: str, snapshot_id: date) -> bool:
+        self.deadline.check()
+        try:
+            if files := cache.read(district):
+                self._add_file(snapshots.district_file(district), snapshot_id, normalise(district, files))
+                return True
+            self.log(f"district {district} is not cached")
+        except (Unusable, SourceError) as error:
+            self.errors.append(f"district {district} was skipped: {error}")
+        return False
+
+    def _add_file(self, name: str, snapshot_id: date, content: dict[str, Any]) -> None:
+        """With no time in it, so that building again from the same cache rewrites nothing."""
+        self._files[name] = to_json({"format": FORMAT, "snapshotId": snapshot_id, **content})
+        self.log(f"built {name}")
+
+    def _no_cache(self) -> str:
+        days = cached_dates(self.archive)
+        problem = f"no cache for {self.day}"
+        if self.day in days:
+            problem += f": {folder_of(self.day)}/metadata.json is missing or damaged"
+            days.remove(self.day)
+        if not days:
+            return f"{problem}. No other date is cached. Run: collector toastmasters scrape --date {self.day}"
+        nearest = sorted(sorted(days, key=lambda day: abs(day - self.day))[:_MOST_DATES_LISTED])
+        more = f", and {len(days) - len(nearest):,} more" if len(days) > len(nearest) else ""
+        return f"{problem}. The cached dates are: {', '.join(map(str, nearest))}{more}"

@@ -1,0 +1,73 @@
+"""Fetches one date's exports. The dashboard's failures mostly answer 200, so each reply is judged."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date
+
+from collector.fetch.messages import Http, Response
+from collector.fetch.retry import Refusal
+from collector.model.errors import HttpError, SourceError
+from collector.toastmasters import queries
+from collector.toastmasters.periods import Footer
+from collector.toastmasters.queries import Edition, Query
+from collector.toastmasters.reports import SUMMARY, BadReport, NoSuchData, Report, Table, read_table
+
+_MARKUP = re.compile(rb"(\xef\xbb\xbf)?\s*<")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dashboard:
+    http: Http
+    root: str
+    day: date
+    today: date
+    log: Callable[[str], None]
+
+    def summary(self) -> tuple[Table, Edition]:
+        misses: list[SourceError] = []
+        for query in queries.summary_queries(self.day, self.today):
+            try:
+                table = self._fetch(SUMMARY, None, query, None)
+            except SourceError as error:
+                if not _may_be_elsewhere(error):
+                    raise
+                misses.append(error)
+            else:
+                return table, Edition(query, table.footer)
+        reasons = "; ".join(dict.fromkeys(map(str, misses)))
+        raise SourceError(f"the dashboard gave no summary for {self.day}: {reasons}", kind=misses[0].kind)
+
+    def report(self, report: Report, district: str, edition: Edition) -> Table:
+        misses: list[BadReport] = []
+        for query in queries.district_queries(edition, self.day, self.today):
+            try:
+                return self._fetch(report, district, query, edition.footer)
+            except BadReport as error:
+                misses.append(error)
+                if not isinstance(error, NoSuchData):
+                    break
+        raise BadReport(f"the {report.stem} reply was refused: {misses[0]}")
+
+    def _fetch(self, report: Report, district: str | None, query: Query, summary: Footer | None) -> Table:
+        url = query.url(self.root, report, district)
+        self.log(f"GET {url}")
+        table = read_table(report, self.http.request("GET", url, check=_refuse_error_page).content, district)
+        if footer := table.footer:
+            if summary and not queries.is_same_edition(footer, summary, query, self.day):
+                raise NoSuchData(f"it is for {footer}, and the summary for {summary}")
+            if not summary and not queries.is_of_day(footer, query, self.day):
+                raise NoSuchData(f"it is for {footer}, not for {self.day}")
+        return table
+
+
+def _may_be_elsewhere(error: SourceError) -> bool:
+    """A 500 or an error page is also how the dashboard says that a year is not at that path."""
+    must_wait = isinstance(error, Refusal) or (isinstance(error, HttpError) and error.retry_after)
+    return error.kind in ("request", "server", "shape") and not must_wait
+
+
+def _refuse_error_page(reply: Response) -> None:
+    """These come and go like a 500, and are retried like one."""
+    if _MARKUP.match(reply.content):
+        raise SourceError("the dashboard sent an HTML page in place of the CSV", kind="server")

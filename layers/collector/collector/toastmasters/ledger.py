@@ -1,0 +1,132 @@
+"""Changes several files of the archive as one, though only single writes are atomic there.
+
+The files are staged together. Swapping a JSON record, which then names the stage, commits them. They are
+moved to their names, and the record is swapped again. Whoever finds a stage named finishes its move, so
+nobody holds a lock and nobody has to survive.
+"""
+
+import secrets
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+import msgspec
+
+from collector.model.archive import Archive, Tagged, work_folder
+from collector.model.errors import StoreError
+from collector.toastmasters.documents import FORMAT, Document, check_format, from_json, to_json
+
+# No source can have this name, so neither reset nor purge clears it.
+WORK = work_folder("_toastmasters")
+_STAGES = f"{WORK}/staged"
+# No writer that still lives takes this long from staging to committing.
+_ABANDONED_AFTER = timedelta(hours=1)
+
+
+class Move(msgspec.Struct):
+    # By key, in the order in which they are to appear. None deletes.
+    files: dict[str, bytes | None]
+    # For those of the files that vouch for the others: what an old one says until its turn comes.
+    interim: dict[str, bytes] = {}
+
+
+class _Stage(msgspec.Struct):
+    format: int
+    ledger: str
+    part: str
+    move: Move
+
+
+class Ledger:
+    """The record at `key`. Its parts have no file in common, so one that is stuck holds up no other."""
+
+    def __init__(self, archive: Archive, key: str) -> None:
+        self._archive = archive
+        self._key = key
+
+    def read(self) -> Document:
+        """Finishes what moves it can. The files of one that it cannot will fail their checks."""
+        _, record, stages = self._load()
+        for part, stage in stages.items():
+            with suppress(StoreError):
+                self._finish(part, stage)
+        return record
+
+    def commit(self, part: str, plan: Callable[[Document], tuple[Document, Move]], now: datetime) -> None:
+        """`plan` makes the next record and its files from the present one, again if another comes first."""
+        while True:
+            seen, record, stages = self._load()
+            if part in stages:
+                self._finish(part, stages[part])
+                continue
+            record, move = plan(record)
+            stage = f"{now.timestamp():.0f}-{secrets.token_hex(8)}"
+            staged = msgspec.msgpack.encode(_Stage(FORMAT, self._key, part, move))
+            self._archive.put(f"{_STAGES}/{stage}", staged)
+            if self._save(seen, record, stages | {part: stage}) or self._is_due(part, stage):
+                self._finish(part, stage, move)
+                return
+            self._archive.delete(f"{_STAGES}/{stage}")
+
+    def _finish(self, part: str, stage: str, move: Move | None = None) -> None:
+        if move is None and (found := _load_stage(self._archive, stage)):
+            move = found.move
+        if move:  # or else another has finished it, or the work folder was emptied
+            self._move(move, lambda: self._is_due(part, stage))
+        while True:
+            seen, record, stages = self._load()
+            if stages.pop(part, None) != stage or self._save(seen, record, stages):
+                break
+        with suppress(StoreError):  # the change is whole, and a sweep will do this
+            self._archive.delete(f"{_STAGES}/{stage}")
+
+    def _move(self, move: Move, is_due: Callable[[], bool]) -> None:
+        for key, data in move.interim.items():
+            self._place(key, data, is_due, unless=(None, move.files[key]))
+        for key, content in move.files.items():
+            if content is not None:
+                self._place(key, content, is_due)
+            elif is_due():
+                self._archive.delete(key)
+
+    def _place(
+        self, key: str, data: bytes, is_due: Callable[[], bool], unless: tuple[bytes | None, ...] = ()
+    ) -> None:
+        """Looks at the file before the record. A mover that is overtaken after that loses its swap."""
+        while True:
+            seen = self._archive.get_tagged(key)
+            if (seen.data if seen else None) in (data, *unless):
+                return
+            if not is_due() or self._archive.swap(key, seen, data):
+                return
+
+    def _is_due(self, part: str, stage: str) -> bool:
+        return self._load()[2].get(part) == stage
+
+    def _load(self) -> tuple[Tagged | None, Document, dict[str, str]]:
+        seen = self._archive.get_tagged(self._key)
+        record = from_json(seen.data if seen else None, self._key)
+        return seen, record, record.pop("staged", {})
+
+    def _save(self, seen: Tagged | None, record: Document, stages: Mapping[str, str]) -> bool:
+        return self._archive.swap(self._key, seen, to_json(record | ({"staged": stages} if stages else {})))
+
+    @classmethod
+    def sweep(cls, archive: Archive, now: datetime) -> None:
+        """Clears away what killed writers staged, for whatever record. What they committed is moved first."""
+        with suppress(StoreError):  # only tidying: the real work will meet the same failure, and report it
+            for name in archive.names(_STAGES):
+                staged_at = name.partition("-")[0]
+                is_old = staged_at.isdecimal() and int(staged_at) < (now - _ABANDONED_AFTER).timestamp()
+                if is_old and (stage := _load_stage(archive, name)):
+                    cls(archive, stage.ledger)._finish(stage.part, name, stage.move)
+
+
+def _load_stage(archive: Archive, name: str) -> _Stage | None:
+    key = f"{_STAGES}/{name}"
+    try:
+        stage = msgspec.msgpack.decode(archive.get(key) or b"", type=_Stage)
+    except msgspec.DecodeError:
+        return None
+    check_format(stage.format, key)
+    return stage

@@ -1,0 +1,120 @@
+"""A district's three reports, each with a row for each club, as clubs, areas, divisions and totals. Pure."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from collector.model.errors import SourceError
+from collector.toastmasters import cells
+from collector.toastmasters.reports import (
+    CLUBS,
+    DIVISIONS,
+    PAYMENTS,
+    BadReport,
+    Fields,
+    Record,
+    Report,
+    read_table,
+)
+
+_ID: Fields = {"clubId": ("Club", cells.club_number)}
+_PLACE: Fields = {"divisionId": ("Division", cells.code), "areaId": ("Area", cells.code)}
+_CLUB: Fields = {
+    "clubName": ("Club Name", cells.text),
+    **_PLACE,
+    "status": ("Club Status", cells.text),
+    "membershipBase": ("Mem. Base", cells.count),
+    "activeMembers": ("Active Members", cells.count),
+    "goalsMet": ("Goals Met", cells.count),
+    "successPlanSubmitted": ("CSP", cells.flag),
+    "distinguishedStatus": ("Club Distinguished Status", cells.recognition),
+}
+_PAYMENTS: Fields = {
+    "newPayments": ("New", cells.count),
+    "latePayments": ("Late Ren.", cells.count),
+    "octoberPayments": ("Oct. Ren.", cells.count),
+    "aprilPayments": ("Apr. Ren.", cells.count),
+    "charterPayments": ("Total Chart", cells.count),
+    "totalPayments": ("Total to Date", cells.count),
+    "charterDate": ("Charter Date/Suspend Date", cells.charter_date),
+    "suspendDate": ("Charter Date/Suspend Date", cells.suspend_date),
+}
+_VISITS: Fields = {
+    "novemberVisit": ("Nov Visit award", cells.flag),
+    "mayVisit": ("May Visit award", cells.flag),
+}
+# The division report repeats an area's and a division's standing in the row of each of their clubs.
+_STANDING: dict[str, Fields] = {
+    level: {
+        "clubBase": (f"{level} Club Base", cells.count),
+        "paidClubs": (f"Total Paid {level} Clubs", cells.count),
+        "distinguishedStatus": (f"Distinguished {level}", cells.recognition),
+    }
+    for level in ("Area", "Division")
+}
+
+
+def normalise(district: str, files: Mapping[Report, bytes]) -> Record:
+    """The club report says which clubs there are. What another report lacks for one of them is None."""
+    reports = _Reports(district, files)
+    payments, visits = reports.by_club(PAYMENTS, _PAYMENTS), reports.by_club(DIVISIONS, _VISITS)
+    clubs = [
+        club | _pick(payments.get(club_id), _PAYMENTS) | _pick(visits.get(club_id), _VISITS)
+        for club_id, club in reports.by_club(CLUBS, _CLUB).items()
+    ]
+    return {
+        "districtId": district,
+        "totals": _totals(clubs),
+        "divisions": _groups(clubs, reports, "Division", ["divisionId"]),
+        "areas": _groups(clubs, reports, "Area", ["divisionId", "areaId"]),
+        "clubs": clubs,
+    }
+
+
+class _Reports:
+    """Names the file in whatever is wrong with one."""
+
+    def __init__(self, district: str, files: Mapping[Report, bytes]) -> None:
+        self._district = district
+        self._tables = {}
+        for report, content in files.items():
+            with self._blaming(report):
+                self._tables[report] = read_table(report, content, district)
+
+    def by_club(self, report: Report, fields: Fields) -> dict[str, Record]:
+        with self._blaming(report):
+            return self._tables[report].records({**_ID, **fields})
+
+    @contextmanager
+    def _blaming(self, report: Report) -> Iterator[None]:
+        try:
+            yield
+        except SourceError as error:
+            raise BadReport(f"{report.file_name(self._district)}: {error}") from None
+
+
+def _groups(clubs: Sequence[Record], reports: _Reports, level: str, keys: Sequence[str]) -> list[Record]:
+    def place(record: Record) -> tuple[str, ...]:
+        return tuple(record[key] or "" for key in keys)
+
+    fields = _STANDING[level]
+    standing = {place(row): row for row in reports.by_club(DIVISIONS, {**_PLACE, **fields}).values()}
+    members: dict[tuple[str, ...], list[Record]] = {}
+    for club in clubs:
+        members.setdefault(place(club), []).append(club)
+    return [
+        _pick(group[0], keys) | _pick(standing.get(where), fields) | _totals(group)
+        for where, group in sorted(members.items())
+    ]
+
+
+def _totals(clubs: Sequence[Record]) -> Record:
+    sums = ("membershipBase", "activeMembers", "totalPayments")
+    return {
+        "clubCount": len(clubs),
+        "distinguishedClubs": sum(club["distinguishedStatus"] in cells.RECOGNITIONS for club in clubs),
+        **{name: sum(club[name] or 0 for club in clubs) for name in sums},
+    }
+
+
+def _pick(record: Record | None, names: Iterable[str]) -> Record:
+    return {name: record[name] if record else None for name in names}

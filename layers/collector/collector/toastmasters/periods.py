@@ -1,0 +1,63 @@
+"""The dashboard's calendar: program years, data months and closing periods."""
+
+import calendar
+import re
+from contextlib import suppress
+from datetime import date
+from typing import NamedTuple
+
+LAST_MONTH = 6  # of a program year
+
+
+class Month(NamedTuple):
+    year: int
+    number: int
+
+    @classmethod
+    def of(cls, day: date) -> "Month":
+        return cls(day.year, day.month)
+
+    @classmethod
+    def parse(cls, text: str) -> "Month":
+        return cls(*map(int, text.split("-")))
+
+    def __str__(self) -> str:
+        return f"{self.year:04}-{self.number:02}"
+
+    @property
+    def previous(self) -> "Month":
+        return Month(self.year, self.number - 1) if self.number > 1 else Month(self.year - 1, 12)
+
+    @property
+    def last_day(self) -> date:
+        return date(self.year, self.number, calendar.monthrange(self.year, self.number)[1])
+
+    @property
+    def program_year(self) -> int:
+        """The calendar year in whose July it began."""
+        return self.year - (self.number <= LAST_MONTH)
+
+
+class Footer(NamedTuple):
+    """An export's last line. It names the month of the data, but not that month's year."""
+
+    month: int
+    as_of: date
+
+    def __str__(self) -> str:
+        return f"{calendar.month_name[self.month]} as of {self.as_of}"
+
+    def data_month(self, requested: date) -> Month:
+        return Month(requested.year - (self.month > requested.month), self.month)
+
+
+def ends_program_year(day: date) -> bool:
+    return (day.month, day.day) == (LAST_MONTH, 30)
+
+
+def parse_day(text: object) -> date:
+    """Only YYYY-MM-DD, though Python would also take 20260131 and 2026-W05."""
+    if isinstance(text, str) and re.fullmatch(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", text):
+        with suppress(ValueError):
+            return date.fromisoformat(text)
+    raise ValueError(f'"{text}" is not a date. Write it as YYYY-MM-DD, such as 2026-01-31')

@@ -1,0 +1,89 @@
+"""How to ask the dashboard for a date, and whether a reply is that date's. Pure."""
+
+from collections.abc import Iterator
+from datetime import MINYEAR, date
+
+import msgspec
+
+from collector.toastmasters.periods import Footer, Month, ends_program_year
+from collector.toastmasters.reports import Report
+
+# The latest figures are normally yesterday's. Older than this, they cannot pass for today's.
+_LONGEST_LAG_DAYS = 7
+# While June closes, the old year is still the live one.
+_MONTHS_OF_OVERLAP = (7, 8)
+
+
+class Query(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
+    """With no dates it asks for the latest figures, and with only `month_end` for a year's final ones."""
+
+    program_year: int
+    month_end: date | None = None
+    as_of: date | None = None
+    # A finished year has a path of its own. The live year answers 500 there.
+    is_archived: bool = False
+
+    @property
+    def is_latest(self) -> bool:
+        return self.month_end is None
+
+    def url(self, root: str, report: Report, district: str | None) -> str:
+        """Written out, because the dashboard wants its ~ and / unescaped."""
+        year = f"{self.program_year}-{self.program_year + 1}"
+        dates = [f"{day.month}/{day.day}/{day.year}" if day else "" for day in (self.month_end, self.as_of)]
+        slots = "~".join([report.export, *([district] if district else []), *dates, year])
+        prefix = f"/{year}" if self.is_archived else ""
+        return f"{root.rstrip('/')}{prefix}/export.aspx?type=CSV&report={slots}"
+
+
+class Edition(msgspec.Struct, frozen=True):
+    """The figures that a date's summary has, and that its districts must have too."""
+
+    query: Query
+    footer: Footer | None
+
+
+def summary_queries(day: date, today: date) -> Iterator[Query]:
+    """The likeliest first. Which month a day's figures belong to shows only in the reply."""
+    month = Month.of(day)
+    if day == today:
+        yield Query(month.program_year)
+    if ends_program_year(day) and day < today:
+        yield Query(month.program_year, day, is_archived=True)
+    for data_month in (month, month.previous):
+        if data_month.year >= MINYEAR:
+            yield from _day_queries(data_month, day, today)
+
+
+def district_queries(edition: Edition, day: date, today: date) -> list[Query]:
+    """As the summary was found; then by its footer, since the latest day and the live year move on."""
+    query, footer = edition.query, edition.footer
+    queries = [] if query.is_latest and day != today else [query]
+    if footer and not _is_final(footer, query, day):
+        queries += _day_queries(footer.data_month(day), footer.as_of, today)
+    return list(dict.fromkeys(queries or summary_queries(day, today)))
+
+
+def is_of_day(footer: Footer, query: Query, day: date) -> bool:
+    lag = (day - footer.as_of).days
+    month = Month.of(footer.as_of)
+    is_in_time = 0 <= lag <= (_LONGEST_LAG_DAYS if query.is_latest else 0)
+    is_daily = is_in_time and footer.month in (month.number, month.previous.number)
+    return is_daily or _is_final(footer, query, day)
+
+
+def is_same_edition(one: Footer, other: Footer, query: Query, day: date) -> bool:
+    return one == other or (_is_final(one, query, day) and _is_final(other, query, day))
+
+
+def _is_final(footer: Footer, query: Query, day: date) -> bool:
+    """A finished year's final figures are dated the day of the download, and are right for its last day."""
+    return query.is_archived and ends_program_year(day) and footer.month == day.month and footer.as_of > day
+
+
+def _day_queries(month: Month, as_of: date, today: date) -> list[Query]:
+    live, archived = (Query(month.program_year, month.last_day, as_of, flag) for flag in (False, True))
+    age = Month.of(today).program_year - month.program_year
+    if age <= 0:
+        return [live]
+    return [live, archived] if age == 1 and today.month in _MONTHS_OF_OVERLAP else [archived, live]

@@ -1,0 +1,164 @@
+"""The four exports, and how to read one. Columns come and go, so they are found by name."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from collector.connectors.formats.csv_table import Header, Line, rows_of, split_at_header
+from collector.fetch.decoding import decode
+from collector.model.errors import SourceError
+from collector.model.text import clip, printable
+from collector.toastmasters import cells
+from collector.toastmasters.districts import canonical
+from collector.toastmasters.periods import Footer
+
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_STARTS_FOOTER = re.compile(rb"[\s\"']*month\s+of\b", re.IGNORECASE)
+_FOOTER = re.compile(rf"\W*month\s+of\s+({'|'.join(_MONTHS)})[a-z]*\W+as\s+of\s+([0-9/]+)\W*", re.IGNORECASE)
+# Wider than what users may write, so that a new kind of district does not spoil a whole summary.
+_DISTRICT = re.compile(r"[0-9A-Z]{1,8}")
+# Columns that go by more than one name.
+_SYNONYMS = {"clubnumber": "club"}
+
+# For each field of a record, its column and what reads the cell.
+Fields = Mapping[str, tuple[str, Callable[[str], object]]]
+Record = dict[str, Any]
+
+
+class BadReport(SourceError):
+    def __init__(self, message: str) -> None:
+        super().__init__(message, kind="shape")
+
+
+class NoSuchData(BadReport):
+    """A sound export that lacks what was wanted, which another request may yet find."""
+
+
+@dataclass(frozen=True)
+class Report:
+    # In a request, and in a file's name.
+    export: str
+    stem: str
+    # Those that tell it from the other reports, and without which it is of no use.
+    columns: tuple[str, ...]
+
+    def file_name(self, district: str | None) -> str:
+        return f"{self.stem}_{district}.csv" if district else f"{self.stem}.csv"
+
+
+SUMMARY = Report(
+    "districtsummary",
+    "all-districts",
+    ("% Club Growth", "% Payment Growth", "Total Distinguished Clubs", "Paid Club Base"),
+)
+CLUBS = Report("clubperformance", "club-performance", ("Club Number", "Club Name", "Active Members"))
+DIVISIONS = Report("divisionperformance", "division-performance", ("Club", "Area Club Base"))
+PAYMENTS = Report("districtperformance", "district-performance", ("Club", "Total to Date"))
+
+
+def reports_of(district: str | None) -> tuple[Report, ...]:
+    """Those that are cached together: a district's three, or with no district the summary."""
+    return (CLUBS, DIVISIONS, PAYMENTS) if district else (SUMMARY,)
+
+
+@dataclass(frozen=True)
+class Table:
+    content: bytes
+    # Keyed by `_column_key`.
+    rows: Sequence[Mapping[str, str]]
+    footer: Footer | None
+
+    @property
+    def districts(self) -> list[str]:
+        return list(dict.fromkeys(canonical(row["district"]) for row in self.rows))
+
+    def records(self, fields: Fields) -> dict[str, Record]:
+        """By their first field. A column that this year's report lacks reads as empty."""
+        records: dict[str, Record] = {}
+        for number, row in enumerate(self.rows, start=1):
+            record = {name: _value(row, number, *field) for name, field in fields.items()}
+            key = next(iter(record.values()))
+            if records.setdefault(key, record) != record:
+                raise BadReport(f"row {number} repeats {key} with other figures")
+        return records
+
+
+def read_table(report: Report, content: bytes, district: str | None = None) -> Table:
+    """Raises BadReport unless it is that report, with rows, all of them whole and of that district."""
+    lines = decode(content).utf8.splitlines(keepends=True)
+    footers = [_footer(line) for line in lines if _STARTS_FOOTER.match(line)]
+    if len(set(footers)) > 1:
+        raise BadReport("it has footers that differ")
+    header, _, body = split_at_header(
+        (line for line in lines if not _STARTS_FOOTER.match(line)), ["District"]
+    )
+    if header is None:
+        start = _quoted(b"".join(lines[:5]))
+        raise BadReport(
+            f"it has no header with a District column. It starts {start}" if lines else "it is empty"
+        )
+    keys = [_column_key(name) for name in header.names]
+    if absent := [name for name in report.columns if _column_key(name) not in keys]:
+        raise BadReport(f"it is not the {report.export} report: its header lacks {', '.join(absent)}")
+    rows = [dict(zip(keys, row, strict=False)) for row in _rows(body, header)]
+    if not rows:
+        raise NoSuchData("it has no rows")
+    table = Table(content, rows, footers[0] if footers else None)
+    _check_districts(table, district)
+    return table
+
+
+def _check_districts(table: Table, wanted: str | None) -> None:
+    for found in table.districts:
+        if not _DISTRICT.fullmatch(found):
+            raise BadReport(f"{_quoted(found.encode())} is not a district")
+        if wanted and found != wanted:
+            raise BadReport(f"it has rows of district {found}, not {wanted}")
+
+
+def _rows(body: Iterator[bytes], header: Header) -> Iterator[list[str]]:
+    width = len(header.names)
+    lines = (line for line in rows_of(body, header) if "".join(line.cells).strip())
+    for number, line in enumerate(lines, start=1):
+        row = [cell.strip() for cell in _cells(line, width)]
+        if len(row) < width or any(row[width:]):
+            raise BadReport(f"row {number} is cut short or damaged: {_quoted(line.text)}")
+        yield row
+
+
+def _cells(line: Line, width: int) -> list[str]:
+    """The dashboard quotes every cell, so its rows can be read even if a name holds a bare quote."""
+    text = line.text.decode().strip()
+    if text.startswith('"') and text.endswith('"') and len(pieces := text[1:-1].split('","')) == width:
+        return [piece.replace('""', '"') for piece in pieces]
+    return [] if line.is_damaged or text.count('"') % 2 else line.cells
+
+
+def _footer(line: bytes) -> Footer:
+    try:
+        if found := _FOOTER.fullmatch(line.decode()):
+            return Footer(_MONTHS.index(found[1].casefold()) + 1, cells.us_date(found[2]))
+    except ValueError:
+        pass
+    raise BadReport(f'its footer is {_quoted(line)}, not like "Month of Oct, As of 11/08/2023"')
+
+
+def _value(row: Mapping[str, str], number: int, column: str, read: Callable[[str], object]) -> Any:
+    cell = row.get(_column_key(column), "")
+    try:
+        return read(cell)
+    except ValueError as expected:
+        raise BadReport(f"row {number}: {column} is {_quoted(cell.encode())}, not {expected}") from None
+
+
+@lru_cache(maxsize=256)
+def _column_key(name: str) -> str:
+    """Case, spaces and full stops have all varied."""
+    key = re.sub(r"[^a-z0-9%]", "", name.lower())
+    return _SYNONYMS.get(key, key)
+
+
+def _quoted(text: bytes) -> str:
+    return f"'{clip(printable(text.decode()), 80)}'"
