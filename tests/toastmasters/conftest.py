@@ -98,6 +98,7 @@ def dashboard(monkeypatch, short_backoff):
     dashboard = Dashboard(TODAY)
     monkeypatch.setattr(toastmasters, "utc_now", lambda: datetime.combine(dashboard.today, time(12), UTC))
     monkeypatch.setattr(retry, "FIRST_BACKOFF_SECONDS", 0.001)
+    monkeypatch.setattr("collector.toastmasters.scrape._HEAD_START_SECONDS", 0.01)
     return dashboard
 
 

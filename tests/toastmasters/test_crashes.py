@@ -205,9 +205,10 @@ def test_kill_9(user):
     assert (user.scrape().code, user.refresh().code) == (0, 0)
 
 
-def test_two_scrapes_at_once(any_user):
-    user, versions = any_user, count()
-    districts = user.dashboard.districts = MANY[: 2 if user.store.startswith("aws:") else 10]
+@pytest.mark.parametrize("who", ["user", pytest.param("aws_user", marks=pytest.mark.integration)])
+def test_two_scrapes_at_once(request, who):
+    user, versions = request.getfixturevalue(who), count()
+    districts = user.dashboard.districts = MANY[:8]
     started = threading.Barrier(2, timeout=60)
 
     def summary(ask):

@@ -170,6 +170,13 @@ def test_districts_and_reports_are_fetched_side_by_side(user):
     assert (user.scrape().code, together.broken) == (0, False)
 
 
+def test_a_run_with_time_for_few_requests_spends_them_on_one_district(user, monkeypatch):
+    monkeypatch.setattr("collector.toastmasters.scrape._HEAD_START_SECONDS", 60)
+    user.configure("all")
+    user.scrape()
+    assert len({ask.district for ask in user.dashboard.asks[1:4]}) == 1
+
+
 def test_every_request_waits_for_its_turn_at_five_a_second(user, monkeypatch):
     gaps = []
     monkeypatch.setattr("collector.fetch.client.wait_for_turn", lambda host, gap, deadline: gaps.append(gap))

@@ -87,13 +87,13 @@ def test_04_the_exit_code_says_how_many_failed(new_user, faults, is_fatal):
     assert (result.code, result.json["status"], result.json["districts"]["failed"]) == (*expected, failed)
 
 
-def test_05_files_are_kept_byte_for_byte_under_their_names(any_user):
+def test_05_files_are_kept_byte_for_byte_under_their_names(user):
     sent = b"\xef\xbb\xbf\r\n\r\n" + to_csv(
         club_rows("clubperformance", "61"), "month of November, as of 11/20/2023"
     )
-    any_user.dashboard.faults = {("61", "clubperformance"): sent}
-    assert any_user.scrape().code == 0
-    files = any_user.cached()
+    user.dashboard.faults = {("61", "clubperformance"): sent}
+    assert user.scrape().code == 0
+    files = user.cached()
     assert set(files) == {"all-districts.csv", *files_of("07", "61")}
     assert files["club-performance_61.csv"] == sent
 
@@ -184,10 +184,10 @@ def test_10_a_build_does_not_even_import_the_http_client(user):
     assert not {"collector.fetch.client", "requests", "urllib3", "http.client"} & set(done.stderr.split())
 
 
-def test_11_a_snapshot_has_normalised_districts_and_rankings(any_user):
-    any_user.scrape()
-    assert any_user.refresh().code == 0
-    district = any_user.snapshot("district_61")
+def test_11_a_snapshot_has_normalised_districts_and_rankings(user):
+    user.scrape()
+    assert user.refresh().code == 0
+    district = user.snapshot("district_61")
     totals = {
         "clubCount": 3,
         "distinguishedClubs": 2,
@@ -224,7 +224,7 @@ def test_11_a_snapshot_has_normalised_districts_and_rankings(any_user):
     assert divisions == [("A", 51, 15), ("B", 12, 15)]
     areas = [(each["areaId"], each["clubBase"], each["distinguishedStatus"]) for each in district["areas"]]
     assert areas == [("01", 4, "S"), ("03", 4, "S"), ("02", 4, "S")]
-    rankings = any_user.snapshot("all-districts-rankings")["rankings"]
+    rankings = user.snapshot("all-districts-rankings")["rankings"]
     assert [(each["districtId"], each["aggregateScore"]) for each in rankings] == [
         ("F", 7),
         ("61", 6),

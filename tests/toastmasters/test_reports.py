@@ -35,6 +35,7 @@ def ranks(*rows):
         lambda data: data.decode().encode("windows-1252"),
         lambda data: data.replace(b'"\r\n', b'",\r\n'),
         lambda data: data.replace(FOOTER.encode(), b'"MONTH OF OCTOBER"," as of 11/8/2023",,'),
+        lambda data: data.replace(FOOTER.encode(), b",, As of 11/08/2023,Month of Oct"),
         lambda data: data.replace(b"Mem. Base", b"mem base").replace(b'"Club"', b'"Club Number"'),
         lambda data: data.replace(b'"0000000', b'"').replace(b'"07"', b'"7"'),
     ],

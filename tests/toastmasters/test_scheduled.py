@@ -97,9 +97,10 @@ def test_the_tick_scrapes_into_s3_and_the_other_function_builds_from_it(aws_user
     assert aws_user.status(day=today).json["cachedDistricts"] == result["districtsIncluded"] == ["07", "61"]
 
 
-def test_the_function_builds_the_date_it_is_given_or_else_the_newest(aws_user):
+def test_the_function_builds_the_date_it_is_given_or_else_the_newest(aws_user, moto):
     aws_user.configure(["07"])
     aws_user.scrape()
+    moto.forget()
     failed = snapshot.handler({"date": "2023-11-21"}, CONTEXT)
     assert (failed["status"], DAY in failed["errors"][0]) == ("failed", True)
     assert (snapshot.handler({"date": DAY, "backfill": True}, CONTEXT)["snapshotId"], aws_user.latest) == (
@@ -107,6 +108,13 @@ def test_the_function_builds_the_date_it_is_given_or_else_the_newest(aws_user):
         None,
     )
     assert snapshot.handler({}, CONTEXT)["snapshotId"] == aws_user.latest == DAY
+    assert {call.operation for call in moto.calls} == {
+        "Scan",
+        "GetObject",
+        "PutObject",
+        "DeleteObject",
+        "ListBucket",
+    }
 
 
 @pytest.mark.parametrize(

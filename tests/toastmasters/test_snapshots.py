@@ -32,7 +32,7 @@ def test_a_closing_snapshot_is_replaced_only_by_one_collected_later(user):
     ]:
         result = build(user, day, members=[members])
         assert (result.code, members_in(user, "2025-12-31")) == (0, standing)
-        assert ("stays as it is" in result.err) == (members != standing)
+        assert ("stays: it was collected on 2026-01-08" in result.err) == (members != standing)
     assert user.snapshot(day="2025-12-31")["collectionDate"] == "2026-01-08"
 
 

@@ -136,9 +136,7 @@ def refresh(args: Namespace) -> int:
         _print_top(read_file(build.archive, snapshot.snapshot_id, RANKINGS).get("rankings", []))
     _print_errors(build.errors)
     if snapshot and snapshot.cache_date != build.day:
-        note(
-            f"The snapshot {snapshot.snapshot_id} stays as it is, built from the later {snapshot.cache_date}."
-        )
+        note(f"The snapshot {snapshot.snapshot_id} stays: it was collected on {snapshot.collection_date}.")
     return _EXIT_CODES[result["status"]]
 
 

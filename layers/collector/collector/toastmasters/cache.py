@@ -14,6 +14,7 @@ import msgspec
 from collector.model.archive import Archive
 from collector.model.errors import CollectorError, SourceError
 from collector.model.times import format_time
+from collector.toastmasters.districts import in_order
 from collector.toastmasters.documents import FORMAT, Document
 from collector.toastmasters.ledger import Ledger, Move
 from collector.toastmasters.periods import Footer, Month, parse_day
@@ -102,7 +103,7 @@ class Cache:
     def districts(self) -> list[str]:
         """Those that the metadata lists, sound or not."""
         prefix, names = f"{CLUBS.stem}_", self.metadata.files if self.metadata else ()
-        return sorted(name[len(prefix) :].removesuffix(".csv") for name in names if name.startswith(prefix))
+        return in_order(name[len(prefix) :].removesuffix(".csv") for name in names if name.startswith(prefix))
 
     def read(self, district: str | None) -> dict[Report, bytes] | None:
         """Its files, verified, or None if they were never cached. Raises Unusable."""

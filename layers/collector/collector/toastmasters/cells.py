@@ -1,6 +1,7 @@
 """What the text in an export's cell means. An empty cell is None, and nonsense a ValueError."""
 
 import re
+from contextlib import suppress
 from datetime import date
 
 # What the dashboard may print where there is nothing to divide by.
@@ -59,10 +60,8 @@ def recognition(cell: str) -> str | None:
 def us_date(cell: str) -> date:
     if found := _US_DATE.fullmatch(cell):
         month, day, year = map(int, found.groups())
-        try:
+        with suppress(ValueError):
             return date(year + 2000 if len(found[3]) == 2 else year, month, day)
-        except ValueError:
-            pass
     raise ValueError("a date as M/D/YYYY")
 
 

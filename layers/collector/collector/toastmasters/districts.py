@@ -12,6 +12,11 @@ def canonical(text: str) -> str:
     return text.lstrip("0").zfill(2) if text.isdecimal() else text
 
 
+def in_order(districts: Iterable[str]) -> list[str]:
+    """By number, then the letters, less repeats."""
+    return sorted(set(districts), key=lambda district: (not district.isdecimal(), len(district), district))
+
+
 def district_ids(values: Iterable[object]) -> tuple[str, ...]:
     """What a user wrote, less repeats. The ValueError says how to mend it."""
     ids = []

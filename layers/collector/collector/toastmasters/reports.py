@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -11,12 +12,13 @@ from collector.fetch.decoding import decode
 from collector.model.errors import SourceError
 from collector.model.text import clip, printable
 from collector.toastmasters import cells
-from collector.toastmasters.districts import canonical
+from collector.toastmasters.districts import canonical, in_order
 from collector.toastmasters.periods import Footer
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_STARTS_FOOTER = re.compile(rb"[\s\"']*month\s+of\b", re.IGNORECASE)
-_FOOTER = re.compile(rf"\W*month\s+of\s+({'|'.join(_MONTHS)})[a-z]*\W+as\s+of\s+([0-9/]+)\W*", re.IGNORECASE)
+_STARTS_FOOTER = re.compile(rb"\W*(month|as)\s+of\b", re.IGNORECASE)
+_MONTH_OF = re.compile(rf"month\s+of\s+({'|'.join(_MONTHS)})")
+_AS_OF = re.compile(r"as\s+of\s+([0-9/]+)")
 # Wider than what users may write, so that a new kind of district does not spoil a whole summary.
 _DISTRICT = re.compile(r"[0-9A-Z]{1,8}")
 # Columns that go by more than one name.
@@ -72,7 +74,7 @@ class Table:
 
     @property
     def districts(self) -> list[str]:
-        return list(dict.fromkeys(canonical(row["district"]) for row in self.rows))
+        return in_order(canonical(row["district"]) for row in self.rows)
 
     def records(self, fields: Fields) -> dict[str, Record]:
         """By their first field. A column that this year's report lacks reads as empty."""
@@ -137,11 +139,10 @@ def _cells(line: Line, width: int) -> list[str]:
 
 
 def _footer(line: bytes) -> Footer:
-    try:
-        if found := _FOOTER.fullmatch(line.decode()):
-            return Footer(_MONTHS.index(found[1].casefold()) + 1, cells.us_date(found[2]))
-    except ValueError:
-        pass
+    text = line.decode().lower()
+    with suppress(ValueError):
+        if (month := _MONTH_OF.search(text)) and (as_of := _AS_OF.search(text)):
+            return Footer(_MONTHS.index(month[1]) + 1, cells.us_date(as_of[1]))
     raise BadReport(f'its footer is {_quoted(line)}, not like "Month of Oct, As of 11/08/2023"')
 
 

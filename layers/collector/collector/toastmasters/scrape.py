@@ -1,8 +1,9 @@
 """The one scrape, behind both the command and the connector."""
 
-from collections.abc import Callable, Generator, Sequence
+import threading
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -21,6 +22,7 @@ from collector.toastmasters.reports import SUMMARY, Report, Table, reports_of
 
 # Each has up to two requests under way, and a client keeps ten connections.
 DISTRICTS_AT_ONCE = 5
+_HEAD_START_SECONDS = 0.4
 
 Failure = SourceError | StoreError | OutOfTime
 FAILURES = (SourceError, StoreError, OutOfTime)
@@ -31,6 +33,26 @@ class Outcome:
     district: str
     was_cached: bool = False
     failure: Failure | None = None
+
+
+class _SlowStart:
+    """Lets one district in at a time, and one more whenever the next has waited a moment.
+
+    Five that began together would share the rate, and a short run would finish none of them.
+    """
+
+    def __init__(self) -> None:
+        self._next = threading.Lock()
+        self._places = threading.Semaphore()
+
+    @contextmanager
+    def place(self) -> Iterator[None]:
+        with self._next:
+            self._places.acquire(timeout=_HEAD_START_SECONDS)
+        try:
+            yield
+        finally:
+            self._places.release()
 
 
 @dataclass(kw_only=True)
@@ -47,6 +69,7 @@ class Scrape:
     def __post_init__(self) -> None:
         self.files_stored = self.bytes_stored = 0
         self._unrecorded_hits = 0
+        self._slow_start = _SlowStart()
         self._told_to_stop: SourceError | None = None
         self._dashboard = Dashboard(
             http=self.http, root=self.url, day=self.day, today=self.clock().date(), log=self.log
@@ -111,9 +134,8 @@ class Scrape:
 
         # One goes ahead, so that a broken district is one failure to the breaker and not three.
         first, *others = reports_of(district)
-        tables = {first: fetch(first)}
-        with ThreadPoolExecutor(len(others), "collector-report") as pool:
-            return tables | dict(zip(others, pool.map(fetch, others), strict=True))
+        with self._slow_start.place(), ThreadPoolExecutor(len(others), "collector-report") as pool:
+            return {first: fetch(first)} | dict(zip(others, pool.map(fetch, others), strict=True))
 
     def _settle(self, district: str, fetch: Future[dict[Report, Table] | None]) -> Outcome:
         try:
