@@ -1,3 +1,4 @@
+import itertools
 import time
 from types import SimpleNamespace
 
@@ -6,8 +7,11 @@ import pytest
 from collector import SourceError
 from collector.fetch import breaker, retry
 from collector.fetch.breaker import CircuitOpen
+from collector.fetch.settings import Manners
 from tests.fetch.test_client import failure
 from tests.support.site import Reply, in_turn
+
+SOURCES = itertools.count()
 
 
 @pytest.fixture(autouse=True)
@@ -23,8 +27,8 @@ def clock(monkeypatch):
 
 
 def fail(client, url, times):
-    """Each with a client of its own, as each run has."""
-    return [failure(client().get, url) for _ in range(times)]
+    """Each as another source, with a client of its own."""
+    return [failure(client(home=f"{url}?{next(SOURCES)}").get, url) for _ in range(times)]
 
 
 def test_five_failed_requests_close_a_host_for_two_minutes(client, site, clock):
@@ -50,6 +54,18 @@ def test_one_broken_page_does_not_keep_it_open(client, site, clock):
     clock.now += 121
     fail(client, bad, 1)
     assert client().get(site.serve("/good", [])).status == 200
+
+
+def test_one_sources_repeated_runs_do_not_open_it(client, site):
+    bad = site.serve("/bad", Reply(status=500))
+    assert [failure(client().get, bad).status for _ in range(6)] == [500] * 6
+
+
+def test_sources_that_fail_at_robots_txt_open_it(client, site):
+    site.serve("/robots.txt", Reply(status=503))
+    pages = [f"{site.url}/{number}" for number in range(3)]
+    errors = [failure(client(home=page, manners=Manners(obeys_robots=True)).get, page) for page in pages]
+    assert (type(errors[-1]), len(site.requests)) == (CircuitOpen, 15)
 
 
 def test_another_port_is_another_host(client, site, other_site):
@@ -91,7 +107,8 @@ def test_a_check_makes_a_200_a_failure_of_its_kind(client, site, kind, requests,
         raise SourceError(reply.text, kind=kind)
 
     url = site.serve("/", b"sorry")
-    errors = [failure(client().request, "GET", url, check=check) for _ in range(6)]
+    http = client()
+    errors = [failure(http.request, "GET", url, check=check) for _ in range(6)]
     assert (str(errors[0]), len(site.requests), isinstance(errors[-1], CircuitOpen)) == (
         "sorry",
         requests,

@@ -1,5 +1,6 @@
 """The circuit breaker: a host that keeps failing is left alone, by all of a process's clients."""
 
+import itertools
 import math
 import threading
 import time
@@ -18,9 +19,27 @@ class CircuitOpen(Refusal):
     """Has the kind of the failure that opened it."""
 
 
+# A source's URL, and how many requests had failed before in the same run.
+_Evidence = tuple[str | None, int]
+
+
+class Witness:
+    """One run of one source. When its next run fails in the same way, that is no news about the host.
+
+    So a source's own early retries cannot open the breaker on it, or on its neighbours.
+    """
+
+    def __init__(self, home: str | None) -> None:
+        self._home = home
+        self._failures = itertools.count()
+
+    def evidence(self, url: str) -> _Evidence:
+        return self._home or url, next(self._failures)
+
+
 @dataclass(frozen=True)
 class _Trouble:
-    failures: int = 0
+    failures: frozenset[_Evidence] = frozenset()
     open_until: float = -math.inf
     kind: SourceErrorKind = "server"
 
@@ -49,7 +68,8 @@ def refuse_if_open(url: str) -> None:
 class Tally:
     """Counts a request once, however many attempts it took, for the host that had the last word."""
 
-    def __init__(self) -> None:
+    def __init__(self, witness: Witness) -> None:
+        self._witness = witness
         # Stays None if nothing was sent: a token server's failure is not that of the API behind it.
         self.sent_to: str | None = None
 
@@ -61,18 +81,19 @@ class Tally:
             return
         if error is None or isinstance(error, SourceError):
             # A 404 is an answer: the page is dead, and the host is well.
-            _record(urls.host_and_port(self.sent_to), error if error and is_passing(error) else None)
+            _record(self.sent_to, error if error and is_passing(error) else None, self._witness)
 
 
-def _record(host: str, failure: SourceError | None) -> None:
+def _record(url: str, failure: SourceError | None, witness: Witness) -> None:
+    host = urls.host_and_port(url)
     with _lock:
         trouble = _hosts.get(host, _NONE)
         if trouble.seconds_open:  # a request that was already under way
             return
         if failure is None:
             _hosts.pop(host, None)
-        elif trouble.failures + 1 < FAILURES:
-            _hosts[host] = _Trouble(trouble.failures + 1)
+        elif len(failures := trouble.failures | {witness.evidence(url)}) < FAILURES:
+            _hosts[host] = _Trouble(failures)
         else:
             # The count then starts afresh. If one failure reopened it, one broken page could keep it open.
-            _hosts[host] = _Trouble(0, time.monotonic() + OPEN_SECONDS, failure.kind)
+            _hosts[host] = _Trouble(open_until=time.monotonic() + OPEN_SECONDS, kind=failure.kind)

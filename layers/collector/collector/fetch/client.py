@@ -12,7 +12,7 @@ import requests
 from collector.fetch import urls
 from collector.fetch.auth import Credentials, OAuth2
 from collector.fetch.body import CHUNK_BYTES, Body
-from collector.fetch.breaker import Tally, refuse_if_open
+from collector.fetch.breaker import Tally, Witness, refuse_if_open
 from collector.fetch.exchange import Exchange
 from collector.fetch.failures import DRIVER_ERRORS, status_error
 from collector.fetch.files import open_file
@@ -59,6 +59,7 @@ class Client:
         self._deadline = deadline
         self._guard = Guard(settings.allow_private)
         self._transport = Transport()
+        self._witness = Witness(home)
 
     def close(self) -> None:
         self._transport.close()
@@ -133,7 +134,7 @@ class Client:
         return self._retried(attempt)
 
     def _retried(self, attempt: Callable[[Tally], T]) -> T:
-        with Tally() as tally:
+        with Tally(self._witness) as tally:
             return with_retries(lambda: attempt(tally), self._deadline)
 
     def _open(self, request: Request, exchange: Exchange, tally: Tally, limit: int) -> _Opened:
@@ -186,7 +187,9 @@ class Client:
         """A client for a request that another needs first. It has our guard, but no credentials."""
         agent = {"User-Agent": user_agent(self._settings.headers)}
         settings = self._settings.model_copy(update={"auth": None, "headers": agent, "rate": rate})
-        return closing(Client(url, settings, Manners(), self._secrets, self._deadline))
+        client = Client(url, settings, Manners(), self._secrets, self._deadline)
+        client._witness = self._witness
+        return closing(client)
 
     def _accept(self, reply: requests.Response, request: Request, limit: int) -> _Opened:
         reply.raw.decode_content, reply.raw.auto_close = True, False
