@@ -54,8 +54,18 @@ Parameters:
     MinValue: 20
     MaxValue: 1440
     Description: How long with no finished tick means that the schedule has stopped.
+  ToastmastersSnapshots:
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
+    Description: Whether to deploy the function that builds Toastmasters snapshots.
+  ToastmastersSchedule:
+    Type: String
+    Default: rate(1 hour)
+    Description: How often that function builds the newest cached date.
 
 Conditions:
+  BuildsSnapshots: !Equals [!Ref ToastmastersSnapshots, "true"]
   FansOut: !Equals [!Ref FanOut, sqs]
   Publishes: !Equals [!Ref PublishEvents, "true"]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
@@ -298,6 +308,87 @@ Resources:
       MessageRetentionPeriod: 1209600
       SqsManagedSseEnabled: true
 
+  SnapshotFunction:
+    Type: AWS::Serverless::Function
+    Condition: BuildsSnapshots
+    Properties:
+      CodeUri: collector_fn/
+      Handler: snapshot.handler
+      Runtime: python3.13
+      Architectures: [arm64]
+      Timeout: 300
+      MemorySize: 1024
+      Layers: [!Ref CollectorLayer]
+      Role: !GetAtt SnapshotRole.Arn
+      LoggingConfig:
+        LogGroup: !Ref CollectorLogs
+      Environment:
+        Variables:
+          SOURCES_TABLE: !Ref Sources
+          STATE_TABLE: !Ref SourceState
+          LISTINGS_TABLE: !Ref ListingsRaw
+          ARCHIVE_BUCKET: !Ref Archive
+          POWERTOOLS_SERVICE_NAME: !Ref AWS::StackName
+      Events:
+        Build:
+          Type: Schedule
+          Properties:
+            Schedule: !Ref ToastmastersSchedule
+
+  SnapshotRole:
+    Type: AWS::IAM::Role
+    Condition: BuildsSnapshots
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: { Service: lambda.amazonaws.com }
+            Action: sts:AssumeRole
+      Policies:
+        - PolicyName: snapshots
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [dynamodb:Scan]
+                Resource: !GetAtt Sources.Arn
+              # It writes to raw-csv/ only to finish a move that a scrape left half done.
+              - Effect: Allow
+                Action: [s3:GetObject, s3:PutObject]
+                Resource:
+                  - !Sub ${Archive.Arn}/raw-csv/*
+                  - !Sub ${Archive.Arn}/snapshots/*
+                  - !Sub ${Archive.Arn}/work/_toastmasters/*
+              - Effect: Allow
+                Action: [s3:DeleteObject]
+                Resource:
+                  - !Sub ${Archive.Arn}/snapshots/*
+                  - !Sub ${Archive.Arn}/work/_toastmasters/*
+              - Effect: Allow
+                Action: [s3:ListBucket]
+                Resource: !GetAtt Archive.Arn
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt CollectorLogs.Arn
+
+  SnapshotErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: BuildsSnapshots
+    Properties:
+      AlarmDescription: A Toastmasters snapshot could not be written, or no toastmasters source is applied.
+      Namespace: AWS/Lambda
+      MetricName: Errors
+      Dimensions:
+        - { Name: FunctionName, Value: !Ref SnapshotFunction }
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      Threshold: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
   Alarms:
     Type: AWS::SNS::Topic
 
@@ -474,3 +565,6 @@ Outputs:
   TaskQueue:
     Condition: FansOut
     Value: !Ref Tasks
+  SnapshotFunctionName:
+    Condition: BuildsSnapshots
+    Value: !Ref SnapshotFunction

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from collector.engine import pacing
-from collector.fetch import oauth, rate, retry, robots
+from collector.fetch import breaker, oauth, rate, retry, robots
 from collector.stores.aws import clients
 from collector.stores.aws.store import open_aws_store
 from collector.stores.local.store import open_local_store
@@ -33,7 +33,14 @@ def short_backoff(monkeypatch):
 
 @pytest.fixture(autouse=True)
 def nothing_remembered_of_hosts():
-    for memory in (oauth._tokens, rate._hosts, robots._known, pacing._next_starts, pacing._hosts_of_sources):
+    for memory in (
+        breaker._hosts,
+        oauth._tokens,
+        rate._hosts,
+        robots._known,
+        pacing._next_starts,
+        pacing._hosts_of_sources,
+    ):
         memory.clear()
 
 

@@ -8,7 +8,19 @@ import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from collector.cli import apply, changes, check, export, preview, purge, reset, run, status, suggest
+from collector.cli import (
+    apply,
+    changes,
+    check,
+    export,
+    preview,
+    purge,
+    reset,
+    run,
+    status,
+    suggest,
+    toastmasters,
+)
 from collector.cli.arguments import add_command, instant, seconds
 from collector.cli.output import INTERRUPTED, note
 from collector.model.errors import CollectorError
@@ -97,6 +109,8 @@ def build_parser() -> argparse.ArgumentParser:
     _add_daemon_timeout(sub, "task")
 
     _add_queue(add("check", check.command, "try the store and the queue"), "try it too")
+
+    toastmasters.add_commands(commands)
     return parser
 
 

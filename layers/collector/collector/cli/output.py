@@ -9,6 +9,7 @@ from datetime import datetime
 
 from collector.model.text import printable
 
+EXIT_CODES = {"success": 0, "partial": 1, "failed": 2}
 INTERRUPTED = 130
 
 _COLOURS = {

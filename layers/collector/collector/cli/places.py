@@ -22,12 +22,12 @@ def is_stack(store: str) -> bool:
     return store.startswith(_STACK_PREFIX)
 
 
-def _folder(store: str) -> Path:
+def folder_of(store: str) -> Path:
     return Path(os.path.expanduser(store))  # noqa: PTH111 - Path raises for an unknown user
 
 
 def exists(store: str) -> bool:
-    return is_stack(store) or is_local_store(_folder(store))
+    return is_stack(store) or is_local_store(folder_of(store))
 
 
 @contextmanager
@@ -39,7 +39,7 @@ def open_store(store: str, *, create: bool = False, patience: float = math.inf) 
 
         opened = open_stack(store.removeprefix(_STACK_PREFIX))
     else:
-        opened = open_local_store(_folder(store), patience=patience)
+        opened = open_local_store(folder_of(store), patience=patience)
     with closing(opened):
         yield opened
 

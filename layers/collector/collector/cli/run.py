@@ -7,7 +7,7 @@ from collections import defaultdict
 from contextlib import AbstractContextManager, nullcontext
 
 from collector.cli.apply import edits_for
-from collector.cli.output import INTERRUPTED, note, print_json, print_table, relative, say, warn
+from collector.cli.output import EXIT_CODES, INTERRUPTED, note, print_json, print_table, relative, say, warn
 from collector.cli.places import is_stack, open_store, registry_for
 from collector.cli.signals import on_signals
 from collector.config.file import load_sources
@@ -18,7 +18,6 @@ from collector.model.report import COUNTS, Summary
 from collector.model.text import count
 from collector.model.times import utc_now
 
-_EXIT_CODES = {"success": 0, "partial": 1, "failed": 2}
 _MOST_SKIPS_NAMED, _MOST_SKIPS_LISTED = 10, 100
 
 
@@ -44,7 +43,7 @@ def command(args: Namespace) -> int:
     if budget.deadline.cancelled:
         note("Interrupted. What was collected is stored, and the next run goes on from there.")
         return INTERRUPTED
-    return _EXIT_CODES[summary.status]
+    return EXIT_CODES[summary.status]
 
 
 def _progress(tick: Tick) -> AbstractContextManager[object]:

@@ -29,6 +29,7 @@ _BUILT_IN = {
     "page": "collector.connectors.watched_page:PageConnector",
     "reso": "collector.connectors.reso:ResoConnector",
     "sitemap": "collector.connectors.sitemap.connector:SitemapConnector",
+    "toastmasters": "collector.toastmasters.connector:ToastmastersConnector",
     "xml": "collector.connectors.xml_file:XmlConnector",
 }
 

@@ -44,7 +44,7 @@ class Due:
 
 
 class Backlog:
-    """Safe across threads. A source whose host is busy stands aside, and one that has given way comes last."""
+    """Safe across threads. A source whose host is busy stands aside, and one that gave way comes last."""
 
     def __init__(self, unread: Iterator[tuple[str, Wanted]]) -> None:
         self._unread = unread

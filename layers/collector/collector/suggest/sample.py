@@ -62,7 +62,7 @@ def is_allowed_by_robots(sample: Sample) -> bool:
     with _client(sample.url, sample.options) as client:
         try:
             if urls.is_web_url(sample.url):
-                crawl_delay_for(sample.url, user_agent({}), client.get)
+                crawl_delay_for(sample.url, user_agent({}), client.get, Deadline())
         except SourceError as error:
             return not isinstance(error, Disallowed)
     return True

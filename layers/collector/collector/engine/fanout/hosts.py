@@ -20,7 +20,7 @@ class Wish(NamedTuple):
 
 
 def book_turns(states: States, host: str, wishes: Sequence[Wish], latest: datetime) -> list[datetime | None]:
-    """A start for each wish, up to one that would pass `latest`. None where the source's last start covers it."""
+    """A start for each wish, as far as `latest`. None where the source's previous start covers it."""
     starts: list[datetime | None] = []
 
     def book(state: State) -> State:
