@@ -30,14 +30,14 @@ check: .venv/.check $(SAM)
 		$(SAM) validate --lint --region us-east-1
 
 test-integration: .venv/.test $(SAM)
-	$(BIN)/pytest -q -m integration
+	$(BIN)/pytest -q -n 2 -m integration --dist loadfile
 
 test-install: .venv/.runtime
 	$(BIN)/python -m tools.install
 
 SCHEDULES ?= 10000
 soak: .venv/.test
-	SOAK_SCHEDULES=$(SCHEDULES) $(BIN)/pytest -q -n 2 -m "" tests/faults -k "seeded_schedules and not moto"
+	SOAK_SCHEDULES=$(SCHEDULES) $(BIN)/pytest -q -n 2 -m "" tests/faults -k seeded_schedules
 
 bench: .venv/.test $(SAM)
 	@$(BIN)/python -m benchmarks $(PARTS)

@@ -9,7 +9,7 @@ import sys
 import threading
 import time
 from datetime import UTC, datetime, timedelta
-from functools import cache
+from functools import cache, lru_cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
@@ -22,8 +22,11 @@ _WORDS = (
 )
 # Listings repeat their details after this many, so that a million need no memory.
 _DISTINCT = 997
+# This many are made before the first request, so that the server is not what is timed.
+_READY = 100_000
 
 
+@lru_cache(maxsize=_READY)
 def listing(number: int) -> bytes:
     updated = (_START + timedelta(seconds=number)).isoformat().replace("+00:00", "Z")
     return b'{"id": %d, "updated_at": "%b", %b' % (number, updated.encode(), _details(number % _DISTINCT))
@@ -85,6 +88,8 @@ class _Handler(BaseHTTPRequestHandler):
 if __name__ == "__main__":
     server = _Server(("127.0.0.1", 0), _Handler)
     server.listings, server.latency = int(sys.argv[1]), int(sys.argv[2]) / 1000
+    for number in range(1, min(server.listings, _READY) + 1):
+        listing(number)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     print(f"http://127.0.0.1:{server.server_port}", flush=True)
     sys.stdin.read()

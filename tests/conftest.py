@@ -122,6 +122,12 @@ def store(request):
     return request.getfixturevalue(f"{request.param}_store")
 
 
+@pytest.fixture(params=[STORES[0], STORES[2]])
+def either(request):
+    """A world on each store, for tests of so many calls that moto would be slow."""
+    return World(request.getfixturevalue(f"{request.param}_store"))
+
+
 @pytest.fixture
 def world(store):
     """On each store in turn."""

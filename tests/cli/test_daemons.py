@@ -82,6 +82,7 @@ def test_the_scheduler_follows_the_file_and_outlives_a_mistake_in_it(shell, site
 
 
 @pytest.mark.parametrize("fans_out", [False, True])
+@pytest.mark.integration
 def test_sigterm_lets_the_page_in_flight_finish_and_begins_no_other(shell, site, request, fans_out):
     api, go_on = Api(site, rows(30)), threading.Event()
     api.before = lambda request: go_on.wait(60) and None
@@ -100,6 +101,7 @@ def test_sigterm_lets_the_page_in_flight_finish_and_begins_no_other(shell, site,
 
 
 @pytest.mark.parametrize("service", ["dynamodb", "sqs"])
+@pytest.mark.integration
 def test_both_daemons_outlast_an_outage(shell, site, stack, sqs_queue, moto, monkeypatch, service):
     monkeypatch.setenv("COLLECTOR_STORE", stack)
     monkeypatch.setenv("COLLECTOR_QUEUE", sqs_queue)
@@ -120,6 +122,7 @@ def test_both_daemons_outlast_an_outage(shell, site, stack, sqs_queue, moto, mon
     assert len(shell("changes").lines) == PAGES
 
 
+@pytest.mark.integration
 def test_kafka_carries_tasks_between_processes_and_offsets_follow_the_work(shell, site, kafka, monkeypatch):
     monkeypatch.setenv("COLLECTOR_QUEUE", "kafka")
     urls, go_on = list_pages(shell, site), threading.Event()

@@ -13,9 +13,9 @@ from tests.support.queue import MemoryQueue
 
 
 @pytest.fixture
-def queue(world):
-    world.stop_the_clock(START)
-    return MemoryQueue(world.now)
+def queue(either):
+    either.stop_the_clock(START)
+    return MemoryQueue(either.now)
 
 
 @pytest.fixture
@@ -24,11 +24,11 @@ def unpaced(monkeypatch):
     monkeypatch.setattr(pacing, "start_at", lambda pace: None)
 
 
-def test_a_task_runs_its_source_once_however_often_it_comes(world, queue):
-    runs = counted(world, {"acme": {"url": "https://example.com/"}})
-    assert world.state().status == "pending"
-    assert [report.outcome for report in world.dispatch(queue).sources] == ["queued"]
-    assert (world.state().status, world.dispatch(queue).sources, runs) == ("in_progress", [], [])
+def test_a_task_runs_its_source_once_however_often_it_comes(either, queue):
+    runs = counted(either, {"acme": {"url": "https://example.com/"}})
+    assert either.state().status == "pending"
+    assert [report.outcome for report in either.dispatch(queue).sources] == ["queued"]
+    assert (either.state().status, either.dispatch(queue).sources, runs) == ("in_progress", [], [])
     (task,) = queue.take_all()
     assert (task.url_id, task.url, task.status, task.attempt) == (
         "acme",
@@ -37,96 +37,96 @@ def test_a_task_runs_its_source_once_however_often_it_comes(world, queue):
         1,
     )
     assert (task.created_at, task.correlation_id) == (START, "tick-1")
-    assert [report.outcome for report in world.work(task, task)] == ["ok"]
-    assert (world.work(task), world.state().status) == ([], "completed")
-    world.wait(days=1)
-    assert (world.work(task), len(runs)) == ([], 1)
+    assert [report.outcome for report in either.work(task, task)] == ["ok"]
+    assert (either.work(task), either.state().status) == ([], "completed")
+    either.wait(days=1)
+    assert (either.work(task), len(runs)) == ([], 1)
 
 
-def test_a_repeat_does_nothing_while_the_first_is_running(world, queue):
+def test_a_repeat_does_nothing_while_the_first_is_running(either, queue):
     repeats = []
     counted(
-        world, {"acme": {}}, lambda _: repeats.extend([*world.work(task), *world.dispatch(queue).sources])
+        either, {"acme": {}}, lambda _: repeats.extend([*either.work(task), *either.dispatch(queue).sources])
     )
-    world.dispatch(queue)
+    either.dispatch(queue)
     (task,) = queue.take_all()
-    world.work(task)
+    either.work(task)
     assert ([report.reason for report in repeats], queue.waiting) == (["held by another runner"], [])
 
 
-def test_a_lost_task_is_issued_again_with_backoff_and_a_slow_one_still_counts(world, queue):
-    runs = counted(world, {"acme": {"every": "1d"}})
+def test_a_lost_task_is_issued_again_with_backoff_and_a_slow_one_still_counts(either, queue):
+    runs = counted(either, {"acme": {"every": "1d"}})
     for _ in range(33):
-        world.dispatch(queue)
-        world.wait(minutes=1)
+        either.dispatch(queue)
+        either.wait(minutes=1)
     tasks = queue.take_all()
     assert [((task.created_at - START).seconds // 60, task.attempt) for task in tasks] == [
         (0, 1), (1, 2), (3, 3), (7, 4), (15, 5), (31, 6)
     ]  # fmt: skip
-    assert ([len(world.work(task)) for task in tasks], len(runs)) == ([1, 0, 0, 0, 0, 0], 1)
-    assert (world.state().queued_for, world.state().reissues) == (None, 0)
+    assert ([len(either.work(task)) for task in tasks], len(runs)) == ([1, 0, 0, 0, 0, 0], 1)
+    assert (either.state().queued_for, either.state().reissues) == (None, 0)
 
 
-def test_a_source_whose_tasks_nobody_takes_becomes_overdue(world, queue):
-    counted(world, {"acme": {"every": "30s"}})
+def test_a_source_whose_tasks_nobody_takes_becomes_overdue(either, queue):
+    counted(either, {"acme": {"every": "30s"}})
     for _ in range(20):
-        world.dispatch(queue)
-        world.wait(minutes=1)
-    assert (world.status().health, len(queue.waiting) < 20) == ("overdue", True)
+        either.dispatch(queue)
+        either.wait(minutes=1)
+    assert (either.status().health, len(queue.waiting) < 20) == ("overdue", True)
 
 
-def test_a_failed_run_gets_a_new_task_with_the_next_attempt(world, queue):
+def test_a_failed_run_gets_a_new_task_with_the_next_attempt(either, queue):
     def fails(context):
         raise SourceError("down")
 
-    counted(world, {"acme": {"every": "1d"}}, fails)
-    world.dispatch(queue)
-    world.work(*queue.take_all())
-    assert world.state().status == "failed"
-    world.wait(minutes=1)
-    world.dispatch(queue)
+    counted(either, {"acme": {"every": "1d"}}, fails)
+    either.dispatch(queue)
+    either.work(*queue.take_all())
+    assert either.state().status == "failed"
+    either.wait(minutes=1)
+    either.dispatch(queue)
     assert [task.attempt for task in queue.take_all()] == [2]
 
 
 @pytest.mark.parametrize("all_fail", [False, True])
-def test_a_failed_send_leaves_the_source_due(world, queue, monkeypatch, all_fail):
+def test_a_failed_send_leaves_the_source_due(either, queue, monkeypatch, all_fail):
     def is_down(tasks):
         raise QueueError("refused")
 
-    counted(world, {"a": {}, "b": {}})
+    counted(either, {"a": {}, "b": {}})
     queue.refuses = lambda task: task.url_id == "a"
     with monkeypatch.context() as patch:
         if all_fail:
             patch.setattr(queue, "send", is_down)
-        summary = world.dispatch(queue)
-    assert (summary.outage.kind, summary.outage.message, world.state("a").status) == (
+        summary = either.dispatch(queue)
+    assert (summary.outage.kind, summary.outage.message, either.state("a").status) == (
         "queue",
         "refused",
         "pending",
     )
     queue.refuses = lambda task: False
-    world.dispatch(queue)
+    either.dispatch(queue)
     assert sorted((task.url_id, task.attempt) for task in queue.take_all()) == [("a", 1), ("b", 1)]
 
 
-def test_a_task_for_a_source_that_has_been_disabled_does_nothing(world, queue):
-    runs = counted(world, {"acme": {}})
-    world.dispatch(queue)
-    world.define(connector="scripted", enabled=False)
-    assert ([report.reason for report in world.work(*queue.take_all())], runs) == (["disabled"], [])
-    assert (world.state().status, world.state().queued_for) == ("pending", None)
+def test_a_task_for_a_source_that_has_been_disabled_does_nothing(either, queue):
+    runs = counted(either, {"acme": {}})
+    either.dispatch(queue)
+    either.define(connector="scripted", enabled=False)
+    assert ([report.reason for report in either.work(*queue.take_all())], runs) == (["disabled"], [])
+    assert (either.state().status, either.state().queued_for) == ("pending", None)
 
 
-def test_a_30s_source_runs_twice_a_minute_on_a_tick_of_one(world, queue):
-    runs = counted(world, {"acme": {"every": "30s"}})
+def test_a_30s_source_runs_twice_a_minute_on_a_tick_of_one(either, queue):
+    runs = counted(either, {"acme": {"every": "30s"}})
     for minute in range(5):
-        go_to(world, START + timedelta(minutes=minute))
-        world.dispatch(queue)
+        go_to(either, START + timedelta(minutes=minute))
+        either.dispatch(queue)
         for at, task in list(queue.waiting):
             if at < START + timedelta(minutes=minute + 1):
                 queue.waiting.remove((at, task))
-                go_to(world, task.not_before)
-                world.work(task)
+                go_to(either, task.not_before)
+                either.work(task)
     assert {(later - earlier).seconds for (_, earlier), (_, later) in pairwise(runs[1:])} == {30}
     assert len(runs) >= 10
 

@@ -37,24 +37,24 @@ def test_an_absent_listing_is_removed_once_and_relisted_when_it_returns(world, s
     assert [event["diff"] for event in world.events()[-2:]] == [{}, {"rent": {"old": None, "new": 1}}]
 
 
-def test_with_several_pages_it_takes_two_passes_in_a_row(world, site):
-    api = tracked(world, site, 15)
+def test_with_several_pages_it_takes_two_passes_in_a_row(either, site):
+    api = tracked(either, site, 15)
     slipped, _gone = api.rows.pop(), api.rows.pop()
-    assert world.run().removed == 0
+    assert either.run().removed == 0
     api.rows.append(slipped)
-    assert world.run().removed == 1
+    assert either.run().removed == 1
     api.rows.pop()
-    assert (world.run().removed, world.story(15), world.story(14)) == (0, ["new"], ["new", "removed"])
+    assert (either.run().removed, either.story(15), either.story(14)) == (0, ["new"], ["new", "removed"])
 
 
-def test_a_pass_that_spans_many_runs_removes_just_what_is_gone(world, site, monkeypatch):
+def test_a_pass_that_spans_many_runs_removes_just_what_is_gone(either, site, monkeypatch):
     monkeypatch.setattr(seen, "_SMALL_CHUNK_BYTES", 0)
-    api = tracked(world, site, 55)
+    api = tracked(either, site, 55)
     del api.rows[3::20]
     for _ in range(2):
-        assert world.run_page_by_page()[1] >= 6
-    assert (world.active(), len(world.ids())) == (ids(api.rows), 55)
-    assert world.store.archive.names("passes/acme") == []
+        assert either.run_page_by_page()[1] >= 6
+    assert (either.active(), len(either.ids())) == (ids(api.rows), 55)
+    assert either.store.archive.names("passes/acme") == []
 
 
 def test_the_ids_of_a_long_pass_stay_in_a_few_chunks(local, site, monkeypatch):
@@ -64,11 +64,11 @@ def test_the_ids_of_a_long_pass_stay_in_a_few_chunks(local, site, monkeypatch):
     assert len(local.store.archive.names("passes/acme")) == 6
 
 
-def test_a_sweep_that_runs_out_of_time_goes_on_without_fetching_again(world, site, monkeypatch):
+def test_a_sweep_that_runs_out_of_time_goes_on_without_fetching_again(either, site, monkeypatch):
     monkeypatch.setattr(sweep, "_KEYS_BETWEEN_PAUSES", 3)
-    api = tracked(world, site, 10)
+    api = tracked(either, site, 10)
     del api.rows[1::3]
-    statuses, outcomes = world.store.listings.statuses, []
+    statuses, outcomes = either.store.listings.statuses, []
     while "ok" not in outcomes:
         budget = Budget()
 
@@ -78,10 +78,10 @@ def test_a_sweep_that_runs_out_of_time_goes_on_without_fetching_again(world, sit
                     budget.deadline.cancel()
                 yield status
 
-        monkeypatch.setattr(world.store.listings, "statuses", three_keys_a_run)
-        outcomes.append(world.run(budget=budget).outcome)
+        monkeypatch.setattr(either.store.listings, "statuses", three_keys_a_run)
+        outcomes.append(either.run(budget=budget).outcome)
         assert len(outcomes) < 20
-    assert (world.active(), len(api.requests)) == (ids(api.rows), 2)
+    assert (either.active(), len(api.requests)) == (ids(api.rows), 2)
     assert len(outcomes) > 2
 
 
@@ -114,18 +114,18 @@ def test_losing_most_listings_is_held_and_reported_until_later_passes_confirm_it
     assert (report.removed, report.warnings, world.state().held, len(world.active())) == (9, [], 0, 3)
 
 
-def test_a_source_that_empties_for_a_while_loses_nothing(world, site):
-    api = tracked(world, site, 3)
+def test_a_source_that_empties_for_a_while_loses_nothing(either, site):
+    api = tracked(either, site, 3)
     for _ in range(2):
         api.rows = []
-        world.run(), world.run()
+        either.run(), either.run()
         api.rows = rows(3)
-        world.run()
-    assert {event["type"] for event in world.events()} == {"new"}
+        either.run()
+    assert {event["type"] for event in either.events()} == {"new"}
     api.rows = []
-    assert [world.run().removed for _ in range(3)] == [0, 0, 3]
+    assert [either.run().removed for _ in range(3)] == [0, 0, 3]
     api.rows = rows(3)
-    assert world.run().changed == 3
+    assert either.run().changed == 3
 
 
 def test_an_incremental_source_removes_only_after_its_full_pass(local, site):

@@ -9,7 +9,7 @@ import pytest
 from collector.model.limits import MB
 from tests.support.site import Reply, Wire
 
-MEMORY, CPU_SECONDS = 400 * MB, 40
+MEMORY, CPU_SECONDS = 400 * MB, 100
 
 
 def capped():

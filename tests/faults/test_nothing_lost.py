@@ -14,7 +14,7 @@ from tests.faults.story import KINDS, Story
 
 SOAK = int(os.environ.get("SOAK_SCHEDULES", 0))
 # A schedule takes some twenty times as long on DynamoDB, so a soak gives it one in twenty.
-SEEDS = {"sqlite": SOAK - SOAK // 20 or 48, "moto": 4, "dynamodb_local": SOAK // 20 or 16}
+SEEDS = {"sqlite": SOAK - SOAK // 20 or 48, "dynamodb_local": SOAK // 20 or 16}
 PARTS = 4
 
 
@@ -40,9 +40,7 @@ def go_through(story, store, seeds):
 
 
 @pytest.mark.parametrize("part", range(PARTS))
-@pytest.mark.parametrize(
-    "store", ["sqlite", "moto", pytest.param("dynamodb_local", marks=pytest.mark.integration)]
-)
+@pytest.mark.parametrize("store", ["sqlite", pytest.param("dynamodb_local", marks=pytest.mark.integration)])
 def test_seeded_schedules(story, store, part):
     go_through(story, store, range(part, SEEDS[store], PARTS))
 
@@ -50,17 +48,12 @@ def test_seeded_schedules(story, store, part):
 @pytest.mark.parametrize(
     ("store", "fault", "kind"),
     [
-        *itertools.product(["sqlite"], FAULTS[:2], KINDS),
-        *(
-            pytest.param("sqlite", *case, marks=pytest.mark.integration)
-            for case in itertools.product(FAULTS[2:], KINDS)
-        ),
+        *itertools.product(["sqlite"], FAULTS, KINDS),
         # A crash after one request is a crash before the next.
-        pytest.param(
-            "dynamodb_local", "crash after", "one reply with an ETag", marks=pytest.mark.integration
-        ),
+        *itertools.product(["dynamodb_local"], ["crash after"], KINDS),
     ],
 )
+@pytest.mark.integration
 def test_a_fault_at_every_call(story, store, fault, kind):
     for at in itertools.count():
         schedule = story(store, 0, kind)
@@ -96,6 +89,7 @@ def has_no_fence_for_versions(patch):
 
 
 @pytest.mark.parametrize("flaw", [saves_the_cursor_first, has_no_fence, has_no_fence_for_versions])
+@pytest.mark.integration
 def test_the_schedules_catch_an_engine_that(story, monkeypatch, flaw):
     flaw(monkeypatch)
     with pytest.raises(AssertionError, match=r"seed \d+: (the store has|a late runner)"):

@@ -10,10 +10,10 @@ import random
 import sqlite3
 import tempfile
 from contextlib import closing
-from dataclasses import asdict
 from pathlib import Path
 
 import boto3
+from msgspec.structs import asdict
 
 from collector import Candidate, Page
 from collector.stores.aws.store import OUTPUT_OF_VARIABLE, open_aws_store

@@ -1,10 +1,10 @@
 """History and erasure, on each store."""
 
 import random
-from dataclasses import replace
 from datetime import timedelta
 
 import pytest
+from msgspec.structs import replace
 
 from collector.model.deadline import Deadline
 from collector.model.errors import StoreError

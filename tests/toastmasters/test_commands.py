@@ -117,7 +117,9 @@ def test_someone_who_collects_listings_loads_none_of_it(shell, site):
         "assert main(['run']) == 0; print(*sys.modules, file=sys.stderr)"
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
-    assert [name for name in done.stderr.split() if "toastmasters" in name] == ["collector.cli.toastmasters"]
+    assert [name for name in done.stderr.split() if "toastmasters" in name] == [
+        "collector.cli.toastmasters_arguments"
+    ]
 
 
 def test_the_example(user):

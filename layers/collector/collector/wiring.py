@@ -6,7 +6,7 @@ from collector.config.definition import Definition
 from collector.config.secrets import look_up_secret
 from collector.connectors.registry import Registry
 from collector.engine.runtime import Runtime
-from collector.fetch.client import Client
+from collector.fetch.messages import Http
 from collector.model.deadline import Deadline
 from collector.model.secrets import Secrets
 from collector.model.times import utc_now
@@ -19,5 +19,7 @@ def real_runtime(store: Store, registry: Registry) -> Runtime:
     )
 
 
-def open_http(definition: Definition, secrets: Secrets, deadline: Deadline) -> AbstractContextManager[Client]:
+def open_http(definition: Definition, secrets: Secrets, deadline: Deadline) -> AbstractContextManager[Http]:
+    from collector.fetch.client import Client  # most ticks have nothing to fetch
+
     return closing(Client(definition.url, definition.settings, definition.manners, secrets, deadline))

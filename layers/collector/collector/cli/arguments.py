@@ -2,7 +2,6 @@
 
 import argparse
 import os
-from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -13,16 +12,17 @@ from collector.model.times import parse_time
 def add_command(
     commands: Any,
     name: str,
-    command: Callable[[argparse.Namespace], int],
+    command: str,
     summary: str,
     *,
     has_json: bool = True,
 ) -> argparse.ArgumentParser:
+    """`command` is a module of this package and a function in it, imported only if it is run."""
     # No abbreviations: each would be a promise that a later flag could break.
     sub: argparse.ArgumentParser = commands.add_parser(
         name, help=summary, description=summary, allow_abbrev=False
     )
-    sub.set_defaults(command=command)
+    sub.set_defaults(command=f"collector.cli.{command}")
     sub.add_argument(
         "--config",
         type=Path,

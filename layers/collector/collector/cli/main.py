@@ -5,22 +5,10 @@ import math
 import os
 import pkgutil
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
-from collector.cli import (
-    apply,
-    changes,
-    check,
-    export,
-    preview,
-    purge,
-    reset,
-    run,
-    status,
-    suggest,
-    toastmasters,
-)
+from collector.cli import toastmasters_arguments
 from collector.cli.arguments import add_command, instant, seconds
 from collector.cli.output import INTERRUPTED, note
 from collector.model.errors import CollectorError
@@ -30,7 +18,7 @@ from collector.model.version import VERSION
 def main(arguments: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(arguments)
     try:
-        code: int = args.command(args)
+        code: int = pkgutil.resolve_name(args.command)(args)
         sys.stdout.flush()
     except CollectorError as error:
         note(f"collector: {error}")
@@ -56,18 +44,18 @@ def build_parser() -> argparse.ArgumentParser:
 
     add = partial(add_command, commands)
 
-    sub = add("run", run.command, "collect from the sources that are due")
+    sub = add("run", "run:command", "collect from the sources that are due")
     sub.add_argument("sources", nargs="*", metavar="SOURCE", help="only these")
     sub.add_argument("--force", action="store_true", help="also those that are not due")
     sub.add_argument("--timeout", type=seconds, default=math.inf, metavar="SECONDS", help="stop by then")
 
-    sub = add("apply", apply.command, "make the store's sources match the file")
+    sub = add("apply", "apply:command", "make the store's sources match the file")
     sub.add_argument("--dry-run", action="store_true", help="only show what would change")
 
-    sub = add("status", status.command, "show each source's state and health")
+    sub = add("status", "status:command", "show each source's state and health")
     sub.add_argument("source", nargs="?", metavar="SOURCE", help="this one, in full")
 
-    sub = add("export", export.command, "print the stored listings", has_json=False)
+    sub = add("export", "export:command", "print the stored listings", has_json=False)
     sub.add_argument("sources", nargs="*", metavar="SOURCE", help="only these")
     sub.add_argument("--format", choices=("jsonl", "csv"), default="jsonl", help="default: jsonl")
     sub.add_argument("--since", type=instant, metavar="TIME", help="only those stored at or after it")
@@ -79,44 +67,39 @@ def build_parser() -> argparse.ArgumentParser:
         help="add a CSV column picked from raw by JMESPath",
     )
 
-    sub = add("changes", changes.command, "print what is new, changed and gone", has_json=False)
+    sub = add("changes", "changes:command", "print what is new, changed and gone", has_json=False)
     sub.add_argument("sources", nargs="*", metavar="SOURCE", help="only these")
     sub.add_argument("--since", type=instant, metavar="TIME", help="only events at or after it")
 
-    sub = add("purge", purge.command, "erase listings with their history")
+    sub = add("purge", "purge:command", "erase listings with their history")
     sub.add_argument("source", metavar="SOURCE")
     sub.add_argument("ids", nargs="*", metavar="ID", help="only these; with none, the whole source")
     sub.add_argument("--yes", action="store_true", help="do not ask before erasing a whole source")
 
-    sub = add("reset", reset.command, "forget a source's cursor, and keep its listings")
+    sub = add("reset", "reset:command", "forget a source's cursor, and keep its listings")
     sub.add_argument("source", metavar="SOURCE")
 
-    sub = add("preview", preview.command, "fetch a source's first page and show what would be stored")
+    sub = add("preview", "preview:command", "fetch a source's first page and show what would be stored")
     sub.add_argument("source", metavar="SOURCE")
 
-    sub = add("suggest", suggest.command, "print a sources.toml for a URL or a file", has_json=False)
+    sub = add("suggest", "suggest:command", "print a sources.toml for a URL or a file", has_json=False)
     sub.add_argument("target", metavar="URL_OR_FILE")
 
-    sub = add("scheduler", _daemon("scheduler"), "tick until stopped", has_json=False)
+    sub = add("scheduler", "daemons:scheduler", "tick until stopped", has_json=False)
     sub.add_argument(
         "--interval", type=seconds, default=30, metavar="SECONDS", help="between ticks; default: 30"
     )
     _add_queue(sub, "send tasks there, and do not run sources here")
     _add_daemon_timeout(sub, "tick")
 
-    sub = add("worker", _daemon("worker"), "run tasks from a queue until stopped", has_json=False)
+    sub = add("worker", "daemons:worker", "run tasks from a queue until stopped", has_json=False)
     _add_queue(sub, "where the tasks are")
     _add_daemon_timeout(sub, "task")
 
-    _add_queue(add("check", check.command, "try the store and the queue"), "try it too")
+    _add_queue(add("check", "check:command", "try the store and the queue"), "try it too")
 
-    toastmasters.add_commands(commands)
+    toastmasters_arguments.add_commands(commands)
     return parser
-
-
-def _daemon(name: str) -> Callable[[argparse.Namespace], int]:
-    """Imported when it is run, since no other command needs Powertools."""
-    return lambda args: pkgutil.resolve_name(f"collector.cli.daemons:{name}")(args)
 
 
 def _add_queue(sub: argparse.ArgumentParser, purpose: str) -> None:

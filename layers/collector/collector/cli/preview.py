@@ -16,13 +16,12 @@ from collector.model.secrets import Secrets
 from collector.model.source import label_of
 from collector.model.text import choices, clip, count
 from collector.model.times import format_time
+from collector.wiring import open_http
 
 _SHOWN = 20
 
 
 def command(args: Namespace) -> int:
-    from collector.wiring import open_http
-
     registry, secrets = registry_for(args.config), Secrets(look_up_secret)
     listed = load_sources(args.config, registry)
     sources = {name: source for source in listed for name in (source.id, label_of(source))}

@@ -5,6 +5,7 @@ from argparse import Namespace
 
 from collector.cli.output import note, print_json, say
 from collector.cli.places import open_store
+from collector.engine.purge import purge_listings, purge_source
 from collector.engine.sources import require_source
 from collector.engine.status import status_of
 from collector.model.errors import ConfigError
@@ -13,8 +14,6 @@ from collector.model.times import utc_now
 
 
 def command(args: Namespace) -> int:
-    from collector.engine.purge import purge_listings, purge_source
-
     wanted = list(dict.fromkeys(args.ids))
     if not all(map(str.strip, wanted)):
         raise ConfigError("an id is blank. Nothing was erased")

@@ -17,13 +17,12 @@ from collector.engine.tick import Tick
 from collector.model.report import COUNTS, Summary
 from collector.model.text import count
 from collector.model.times import utc_now
+from collector.wiring import real_runtime
 
 _MOST_SKIPS_NAMED, _MOST_SKIPS_LISTED = 10, 100
 
 
 def command(args: Namespace) -> int:
-    from collector.wiring import real_runtime  # only this command needs the HTTP client
-
     budget = Budget(args.timeout)
     registry = registry_for(args.config)
     # A local store follows the file at every run. A deployed stack changes only through apply.

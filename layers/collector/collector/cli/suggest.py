@@ -3,9 +3,9 @@
 import sys
 from argparse import Namespace
 
+from collector.suggest.source import suggest
+
 
 def command(args: Namespace) -> int:
-    from collector.suggest.source import suggest  # it needs every parser
-
     sys.stdout.buffer.write(suggest(args.target).encode("utf-8", "replace"))
     return 0

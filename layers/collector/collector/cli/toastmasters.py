@@ -1,24 +1,27 @@
-"""collector toastmasters. Each command imports what it needs, so that other commands pay only for parsing."""
+"""collector toastmasters. Only `scrape` imports the HTTP client."""
 
 import sys
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import Namespace
 from collections.abc import Callable
-from datetime import date
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from collector.cli.arguments import add_command, seconds
 from collector.cli.output import EXIT_CODES, INTERRUPTED, note, print_json, print_table, say
 from collector.cli.places import folder_of, is_stack, open_store, registry_for
 from collector.cli.signals import on_signals
 from collector.config.file import load_sources
+from collector.config.secrets import look_up_secret
+from collector.engine.failures import safe_message
 from collector.model.archive import Archive
 from collector.model.deadline import Deadline
 from collector.model.errors import ConfigError, StoreError
+from collector.model.secrets import Secrets
 from collector.model.times import utc_now
 from collector.stores.local.archive import FolderArchive
-
-if TYPE_CHECKING:
-    from collector.toastmasters.configuration import Configuration
+from collector.toastmasters.availability import availability
+from collector.toastmasters.builder import Build
+from collector.toastmasters.cache import Cache
+from collector.toastmasters.configuration import IN_A_STACK, Configuration, configuration_in
+from collector.toastmasters.snapshots import RANKINGS, read_file
 
 _TOP = 10
 _RANKING_COLUMNS = {
@@ -31,31 +34,7 @@ _RANKING_COLUMNS = {
 }
 
 
-def add_commands(commands: Any) -> None:
-    about = "cache the Toastmasters dashboard's exports, and build snapshots from them"
-    group = commands.add_parser("toastmasters", help=about, description=about, allow_abbrev=False)
-    own = group.add_subparsers(title="commands", metavar="COMMAND", required=True)
-
-    def add(name: str, command: Callable[[Namespace], int], summary: str) -> ArgumentParser:
-        sub = add_command(own, name, command, summary)
-        sub.add_argument("--date", type=_day, metavar="YYYY-MM-DD", help="default: today, in UTC")
-        return sub
-
-    scraping = add("scrape", scrape, "fetch a date's exports into the cache")
-    scraping.add_argument("--districts", type=_districts, metavar="LIST", help="these instead, as 61,F")
-    scraping.add_argument("--force", action="store_true", help="also those that are cached")
-    add("status", status, "show a date's cached and missing districts, and check the configuration")
-    building = add("refresh", refresh, "build a snapshot from a date's cache, offline")
-    building.add_argument("--backfill", action="store_true", help="leave the latest pointer alone")
-    for sub in (scraping, building):
-        sub.add_argument("--timeout", type=seconds, default=300, metavar="SECONDS", help="default: 300")
-        sub.add_argument("--verbose", action="store_true", help="log each step to standard error")
-
-
 def scrape(args: Namespace) -> int:
-    from collector.config.secrets import look_up_secret
-    from collector.engine.failures import safe_message
-    from collector.model.secrets import Secrets
     from collector.toastmasters.scrape import Scrape
     from collector.toastmasters.scrape_summary import run_to_end
     from collector.wiring import open_http
@@ -86,8 +65,6 @@ def scrape(args: Namespace) -> int:
 
 
 def status(args: Namespace) -> int:
-    from collector.toastmasters.availability import availability
-    from collector.toastmasters.cache import Cache
 
     districts, errors = None, []
     try:
@@ -112,8 +89,6 @@ def status(args: Namespace) -> int:
 
 
 def refresh(args: Namespace) -> int:
-    from collector.toastmasters.builder import Build
-    from collector.toastmasters.snapshots import RANKINGS, read_file
 
     build = Build(
         deadline=Deadline(args.timeout),
@@ -138,8 +113,7 @@ def refresh(args: Namespace) -> int:
     return EXIT_CODES[result["status"]]
 
 
-def _configuration(args: Namespace) -> "Configuration":
-    from collector.toastmasters.configuration import IN_A_STACK, configuration_in
+def _configuration(args: Namespace) -> Configuration:
 
     registry = registry_for(args.config)
     if not is_stack(args.store):
@@ -179,21 +153,3 @@ def _print_errors(errors: list[str]) -> None:
     sys.stdout.flush()
     for error in errors:
         note(f"toastmasters: {error}")
-
-
-def _day(text: str) -> date:
-    from collector.toastmasters.periods import parse_day
-
-    try:
-        return parse_day(text)
-    except ValueError as error:
-        raise ArgumentTypeError(str(error)) from None
-
-
-def _districts(text: str) -> tuple[str, ...]:
-    from collector.toastmasters.districts import district_ids
-
-    try:
-        return district_ids(text.replace(",", " ").split())
-    except ValueError as error:
-        raise ArgumentTypeError(str(error)) from None

@@ -75,7 +75,7 @@ class JsonConnector(StreamedConnector):
     def _read_document(self, utf8: bytes) -> Reading:
         path = json_path(self.records or "@")
         document = Document(utf8, path)
-        records = document.records(path)
+        records = document.records(path, self._keys_read)
         if records is None:
             raise json_hints.no_list(self.records, document.envelope)
         reading = Reading(
@@ -93,7 +93,7 @@ class JsonConnector(StreamedConnector):
             reading.warnings.append(problem)
         # Paging must count the rows that a filter leaves out, or it would stop or slip.
         if unfiltered := path.unfiltered():
-            reading.unfiltered = [self._row(*record) for record in document.records(unfiltered) or ()]
+            reading.unfiltered = [self._row(*record) for record in document.records(unfiltered, None) or ()]
         pointer = getattr(self.paging, "path", None)
         if not self.paging or (pointer and json_hints.is_absent(json_path(pointer), document.envelope)):
             unfollowed = json_hints.unfollowed_pointers(document.envelope)
@@ -141,18 +141,24 @@ class JsonConnector(StreamedConnector):
         link, updated = (json_path(path) if path else None for path in (self.link, self.updated))
         return [json_path(path) for path in self.id_paths], link, updated
 
+    @cached_property
+    def _keys_read(self) -> frozenset[str] | None:
+        """The members of a record that its paths start from, if they are plain enough to tell."""
+        id_paths, link, updated = self._paths
+        starts = [path.keys[0] if path.keys else None for path in (*id_paths, link, updated) if path]
+        return None if None in starts else frozenset(map(str, starts))
+
     def _row(self, value: Any, raw: bytes) -> Row:
         id_paths, link, updated = self._paths
-        parts = [path.find_or_none(value) for path in id_paths]
-        if float in map(type, parts):  # parsed again to get its exact digits
-            parts = [path.find_or_none(rawjson.parse(raw)) for path in id_paths]
-        return Row(
-            raw=raw,
-            id=id_of(parts),
-            link=link and link.find_or_none(value),
-            updated=updated and updated.find_or_none(value),
-            problem=json_hints.no_id_in(value, id_paths[parts.index(None)]) if None in parts else None,
-        )
+        found = id_paths[0].find_or_none(value) if len(id_paths) == 1 else None
+        row = Row(raw, found, link and link.find_or_none(value), updated and updated.find_or_none(value))
+        if type(found) not in (str, int):
+            parts = [path.find_or_none(value) for path in id_paths]
+            if float in map(type, parts):  # parsed again to get its exact digits
+                parts = [path.find_or_none(rawjson.parse(raw)) for path in id_paths]
+            row.id = id_of(parts)
+            row.problem = json_hints.no_id_in(value, id_paths[parts.index(None)]) if None in parts else None
+        return row
 
 
 def _starts_with_object(start: bytes) -> bool:

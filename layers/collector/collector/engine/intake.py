@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
+import msgspec
+
 from collector.engine.dropping import Dropper
 from collector.model import limits, rawjson
 from collector.model.errors import SourceError
@@ -13,7 +15,7 @@ from collector.model.page import Candidate, Id, Page, Raw
 from collector.model.text import digest, shared_id_warning
 
 
-class Accepted(NamedTuple):
+class Accepted(msgspec.Struct):
     raw: bytes
     url: str | None
     media_type: str
@@ -67,7 +69,7 @@ def take_in(page: Page, dropper: Dropper, *, prefers_updates: bool = False) -> I
         warnings=[str(warning) for warning in page.warnings],
     )
     for candidate in page.candidates:
-        raw, item_id = _as_bytes(candidate.raw), None
+        raw, item_id = candidate.raw if type(candidate.raw) is bytes else _as_bytes(candidate.raw), None
         try:
             item_id = id_text(candidate.id)
             record = _accepted(candidate, raw, dropper)
@@ -88,12 +90,15 @@ def take_in(page: Page, dropper: Dropper, *, prefers_updates: bool = False) -> I
 
 
 def _accepted(candidate: Candidate, raw: bytes, dropper: Dropper) -> Accepted:
-    media_type = str(candidate.media_type)
-    _check_limits(raw, media_type)
-    fields = None if candidate.fields is None else dropper.from_fields(rawjson.encode(candidate.fields))
-    return Accepted(
-        dropper.from_record(raw, media_type), _link(candidate), media_type, fields, candidate.updated
-    )
+    media_type, fields = str(candidate.media_type), None
+    if len(raw) > limits.RECORD_BYTES:
+        raise ValueError(f"the record is over the limit of {limits.describe_size(limits.RECORD_BYTES)}")
+    if media_type == rawjson.MEDIA_TYPE and rawjson.is_deeper_than(raw, limits.NESTING_LEVELS):
+        raise ValueError(f"the record is nested beyond the limit of {limits.NESTING_LEVELS} levels")
+    if candidate.fields is not None:
+        fields = dropper.from_fields(rawjson.encode(candidate.fields))
+    url = _link(candidate) if candidate.url else None
+    return Accepted(dropper.from_record(raw, media_type), url, media_type, fields, candidate.updated)
 
 
 def is_later(time: datetime | None, than: datetime | None) -> bool:
@@ -118,13 +123,6 @@ def _as_bytes(raw: Raw) -> bytes:
     if isinstance(raw, bytes | bytearray | memoryview):
         return bytes(raw)
     return raw.encode("utf-8", "backslashreplace") if isinstance(raw, str) else rawjson.encode(raw)
-
-
-def _check_limits(raw: bytes, media_type: str) -> None:
-    if len(raw) > limits.RECORD_BYTES:
-        raise ValueError(f"the record is over the limit of {limits.describe_size(limits.RECORD_BYTES)}")
-    if media_type == rawjson.MEDIA_TYPE and rawjson.is_deeper_than(raw, limits.NESTING_LEVELS):
-        raise ValueError(f"the record is nested beyond the limit of {limits.NESTING_LEVELS} levels")
 
 
 def _link(candidate: Candidate) -> str | None:

@@ -77,7 +77,7 @@ class PageWriter:
             self._turn.erased += listings.erase(self._report.id, item_id)
 
     def _listings_of(self, intake: Intake) -> list[Listing]:
-        now, state = self._clock(), self._turn.state
+        now, state, random = self._clock(), self._turn.state, token_hex(16 * len(intake.accepted))
         listings = [
             Listing(
                 source_id=state.source_id,
@@ -88,11 +88,11 @@ class PageWriter:
                 fields=record.fields,
                 first_seen_at=now,
                 at=now,
-                event_id=token_hex(16),
+                event_id=random[32 * number : 32 * number + 32],
                 backfill=state.last_full_at is None,
                 epoch=state.epoch,
             )
-            for item_id, record in intake.accepted.items()
+            for number, (item_id, record) in enumerate(intake.accepted.items())
         ]
         if self._secrets.are_in_use and any(self._secrets.appear_in_bytes(item.raw) for item in listings):
             self.warn("the source repeats one of its secrets inside records, which are stored as sent")

@@ -16,7 +16,7 @@ from collector.model.errors import OutOfTime, StoreError
 from collector.model.report import Failure, SourceReport, Summary
 from collector.model.task import Task
 
-WORKERS = 16
+WORKERS = 32
 # Why a source that was read was never started.
 UNREACHED = (OUT_OF_TIME, INTERRUPTED, STORE_FAILED) = ("out of time", "interrupted", "the store failed")
 # Shares of the reserve: for runs to stop by themselves, then to close those that have not.

@@ -1,10 +1,11 @@
 """What the next version of a listing is, if there is to be one. Pure."""
 
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime
 from secrets import token_hex
 from typing import Any
+
+from msgspec.structs import replace
 
 from collector.config.definition import Definition
 from collector.connectors.formats.views import view_of

@@ -17,6 +17,7 @@ from collector.fetch.exchange import Exchange
 from collector.fetch.failures import DRIVER_ERRORS, status_error
 from collector.fetch.files import open_file
 from collector.fetch.guard import Guard
+from collector.fetch.line import watchdog
 from collector.fetch.messages import Check, Headers, Params, Response, Stream
 from collector.fetch.oauth import forget_token
 from collector.fetch.outgoing import Request, user_agent
@@ -63,6 +64,7 @@ class Client:
 
     def close(self) -> None:
         self._transport.close()
+        watchdog.dismiss_if_idle()
 
     def get(self, url: str, *, params: Params | None = None, headers: Headers | None = None) -> Response:
         return self.request("GET", url, params=params, headers=headers)

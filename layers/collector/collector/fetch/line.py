@@ -14,6 +14,48 @@ from collector.model.errors import OutOfTime, SourceError
 _CONNECT_SECONDS = 10.0
 
 
+class _Watchdog:
+    """One thread for all lines, since starting one costs as much as a request."""
+
+    def __init__(self) -> None:
+        self._lines: set[Line] = set()
+        self._lock = threading.Lock()
+        self._duty: tuple[threading.Thread, threading.Event] | None = None
+
+    def watch(self, line: "Line") -> None:
+        with self._lock:
+            self._lines.add(line)
+            if self._duty is None:
+                done = threading.Event()
+                thread = threading.Thread(
+                    target=self._run, args=(done,), name="collector-watchdog", daemon=True
+                )
+                thread.start()
+                self._duty = thread, done
+
+    def release(self, line: "Line") -> None:
+        with self._lock:
+            self._lines.discard(line)
+
+    def dismiss_if_idle(self) -> None:
+        """Each client asks as it closes, so the thread does not outlive the last."""
+        with self._lock:
+            if self._lines or self._duty is None:
+                return
+            (thread, done), self._duty = self._duty, None
+        done.set()
+        thread.join()
+
+    def _run(self, done: threading.Event) -> None:
+        while not done.wait(POLL_SECONDS):
+            with self._lock:
+                for line in self._lines:
+                    line.cut_if_late()
+
+
+watchdog = _Watchdog()
+
+
 class Line:
     """A socket's timeout restarts with every byte, so a slow drip never trips it.
 
@@ -30,26 +72,21 @@ class Line:
     def within(self, deadline: Deadline) -> Iterator[None]:
         """Raises OutOfTime if the block ends after `deadline`, however it ends."""
         self._deadline = deadline
-        done = threading.Event()
-        watchdog = threading.Thread(target=self._watch, args=(done,), name="collector-watchdog", daemon=True)
-        watchdog.start()
+        watchdog.watch(self)
         try:
             yield
         except Exception:
             deadline.check()
             raise
         finally:
-            done.set()
-            watchdog.join()
+            watchdog.release(self)
         # A body with no stated length seems to end well when it is cut.
         deadline.check()
 
-    def _watch(self, done: threading.Event) -> None:
-        while not done.wait(POLL_SECONDS):
-            if self._deadline.expired:
-                with self._lock, suppress(OSError):
-                    if self._socket:
-                        self._socket.shutdown(socket.SHUT_RDWR)
+    def cut_if_late(self) -> None:
+        with self._lock, suppress(OSError):
+            if self._socket and self._deadline.expired:
+                self._socket.shutdown(socket.SHUT_RDWR)
 
     def attach(self, sock: socket.socket | None) -> None:
         """Watches a duplicate, because TLS takes the original's descriptor for itself."""

@@ -63,7 +63,15 @@ class Request:
             body, headers["Content-Type"] = rawjson.encode(body), rawjson.MEDIA_TYPE
         headers.update(self.headers)
         data = body.encode() if isinstance(body, str) else body
-        return requests.Request(self.method, self.url, headers, data=data).prepare()
+        # Not its whole `prepare`, which also builds a cookie jar that is never used.
+        request = requests.PreparedRequest()
+        request.prepare_method(self.method)
+        request.prepare_url(self.url, None)
+        request.prepare_headers(headers)
+        request.prepare_body(data or None, None)
+        if "@" in self.url:
+            request.prepare_auth(None)
+        return request
 
 
 def user_agent(headers: Headers) -> str:

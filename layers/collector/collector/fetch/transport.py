@@ -10,6 +10,7 @@ from typing import Any
 
 import requests
 from requests.adapters import HTTPAdapter
+from requests.structures import CaseInsensitiveDict
 from requests.utils import DEFAULT_CA_BUNDLE_PATH
 from urllib3 import HTTPConnectionPool, HTTPSConnectionPool
 from urllib3.connection import HTTPConnection, HTTPSConnection
@@ -60,9 +61,28 @@ class Transport(HTTPAdapter):
     def __init__(self) -> None:
         super().__init__()
         self.poolmanager.pool_classes_by_scheme = {"http": _Pool, "https": _TlsPool}
+        self._last: tuple[str, Any] | None = None
 
     def cert_verify(self, *args: Any, **kwargs: Any) -> None:
         """The shared context verifies, and already holds the certificates."""
+
+    def get_connection_with_tls_context(self, request: Any, *args: Any, **kwargs: Any) -> Any:
+        """Finding a pool anew takes longer than a request to a near host."""
+        origin = "/".join(request.url.split("/", 3)[:3])
+        last = self._last
+        if last is None or last[0] != origin:
+            last = self._last = origin, super().get_connection_with_tls_context(request, *args, **kwargs)
+        return last[1]
+
+    def build_response(self, req: Any, resp: Any) -> requests.Response:
+        """Only what the client reads. The rest is mostly cookies."""
+        response = requests.Response()
+        response.status_code, response.headers, response.raw = (
+            resp.status,
+            CaseInsensitiveDict(resp.headers),
+            resp,
+        )
+        return response
 
     def exchange(self, request: requests.PreparedRequest, line: Line) -> requests.Response:
         """Sends the request and reads the headers. The body is left for the caller."""

@@ -1,6 +1,7 @@
 """Pure functions on URLs. A query that a source wrote is left as it was, but for the pairs named."""
 
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import Any
 from urllib.parse import quote, unquote_plus, urlencode, urljoin, urlsplit
 
@@ -9,6 +10,7 @@ from collector.model.errors import SourceError
 _PORTS = {"http": 80, "https": 443}
 
 
+@lru_cache(maxsize=256)
 def is_web_url(url: str) -> bool:
     try:
         parts = urlsplit(url)
@@ -36,6 +38,7 @@ def host_and_port(url: str) -> str:
     return f"[{host}]:{port}" if ":" in str(host) else f"{host}:{port}"
 
 
+@lru_cache(maxsize=256)
 def _origin(url: str) -> tuple[str, str | None, int]:
     parts = urlsplit(url)
     return parts.scheme, parts.hostname, parts.port or _PORTS[parts.scheme]

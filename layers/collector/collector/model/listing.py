@@ -3,9 +3,10 @@
 import hashlib
 import json
 import re
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
+
+import msgspec
 
 from collector.model import limits
 from collector.model.rawjson import Number
@@ -14,13 +15,13 @@ from collector.model.rawjson import Number
 RESERVED_PREFIX = "#"
 HASHED_PREFIX = "#id#"
 _KEY_BYTES = 1024
+_LARGEST_PLAIN_ID = 10**30
 # Data frames write 7 as 7.0 as soon as a column has a gap.
 _EMPTY_FRACTION = re.compile(r"\.0+$")
 _UNFIT_FOR_A_KEY = re.compile(rf"^{RESERVED_PREFIX}|[\x00-\x1f\ud800-\udfff]")
 
 
-@dataclass(slots=True, kw_only=True)
-class Listing:
+class Listing(msgspec.Struct, kw_only=True):
     """One version of a listing, which is also the event that tells of it."""
 
     source_id: str
@@ -43,6 +44,8 @@ class Listing:
 
 def id_text(value: object) -> str:
     """The one spelling of an id, so that 7 and "7" meet. The ValueError says why there is none."""
+    if type(value) is int and abs(value) < _LARGEST_PLAIN_ID:
+        return str(value)
     if isinstance(value, list | tuple) and value:
         text = json.dumps([_part_text(part) for part in value], ensure_ascii=False, separators=(",", ":"))
     else:
@@ -75,6 +78,8 @@ def id_from_bytes(data: bytes) -> str:
 
 def item_key(item_id: str) -> str:
     """The id itself where a key can hold it, and otherwise its SHA-256."""
+    if len(item_id) <= _KEY_BYTES // 4 and item_id.isalnum():
+        return item_id
     data = id_bytes(item_id)
     if len(data) <= _KEY_BYTES and not _UNFIT_FOR_A_KEY.search(item_id):
         return item_id

@@ -68,7 +68,8 @@ def compact(data: bytes) -> bytes:
 
 
 def is_deeper_than(data: bytes, levels: int) -> bool:
-    if data.count(b"{") + data.count(b"[") <= levels:
+    # `replace` finds a byte several times as fast as `count` does.
+    if len(data) - len(data.replace(b"{", b"").replace(b"[", b"")) <= levels:
         return False
     steps = (1 if bracket in b"[{" else -1 for bracket in _NOT_A_BRACKET.sub(b"", data))
     return any(depth > levels for depth in accumulate(steps))

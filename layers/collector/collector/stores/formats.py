@@ -11,7 +11,7 @@ import msgspec
 
 from collector.model.errors import StoreError
 from collector.model.journal import Journal
-from collector.model.listing import HASHED_PREFIX, Listing, id_bytes, id_from_bytes, item_key
+from collector.model.listing import Listing, id_bytes, id_from_bytes, item_key
 from collector.model.source import Source, State
 from collector.model.times import format_time
 
@@ -19,8 +19,14 @@ FORMAT = 2
 # Sorts after any stored time.
 END_OF_TIME = "~"
 
+LISTING_ATTRIBUTES = (
+    *("source_id", "source_item_id", "full_id", "url", "first_seen_at", "at"),
+    *("version", "type", "event_id", "backfill", "epoch", "media_type", "fields", "raw", "diff"),
+)
+
 # A page's listings share one time.
 _time_text = lru_cache(maxsize=64)(format_time)
+_STATE_DEFAULTS = {field.name: field.default for field in dataclasses.fields(State)}
 
 
 def check_format(found: object, where: str) -> None:
@@ -51,12 +57,11 @@ def source_from(record: dict[str, Any]) -> Source:
 
 def state_record(state: State) -> dict[str, Any]:
     """Flat, and without the fields that are at their defaults."""
-    record = {}
-    for field in dataclasses.fields(State):
-        value = getattr(state, field.name)
-        if value != field.default:
-            record[field.name] = format_time(value) if isinstance(value, datetime) else value
-    return record
+    return {
+        name: _time_text(value) if isinstance(value, datetime) else value
+        for name, value in vars(state).items()
+        if value != _STATE_DEFAULTS[name]
+    }
 
 
 def state_from(record: dict[str, Any]) -> State:
@@ -71,23 +76,26 @@ def journal_from(data: bytes) -> Journal:
     return msgspec.json.decode(zlib.decompress(data), type=Journal)
 
 
-def listing_record(listing: Listing) -> dict[str, Any]:
-    """All but `raw`, `fields` and `diff`, which each store keeps in its own way."""
+def listing_values(listing: Listing) -> tuple[Any, ...]:
+    """In the order of LISTING_ATTRIBUTES."""
     key = item_key(listing.source_item_id)
-    return {
-        "source_id": listing.source_id,
-        "source_item_id": key,
-        "full_id": id_bytes(listing.source_item_id) if key.startswith(HASHED_PREFIX) else None,
-        "url": listing.url,
-        "first_seen_at": _time_text(listing.first_seen_at),
-        "at": _time_text(listing.at),
-        "version": listing.version,
-        "type": listing.type,
-        "event_id": listing.event_id,
-        "backfill": listing.backfill,
-        "epoch": listing.epoch,
-        "media_type": listing.media_type,
-    }
+    return (
+        listing.source_id,
+        key,
+        None if key == listing.source_item_id else id_bytes(listing.source_item_id),
+        listing.url,
+        _time_text(listing.first_seen_at),
+        _time_text(listing.at),
+        listing.version,
+        listing.type,
+        listing.event_id,
+        listing.backfill,
+        listing.epoch,
+        listing.media_type,
+        listing.fields,
+        listing.raw,
+        listing.diff,
+    )
 
 
 def listing_from(record: dict[str, Any]) -> Listing:

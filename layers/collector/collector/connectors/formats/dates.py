@@ -49,6 +49,12 @@ class AmbiguousDate(Exception):
 
 
 def read_time(value: object, order: DateOrder | None) -> datetime | None:
+    if isinstance(value, str) and value[-1:] == "Z":  # by far the commonest
+        try:
+            if (exact := datetime.fromisoformat(value)).tzinfo is UTC:
+                return exact
+        except ValueError:
+            pass
     if isinstance(value, str) and value[:1].isdigit() and value[4:5] == "-" and (moment := parse_time(value)):
         return moment
     text = str(value).strip()

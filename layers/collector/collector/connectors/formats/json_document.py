@@ -3,8 +3,9 @@
 import json
 import json.scanner
 from collections.abc import Callable, Iterable
-from functools import cached_property
-from typing import Any
+from contextlib import suppress
+from functools import cache, cached_property
+from typing import Any, TypedDict, cast
 
 import msgspec
 
@@ -23,6 +24,13 @@ def parse_value(data: bytes) -> Any:
         return msgspec.json.decode(data)
     except msgspec.DecodeError:  # also for a lone surrogate, NaN or a huge number
         return rawjson.parse(data)
+
+
+@cache
+def _picker(keys: frozenset[str]) -> Callable[[bytes], Any]:
+    """Passes over every other member, which is several times as fast as building it."""
+    members = cast(Any, TypedDict)("Picked", dict.fromkeys(keys, Any))
+    return msgspec.json.Decoder(members).decode
 
 
 class Document:
@@ -68,10 +76,14 @@ class Document:
         found = path.find(self.envelope) if path.keys is not None else []
         return path.find(self._whole) if found == [] else found
 
-    def records(self, path: JsonPath) -> Iterable[tuple[Any, bytes]] | None:
-        """Each record's value and bytes, or None if there is no list at `path`."""
+    def records(self, path: JsonPath, keys: frozenset[str] | None) -> Iterable[tuple[Any, bytes]] | None:
+        """Each record's value and bytes, or None with no list at `path`. A value may lack all but `keys`."""
         if self._spans is None:
-            return ((parse_value(raw), raw) for raw in map(bytes, self._slices or ()))
+            raws = list(map(bytes, self._slices or ()))
+            if keys is not None:
+                with suppress(msgspec.DecodeError, UnicodeError):  # a record that lacks one, or is no object
+                    return zip(list(map(_picker(keys), raws)), raws, strict=True)
+            return ((parse_value(raw), raw) for raw in raws)
         values = path.find(self.envelope)
         return (
             [(value, self._spans.source_of(value)) for value in values] if isinstance(values, list) else None

@@ -24,6 +24,7 @@ class JsonPath:
         self._tree = tree
         # The keys to follow, if that is all the expression does.
         self.keys = _plain_keys(tree)
+        self._only_key = self.keys[0] if self.keys and len(self.keys) == 1 else None
 
     def find(self, value: Any) -> Any:
         if self.keys is None:
@@ -37,6 +38,8 @@ class JsonPath:
 
     def find_or_none(self, record: Any) -> Any:
         """A function that fails on one record finds nothing in it, and stops no other."""
+        if self._only_key is not None and type(record) is dict:
+            return record.get(self._only_key)
         try:
             return self.find(record)
         except SourceError:

@@ -67,6 +67,15 @@ class Seen:
         ]
 
     @property
+    def page_mark(self) -> str:
+        """Of all the rows, in any order."""
+        rows, recent = self.reading.sent, self.recent
+        sound = sorted([str(row.id) for row in rows if not row.problem])
+        times = sorted([row.time for row in rows if row.time and row.time < recent])
+        bad = sorted([row.raw for row in rows if row.problem])
+        return digest(ascii(sound), msgspec.json.encode(times), *bad, length=_MARK_LENGTH)
+
+    @property
     def is_last(self) -> bool:
         return not (self.reading.sent if self.has_more is None else self.has_more)
 
@@ -241,7 +250,7 @@ def _step(at: Position, seen: Seen, pointer: str = "") -> Position:
     A loop shows by its link or token, or by its rows where those change at every request.
     """
     pointer_mark = [_mark(pointer)] if pointer else []
-    rows_mark = [_mark("".join(sorted(seen.marks)))] if seen.marks else []
+    rows_mark = [seen.page_mark] if seen.reading.sent else []
     marks, index = (*pointer_mark, *rows_mark), at.index + 1
     if repeated := {*at.trail, *at.landmark}.intersection(marks):
         what = (

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
+import msgspec
+
 from collector.model.errors import SourceError
 
 Warn = Callable[[str], None]
@@ -19,8 +21,7 @@ class NoRecords(SourceError):
         self.looks = looks
 
 
-@dataclass(slots=True, kw_only=True)
-class Row:
+class Row(msgspec.Struct):
     raw: bytes
     id: Any = None
     link: Any = None

@@ -19,16 +19,18 @@ def read_times(source: "PagedConnector", rows: Sequence[Row]) -> list[str]:
     if not source.updated:
         return []
     warnings: dict[str, str] = {}
+    date_order = source.date_order
     for row in rows:
         try:
-            row.time = row.time or read_time(row.updated, source.date_order)
+            row.time = row.time or read_time(row.updated, date_order)
         except AmbiguousDate:
             mend = 'Set date_order = "day_first" or "month_first"'
             warnings.setdefault("ambiguous", f"dates such as {row.updated} can be read two ways. {mend}")
             continue
+        if row.time or row.problem:
+            continue
         # Where the user did not ask for a time, as in a feed, a record may have none.
-        is_expected = row.updated is not None or "updated" not in source._built_in
-        if row.time is None and is_expected and not row.problem:
+        if row.updated is not None or "updated" not in source._built_in:
             warnings["none"] = f"some records have no readable time at updated = {quoted(source.updated)}"
     return list(warnings.values())
 
@@ -40,13 +42,14 @@ def times_of(rows: Sequence[Row]) -> list[datetime]:
 def page_of(
     source: "PagedConnector", rows: Sequence[Row], base: str, cursor: Cursor, warnings: list[str]
 ) -> Page:
+    media_type = source.media_type
     return Page(
         candidates=[
             Candidate(
                 id=row.id,
                 raw=row.raw,
-                url=urls.absolute(base, row.link),
-                media_type=source.media_type,
+                url=None if row.link is None else urls.absolute(base, row.link),
+                media_type=media_type,
                 fields=row.fields,
                 updated=row.time,
             )

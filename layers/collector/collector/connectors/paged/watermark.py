@@ -2,7 +2,6 @@
 
 import re
 from datetime import UTC, datetime, timedelta
-from itertools import pairwise
 from typing import Literal
 
 import msgspec
@@ -100,8 +99,8 @@ class Pass(msgspec.Struct, frozen=True, omit_defaults=True):
         return replace(self.restarted(), fallbacks=self.fallbacks + 1 if self.reached == self.asked else 0)
 
     def having_seen(self, times: list[datetime]) -> "Pass":
-        past = [_rounded(time) for time in times if _EPOCH < time <= self.started]
-        return replace(self, newest=_latest(self.newest, max(past, default=None)))
+        latest = max([time for time in times if _EPOCH < time <= self.started], default=None)
+        return replace(self, newest=_latest(self.newest, latest and _rounded(latest)))
 
     def having_reached(self, times: list[datetime], since: Since) -> "Pass":
         """Stops short of the page's last time: more rows may share it, and the filter may exclude it."""
@@ -113,7 +112,7 @@ class Pass(msgspec.Struct, frozen=True, omit_defaults=True):
         """Whether a page bears out the declared order."""
         rising = times if order == "oldest_first" else times[::-1]
         behind = self.reached is not None and not self.position.stepping_back and rising[-1] < self.reached
-        return not behind and all(earlier <= later for earlier, later in pairwise(rising))
+        return not behind and rising == sorted(rising)
 
 
 class Cursor(msgspec.Struct, frozen=True, omit_defaults=True):

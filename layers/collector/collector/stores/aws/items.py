@@ -8,7 +8,7 @@ from collector.model.errors import StoreError
 from collector.model.listing import Listing, id_bytes
 from collector.model.times import format_time
 from collector.stores.aws.table import Record
-from collector.stores.formats import listing_from, listing_record
+from collector.stores.formats import LISTING_ATTRIBUTES, listing_from, listing_values
 
 # The keys of old versions start with the first, and so sort before the second.
 HISTORY_PREFIX, AFTER_HISTORY = "#v#", "#v$"
@@ -31,9 +31,9 @@ def payload_folder(source_id: str, item_id: str | None = None) -> str:
 
 def head_item(listing: Listing, archive: Archive) -> Record:
     """Writes any payload that it names to the archive."""
-    record = listing_record(listing)
+    record = dict(zip(LISTING_ATTRIBUTES, listing_values(listing), strict=True))
     for name, largest in _LARGEST_INLINE.items():
-        if (data := getattr(listing, name)) is None:
+        if (data := record.pop(name)) is None:
             continue
         packed = zlib.compress(data)
         if len(packed) <= largest:

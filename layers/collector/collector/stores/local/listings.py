@@ -2,23 +2,21 @@
 
 import sqlite3
 from collections.abc import Iterator, Sequence
-from typing import Any
+from itertools import chain
 
 from collector.model.deadline import Deadline
 from collector.model.listing import Listing, item_key
-from collector.stores.formats import listing_from, listing_record
+from collector.stores.formats import LISTING_ATTRIBUTES, listing_from, listing_values
 from collector.stores.local.database import Database
 from collector.stores.protocols import Succession, Written
 
-_WRITE_BATCH = 500
+_WRITE_BATCH = 100
 _KEY_BATCH = 1000
 # Small, since each listing may be 10 MB.
 _SCAN_BATCH = 20
 
-_VALUES = """listings_raw VALUES (
-    :source_id, :source_item_id, :full_id, :url, :first_seen_at, :at, :version, :type,
-    :event_id, :backfill, :epoch, :media_type, :fields, :raw, :diff
-)"""
+_INTO = f"INTO listings_raw ({', '.join(LISTING_ATTRIBUTES)}) VALUES"
+_ROW = f"({','.join('?' * len(LISTING_ATTRIBUTES))})"
 _ONE = "source_id = ? AND source_item_id = ?"
 
 
@@ -29,10 +27,11 @@ class SqliteListings:
     def add(self, listings: Sequence[Listing], deadline: Deadline) -> Written:
         new = tried = 0
         while tried < len(listings) and not deadline.expired:
-            rows = [_row(listing) for listing in listings[tried : tried + _WRITE_BATCH]]
-            with self._database.transaction() as connection:
-                new += connection.executemany(f"INSERT INTO {_VALUES} ON CONFLICT DO NOTHING", rows).rowcount
-            tried += len(rows)
+            batch = listings[tried : tried + _WRITE_BATCH]
+            # One statement, since each gives up the interpreter's lock and must wait to get it back.
+            sql = f"INSERT {_INTO} {','.join([_ROW] * len(batch))} ON CONFLICT DO NOTHING"
+            new += self._database.write(sql, list(chain.from_iterable(map(listing_values, batch))))
+            tried += len(batch)
         return Written(new=new, known=tried - new)
 
     def known(self, source_id: str, item_ids: Sequence[str], deadline: Deadline) -> set[str]:
@@ -55,7 +54,7 @@ class SqliteListings:
                 if connection.execute(
                     copy, [old.source_id, item_key(old.source_item_id), old.event_id]
                 ).rowcount:
-                    connection.execute(f"REPLACE INTO {_VALUES}", _row(new))
+                    connection.execute(f"REPLACE {_INTO} {_ROW}", listing_values(new))
                     done += 1
         return done
 
@@ -100,10 +99,6 @@ class SqliteListings:
         # The log still holds the pages as they were.
         self._database.query("PRAGMA wal_checkpoint(TRUNCATE)")
         return erased
-
-
-def _row(listing: Listing) -> dict[str, Any]:
-    return listing_record(listing) | {"raw": listing.raw, "fields": listing.fields, "diff": listing.diff}
 
 
 def _listing(row: sqlite3.Row) -> Listing:

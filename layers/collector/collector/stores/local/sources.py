@@ -67,14 +67,14 @@ class SqliteStates:
 
     def swap(self, revision: str, state: State) -> bool:
         record = state_record(state)
-        with self._database.transaction() as connection:
-            sql = "SELECT revision FROM source_state WHERE source_id = ?"
-            stored = connection.execute(sql, [state.source_id]).fetchone()
-            if (stored[0] if stored else "") not in (revision, state.revision):
-                return False
-            row = (state.source_id, state.revision, record.get("next_run_at"), json.dumps(record))
-            connection.execute("REPLACE INTO source_state VALUES (?, ?, ?, ?)", row)
-        return True
+        row = (state.source_id, state.revision, record.get("next_run_at"), json.dumps(record), revision)
+        if revision:
+            sql = """UPDATE source_state SET revision = ?2, next_run_at = ?3, state = ?4
+                WHERE source_id = ?1 AND revision IN (?2, ?5)"""
+        else:
+            sql = """INSERT INTO source_state VALUES (?1, ?2, ?3, ?4)
+                ON CONFLICT (source_id) DO UPDATE SET state = ?4 WHERE revision IN (?2, ?5)"""
+        return bool(self._database.write(sql, row))
 
     def new_lease_token(self) -> str:
         return self._liveness.new_token()
@@ -97,7 +97,4 @@ class SqliteJournals:
         }
 
     def put(self, source_id: str, journal: Journal) -> None:
-        with self._database.transaction() as connection:
-            connection.execute(
-                "REPLACE INTO source_journal VALUES (?, ?)", [source_id, journal_bytes(journal)]
-            )
+        self._database.write("REPLACE INTO source_journal VALUES (?, ?)", [source_id, journal_bytes(journal)])

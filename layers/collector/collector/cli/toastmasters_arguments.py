@@ -1,0 +1,46 @@
+"""The arguments of collector toastmasters. Every command pays for this module, so it imports little."""
+
+from argparse import ArgumentParser, ArgumentTypeError
+from datetime import date
+from typing import Any
+
+from collector.cli.arguments import add_command, seconds
+
+
+def add_commands(commands: Any) -> None:
+    about = "cache the Toastmasters dashboard's exports, and build snapshots from them"
+    group = commands.add_parser("toastmasters", help=about, description=about, allow_abbrev=False)
+    own = group.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    def add(name: str, summary: str) -> ArgumentParser:
+        sub = add_command(own, name, f"toastmasters:{name}", summary)
+        sub.add_argument("--date", type=_day, metavar="YYYY-MM-DD", help="default: today, in UTC")
+        return sub
+
+    scraping = add("scrape", "fetch a date's exports into the cache")
+    scraping.add_argument("--districts", type=_districts, metavar="LIST", help="these instead, as 61,F")
+    scraping.add_argument("--force", action="store_true", help="also those that are cached")
+    add("status", "show a date's cached and missing districts, and check the configuration")
+    building = add("refresh", "build a snapshot from a date's cache, offline")
+    building.add_argument("--backfill", action="store_true", help="leave the latest pointer alone")
+    for sub in (scraping, building):
+        sub.add_argument("--timeout", type=seconds, default=300, metavar="SECONDS", help="default: 300")
+        sub.add_argument("--verbose", action="store_true", help="log each step to standard error")
+
+
+def _day(text: str) -> date:
+    from collector.toastmasters.periods import parse_day
+
+    try:
+        return parse_day(text)
+    except ValueError as error:
+        raise ArgumentTypeError(str(error)) from None
+
+
+def _districts(text: str) -> tuple[str, ...]:
+    from collector.toastmasters.districts import district_ids
+
+    try:
+        return district_ids(text.replace(",", " ").split())
+    except ValueError as error:
+        raise ArgumentTypeError(str(error)) from None
