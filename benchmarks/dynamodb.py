@@ -71,7 +71,7 @@ def main(rounds: int) -> None:
             ),
             *(
                 verdict(
-                    f"Bill: {case.lower()}",
+                    f"Bill: {case}",
                     bills[case, "Collector"].dollars / bills[case, "loop"].dollars,
                     most=most,
                 )

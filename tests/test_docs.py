@@ -7,7 +7,8 @@ import pytest
 
 import collector
 from collector.cli.main import build_parser
-from collector.config.definition import Settings, keys_of
+from collector.config.definition import keys_of, shared_keys
+from collector.config.file import _SECTIONS
 from collector.connectors.registry import _BUILT_IN, Registry
 from collector.model.errors import SourceErrorKind
 from tools.support import ROOT
@@ -22,19 +23,26 @@ CODE_WORDS = {
 }
 
 
+def words_of(parser):
+    yield from parser._option_string_actions
+    for commands in parser._subparsers._group_actions if parser._subparsers else ():
+        for name, command in commands.choices.items():
+            yield from (name, *words_of(command))
+
+
 def test_every_command_and_flag():
-    (commands,) = build_parser()._subparsers._group_actions
-    flags = {flag for parser in commands.choices.values() for flag in parser._option_string_actions}
-    assert {*commands.choices, *flags} - {"-h", "--help"} - CODE_WORDS == set()
+    assert set(words_of(build_parser())) - {"-h", "--help"} - CODE_WORDS == set()
 
 
 def test_every_connector_key_parameter_kind_and_public_name():
-    keys = {key for name in _BUILT_IN for key in keys_of(Registry().find(name))} | keys_of(Settings)
+    keys = {key for name in _BUILT_IN for key in keys_of(Registry().find(name))} | shared_keys()
     names = {
         *_BUILT_IN,
         *keys,
         *load_template()["Parameters"],
         *get_args(SourceErrorKind),
+        *_SECTIONS,
+        "url_lists",
         *collector.__all__,
     }
     assert names - CODE_WORDS == set()

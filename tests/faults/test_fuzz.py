@@ -12,8 +12,10 @@ from collector.connectors.formats.cutting import cut_json, cut_xml
 from collector.connectors.formats.dates import AmbiguousDate, read_time
 from collector.fetch.rate import parse_rate
 from collector.fetch.retry import retry_after_seconds
+from collector.model.errors import SourceError
 from collector.model.fields import field_paths
 from collector.model.times import format_duration, format_time, parse_duration, parse_time
+from collector.toastmasters.reports import PAYMENTS, read_table
 
 thoroughly = settings(max_examples=300)
 
@@ -96,3 +98,12 @@ def test_cutting_nothing_changes_nothing(text):
     for cut in (cut_json, cut_xml):
         with suppress(ValueError):
             assert cut(text.encode(), field_paths(["absent"]), set()).strip() == text.encode().strip()
+
+
+@thoroughly
+@given(text_of("Month of ", "As of ", "Oct", "SEPTEMBER", "11/08/2023", "2/30/24", "0/0/0000", *'/,"\n '))
+def test_footers(text):
+    export = f'"District","Club","Total to Date"\r\n"61","7","20"\r\n{text}'.encode()
+    with suppress(SourceError):
+        footer = read_table(PAYMENTS, export, "61").footer
+        assert footer is None or (1 <= footer.month <= 12 and str(footer.as_of.year)[-2:] in text)

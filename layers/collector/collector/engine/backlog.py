@@ -88,7 +88,11 @@ class Backlog:
         return [job for jobs in queues for job in jobs.copy()]
 
     def has_waiting(self) -> bool:
-        return bool(self._ready or self._again or self._at_hosts)
+        return self.needs_workers() or bool(self._at_hosts)
+
+    def needs_workers(self) -> bool:
+        """Those that wait for a host would gain nothing if a long source gave way."""
+        return bool(self._ready or self._again)
 
     def _fill(self) -> bool:
         """One is always kept ready, so that whether any wait is known without a read."""

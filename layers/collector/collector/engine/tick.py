@@ -123,7 +123,7 @@ class Tick:
             if (task := job.wanted.task) and task.not_before:
                 early = (task.not_before - self._runtime.clock()).total_seconds()
                 self._budget.deadline.sleep(min(early, _LONGEST_WAIT_FOR_A_TURN))
-            run.execute(others_are_waiting=self._backlog.has_waiting)
+            run.execute(others_are_waiting=self._backlog.needs_workers)
         except HostIsBusy as busy:
             self._backlog.set_aside(job, busy.host)
         except OutOfTime:

@@ -19,11 +19,12 @@ from collector.stores.protocols import Succession, Written
 T = TypeVar("T")
 
 _LOOKUP_BATCH = 100
-_WRITES_AT_ONCE = 8
+_WRITES_AT_ONCE = 16
 # The second clause of each is for the SDK's retry after a lost reply, which meets its own write.
 _IS_NEW_OR_MINE = "attribute_not_exists(source_id) OR event_id = :mine"
 _IS_OLD_OR_MINE = "event_id = :old OR event_id = :mine"
 _KEYS_ONLY: Record = {"ProjectionExpression": "source_id, source_item_id"}
+_IDS_ONLY: Record = {"ProjectionExpression": "source_item_id"}
 _STATUSES: Record = {
     "ProjectionExpression": "source_item_id, #type",
     "ExpressionAttributeNames": {"#type": "type"},
@@ -58,7 +59,7 @@ class DynamoListings:
         return {
             by_key[found["source_item_id"]]
             for start in range(0, len(keys), _LOOKUP_BATCH)
-            for found in self._table.get_many(keys[start : start + _LOOKUP_BATCH], deadline, **_KEYS_ONLY)
+            for found in self._table.get_many(keys[start : start + _LOOKUP_BATCH], deadline, **_IDS_ONLY)
         }
 
     def heads(self, source_id: str, keys: Sequence[str], deadline: Deadline) -> list[Listing]:
