@@ -121,7 +121,37 @@ def test_a_build_that_stops_at_any_call_leaves_a_snapshot_whole_or_absent(new_us
         assert whole_snapshot(user) == 2 or user.latest is None
         finish_publishing(user.archive)
         found.add((whole_snapshot(user), user.latest))
-    assert found == {(3 if is_built else None, None), (2, DAY)}
+        assert (user.refresh().code, whole_snapshot(user), user.latest) == (0, 2, DAY)
+    assert found == {(3 if is_built else None, None), (2, None), (2, DAY)}
+
+
+@pytest.mark.parametrize("is_built", [False, True])
+def test_a_build_that_reports_failure_is_never_published(new_user, is_built):
+    user, results = new_user(), []
+    user.configure(["07"])
+    if is_built:
+        user.scrape()
+        user.refresh("--backfill")
+    user.dashboard.members = (1, 2)
+    user.scrape("--force")
+    for _ in at_every_moment(user, lambda: results.append(user.refresh()), fail):
+        finish_publishing(user.archive)
+        before = 3 if is_built else None
+        assert whole_snapshot(user) == (before if results[-1].code == 2 else 2)
+        assert results[-1].code != 0 or user.latest == DAY
+
+
+def test_a_summary_of_a_new_month_and_its_first_district_are_one_commit(new_user):
+    user = new_user()
+    user.configure(["07"])
+    user.dashboard.closing_days = 25
+    user.scrape(day=None)
+    user.dashboard.closing_days = 10
+    found = set()
+    for _ in at_every_moment(user, lambda: user.scrape("--force", day=None), die):
+        cache = Cache(user.archive, user.dashboard.today)
+        found.add((cache.summary().footer.month, cache.has("07")))
+    assert found == {(2, True), (3, True)}
 
 
 @pytest.mark.parametrize("other_part", ["a", "b"])
@@ -135,7 +165,7 @@ def test_a_writer_that_is_overtaken_at_any_call_mixes_nothing(other_part):
                 "commits": record.get("commits", 0) + 1,
             }, move
 
-        Ledger(archive, "x/record").commit(part, plan, utc_now())
+        Ledger(archive, "x/record").commit([part], plan, utc_now())
 
     for moment in count():
         archive = ScratchArchive()

@@ -155,7 +155,58 @@ def test_a_forced_summary_of_another_month_leaves_no_mixed_snapshot(user):
     user.scrape("--force", "--districts", "07", day=None)
     result = user.refresh(day=None).json
     assert (result["districtsIncluded"], "is for 2026-02" in result["errors"][0]) == (["07"], True)
+    assert "scrape --force" in result["errors"][0]
     assert user.scrape(day=None).json["districts"]["succeeded"] == 1
+
+
+def test_a_forced_summary_of_another_month_is_not_kept_without_a_district(user):
+    user.dashboard.closing_days = 25
+    user.scrape(day=None)
+    before = user.cached(TODAY)
+    user.dashboard.closing_days = 10
+    user.dashboard.faults = dict.fromkeys(["07", "61"], Reply(status=404))
+    assert (user.scrape("--force", day=None).code, user.cached(TODAY)) == (2, before)
+    result = user.refresh(day=None).json
+    assert (result["status"], result["snapshotId"]) == ("success", "2026-02-28")
+
+
+def test_a_corrupt_summary_whose_month_has_passed_is_mended_with_its_districts(user):
+    user.dashboard.closing_days = 25
+    user.scrape(day=None)
+    user.dashboard.closing_days = 10
+    user.archive.put(f"raw-csv/{TODAY}/all-districts.csv", b"noise")
+    assert (user.scrape(day=None).json["districts"]["succeeded"], user.refresh(day=None).code) == (2, 0)
+
+
+def test_daily_figures_are_a_warning_where_finals_were_wanted_and_never_mix_with_them(user):
+    day, dashboard = "2023-06-30", user.dashboard
+    dashboard.faults[None] = lambda ask: dashboard.properly(ask) if ask.as_of else Reply(status=404)
+    for result in (user.scrape(day=day), user.scrape(day=day)):
+        (warning,) = result.json["warnings"]
+        assert (result.code, "final figures were not obtained" in warning, warning in result.err) == (
+            0,
+            True,
+            True,
+        )
+    dashboard.faults = {}
+    assert "warnings" not in user.scrape("--force", "--districts", "61", day=day).json
+    result = user.refresh(day=day).json
+    assert (result["status"], result["districtsIncluded"]) == ("partial", ["61"])
+    assert "has the daily figures, and the summary the final ones" in result["errors"][0]
+    assert (user.scrape(day=day).json["districts"]["succeeded"], user.refresh(day=day).code) == (1, 0)
+
+
+def test_a_summary_that_is_a_day_newer_leaves_the_districts_cached(user):
+    user.scrape(day=None)
+    user.dashboard.faults = dict.fromkeys([None, "07"], lambda ask: user.dashboard.export(ask, 3, TODAY))
+    assert user.scrape("--force", "--districts", "07", day=None).code == 0
+    assert (user.scrape(day=None).json["districts"]["skipped"], user.refresh(day=None).code) == (2, 0)
+
+
+def test_the_month_before_is_tried_for_districts_if_the_summary_has_no_footer(user):
+    user.dashboard.faults[None] = user.dashboard.export
+    assert user.scrape(day="2026-03-05").code == 0
+    assert user.refresh(day="2026-03-05").json["snapshotId"] == "2026-02-28"
 
 
 def test_districts_and_reports_are_fetched_side_by_side(user):

@@ -127,7 +127,6 @@ def test_a_partial_cache_makes_a_partial_snapshot_which_is_not_the_latest_succes
 @pytest.mark.parametrize("harm", ["put", "delete"])
 def test_a_corrupt_file_is_left_out_until_a_scrape_mends_it(user, harm, name, included, has_rankings):
     user.scrape()
-    user.refresh()
     key = f"raw-csv/{DAY}/{name}"
     user.archive.put(key, b"noise") if harm == "put" else user.archive.delete(key)
     result = user.refresh()
@@ -181,3 +180,34 @@ def test_a_write_failure_makes_no_snapshot(user, obstacle):
     result = user.refresh()
     assert (result.code, result.json["status"], "could not" in result.err) == (2, "failed", True)
     assert (user.snapshot(), user.snapshot("district_07"), user.latest) == (None, None, None)
+
+
+def test_an_unreadable_optional_cell_is_null_with_a_warning(user):
+    rows = club_rows("districtperformance", "07", [20] * 5)
+    for row in rows:
+        row["Charter Date/Suspend Date"] = "Susp 03/2026"
+    user.dashboard.faults["07", "districtperformance"] = to_csv(rows, FOOTER)
+    user.scrape()
+    result, district = user.refresh(), user.snapshot("district_07")
+    assert (result.code, district["clubs"][0]["suspendDate"], district["clubs"][0]["totalPayments"]) == (
+        0,
+        None,
+        40,
+    )
+    first, _, _, rest = result.json["warnings"]
+    assert "district-performance_07.csv: row 1: Charter Date/Suspend Date is 'Susp 03/2026'" in first
+    assert (first in result.err, "2 more" in rest, len(district["warnings"])) == (True, True, 5)
+
+
+@pytest.mark.parametrize(
+    ("districts", "code", "failed"),
+    [(["07", "61"], 0, []), (["07", "61", "F"], 1, ["F"]), ("all", 1, ["all"])],
+)
+def test_cached_districts_are_skipped_though_the_summary_cannot_be_had(user, districts, code, failed):
+    user.scrape()
+    user.configure(districts)
+    user.archive.put(f"raw-csv/{DAY}/all-districts.csv", b"noise")
+    user.dashboard.faults[None] = Reply(status=404)
+    result = user.scrape()
+    assert (result.code, result.json["districts"]["skipped"], list(errors_of(result))) == (code, 2, failed)
+    assert "gave no summary" in result.err

@@ -77,10 +77,21 @@ def test_clubs_that_await_alignment_have_a_division_and_area_too():
     ]
 
 
-def test_a_repeated_row_counts_once_unless_it_disagrees():
+def test_of_rows_that_repeat_a_club_the_first_counts():
     assert normalise("07", reports(lambda rows: rows * 2)) == normalise("07", reports())
-    with pytest.raises(BadReport, match="row 4 repeats 00000001"):
-        normalise("07", reports(lambda rows: [*rows, rows[0] | {"Area": "99"}]))
+    district = normalise("07", reports(lambda rows: [*rows, rows[0] | {"Area": "99"}]))
+    assert district["clubs"] == normalise("07", reports())["clubs"]
+    assert "club-performance_07.csv: row 4 repeats 00000001" in district["warnings"][0]
+
+
+def test_a_division_report_needs_only_one_column_that_tells_it_from_the_others():
+    files = reports()
+    files[DIVISIONS] = files[DIVISIONS].replace(b"Area Club Base", b"Renamed")
+    area = normalise("07", files)["areas"][0]
+    assert (area["clubBase"], area["paidClubs"]) == (None, 3)
+    for other in (CLUBS, PAYMENTS):
+        with pytest.raises(BadReport, match="not the divisionperformance report"):
+            read_table(DIVISIONS, files[other])
 
 
 @pytest.mark.parametrize(

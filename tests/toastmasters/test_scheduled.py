@@ -117,6 +117,22 @@ def test_the_function_builds_the_date_it_is_given_or_else_the_newest(aws_user, m
     }
 
 
+def test_the_function_also_builds_the_date_before_until_that_is_complete(aws_user):
+    aws_user.scrape("--districts", "07")
+    aws_user.scrape("--districts", "07", day="2023-11-21")
+    aws_user.archive.put("raw-csv/2999-01-01/metadata.json", b"")
+    assert (snapshot.handler(SCHEDULED, CONTEXT)["date"], aws_user.snapshot()["status"]) == (
+        "2023-11-21",
+        "partial",
+    )
+    aws_user.scrape()
+    snapshot.handler(SCHEDULED, CONTEXT)
+    complete = aws_user.snapshot()
+    assert (complete["status"], aws_user.latest) == ("success", DAY)
+    snapshot.handler(SCHEDULED, CONTEXT)
+    assert aws_user.snapshot() == complete
+
+
 @pytest.mark.parametrize(
     ("event", "said"),
     [

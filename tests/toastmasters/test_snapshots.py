@@ -4,6 +4,7 @@ from datetime import date, timedelta
 
 import pytest
 
+from collector.model.errors import StoreError
 from tests.toastmasters.conftest import DAY
 
 
@@ -76,3 +77,50 @@ def test_building_again_rewrites_only_what_is_damaged(user):
     user.refresh()
     names = {key.rpartition("/")[2] for key in written if key.startswith("snapshots/")}
     assert (names, members_in(user, DAY)) == ({"district_07.json", "metadata.json"}, 20)
+
+
+def published(user):
+    return {key: data for key, data in user.archive.items() if key.startswith("snapshots/")}
+
+
+@pytest.mark.parametrize("day", ["2026-01-06", "2026-01-07", "2026-01-08"])
+def test_a_partial_build_never_replaces_a_complete_snapshot(user, day):
+    build(user, "2026-01-07")
+    before = published(user)
+    user.scrape(day=day)
+    user.archive.put(f"raw-csv/{day}/club-performance_61.csv", b"noise")
+    result = user.refresh(day=day)
+    said = result.json
+    assert (result.code, said["status"], said["districtsIncluded"]) == (1, "partial", ["07"])
+    assert (said["districtsMissing"], "is corrupt" in said["errors"][0]) == (["61"], True)
+    assert said["supersededBy"] == {
+        "status": "success",
+        "cacheDate": "2026-01-07",
+        "collectionDate": "2026-01-07",
+    }
+    assert "2025-12-31 stays" in result.err
+    assert (published(user), user.latest) == (before, "2025-12-31")
+
+
+@pytest.mark.parametrize("is_built", [False, True])
+def test_a_move_that_fails_is_undone_and_holds_up_no_other_date(user, is_built):
+    def refuse(key, *arguments):
+        if key == f"snapshots/{DAY}/district_61.json":
+            raise StoreError("no space left")
+        return swap(key, *arguments)
+
+    if is_built:
+        build(user, DAY)
+    before, swap = published(user), user.archive.swap
+    user.archive.swap = refuse
+    assert (build(user, DAY, members=[1]).json["status"], published(user)) == ("failed", before)
+    assert (build(user, "2023-11-21").code, user.latest) == (0, "2023-11-21")
+    user.archive.swap = swap
+    user.refresh(day="2023-11-21")
+    assert (user.snapshot() and members_in(user, DAY)) == (20 if is_built else None)
+
+
+def test_the_pointer_never_moves_to_a_day_after_today(user):
+    user.dashboard.faults = dict.fromkeys([None, "07", "61"], user.dashboard.export)
+    assert (build(user, "2062-03-05").code, user.latest) == (0, None)
+    assert (build(user, None).code, user.latest) == (0, str(user.dashboard.today))

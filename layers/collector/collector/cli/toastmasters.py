@@ -61,11 +61,11 @@ def scrape(args: Namespace) -> int:
     for failure in summary["errors"]:
         districts_by_error.setdefault(failure["error"], []).append(failure["districtId"])
     _print_errors([f"{', '.join(districts)}: {error}" for error, districts in districts_by_error.items()])
+    _print_warnings(summary.get("warnings", []))
     return INTERRUPTED if deadline.cancelled else EXIT_CODES[summary["status"]]
 
 
 def status(args: Namespace) -> int:
-
     districts, errors = None, []
     try:
         districts = _configuration(args).districts
@@ -89,7 +89,6 @@ def status(args: Namespace) -> int:
 
 
 def refresh(args: Namespace) -> int:
-
     build = Build(
         deadline=Deadline(args.timeout),
         districts=_configuration(args).districts,
@@ -105,16 +104,20 @@ def refresh(args: Namespace) -> int:
         build.errors.append(str(error))
     result, snapshot = build.as_json(), build.snapshot
     print_json(result)
-    if snapshot and _is_for_a_person(args):
+    if snapshot and not build.superseded_by and _is_for_a_person(args):
         _print_top(read_file(build.archive, snapshot.snapshot_id, RANKINGS).get("rankings", []))
     _print_errors(build.errors)
-    if snapshot and snapshot.cache_date != build.day:
-        note(f"The snapshot {snapshot.snapshot_id} stays: it was collected on {snapshot.collection_date}.")
+    _print_warnings(build.warnings)
+    if kept := build.superseded_by:
+        quality = " and is complete" if kept.status == "success" else ""
+        note(
+            f"The snapshot {kept.snapshot_id} stays: it was collected on {kept.collection_date}{quality}. "
+            "This build was not written."
+        )
     return EXIT_CODES[result["status"]]
 
 
 def _configuration(args: Namespace) -> Configuration:
-
     registry = registry_for(args.config)
     if not is_stack(args.store):
         return configuration_in(load_sources(args.config, registry), registry, str(args.config))
@@ -147,6 +150,10 @@ def _print_top(rankings: list[dict[str, Any]]) -> None:
         say()
         rows = [[district[field] for field in _RANKING_COLUMNS.values()] for district in rankings[:_TOP]]
         print_table(list(_RANKING_COLUMNS), rows)
+
+
+def _print_warnings(warnings: list[str]) -> None:
+    _print_errors([f"warning: {warning}" for warning in warnings])
 
 
 def _print_errors(errors: list[str]) -> None:

@@ -14,12 +14,19 @@ from collector.toastmasters import snapshots
 from collector.toastmasters.cache import Cache, Metadata, Unusable, cached_dates, checksum, folder_of
 from collector.toastmasters.documents import FORMAT, to_json
 from collector.toastmasters.normalise import normalise
-from collector.toastmasters.periods import Month
 from collector.toastmasters.ranking import rank
 from collector.toastmasters.reports import SUMMARY
 from collector.toastmasters.snapshots import Manifest
 
 _MOST_DATES_LISTED = 60
+_MOST_WARNINGS_OF_A_DISTRICT = 3
+
+
+def has_complete_snapshot(archive: Archive, day: date) -> bool:
+    """Whether the snapshot that this date's cache would make is there, and lacks nothing."""
+    raw = Cache(archive, day).metadata
+    snapshot = snapshots.read_manifest(archive, raw.snapshot_id) if raw else None
+    return snapshot is not None and snapshot.status == "success"
 
 
 @dataclass(kw_only=True)
@@ -33,9 +40,11 @@ class Build:
     backfill: bool = False
     log: Callable[[str], None] = lambda message: None
 
-    # What `run` comes to: the snapshot that stands, if any, and what went wrong.
+    # What `run` comes to: this build, if it got that far, and the snapshot that stays in its place, if any.
     snapshot: Manifest | None = field(default=None, init=False)
+    superseded_by: Manifest | None = field(default=None, init=False)
     errors: list[str] = field(default_factory=list, init=False)
+    warnings: list[str] = field(default_factory=list, init=False)
 
     def __post_init__(self) -> None:
         self._began = time.monotonic()
@@ -55,21 +64,34 @@ class Build:
 
     def as_json(self) -> dict[str, Any]:
         snapshot = self.snapshot
-        return {
+        result = {
             "success": snapshot is not None,
             **({"snapshotId": snapshot.snapshot_id.isoformat()} if snapshot else {}),
             "date": self.day.isoformat(),
             "districtsIncluded": snapshot.districts_included if snapshot else [],
             "districtsMissing": snapshot.districts_missing if snapshot else list(self.districts or ()),
-            "status": snapshot.status if snapshot else "failed",
+            "status": self._status(),
             "errors": self.errors,
             "duration_ms": round((time.monotonic() - self._began) * 1000),
         }
+        if self.warnings:
+            result["warnings"] = self.warnings
+        if other := self.superseded_by:
+            result["supersededBy"] = {
+                "status": other.status,
+                "cacheDate": other.cache_date.isoformat(),
+                "collectionDate": other.collection_date.isoformat(),
+            }
+        return result
+
+    def _status(self) -> str:
+        if self.snapshot is None:
+            return "failed"
+        # Even a complete snapshot has an error if the pointer could not be written.
+        return "partial" if self.errors else self.snapshot.status
 
     def _build(self, cache: Cache, raw: Metadata) -> None:
-        # A closing period's figures are the last word on the month before, so they take its last day.
-        is_closing = raw.is_closing_period and raw.data_month
-        snapshot_id = Month.parse(str(raw.data_month)).last_day if is_closing else self.day
+        snapshot_id = raw.snapshot_id
         listed = self._add_rankings(cache, snapshot_id)
         self.districts = self.districts or listed or cache.districts
         included = [district for district in self.districts if self._add(cache, district, snapshot_id)]
@@ -89,13 +111,15 @@ class Build:
             is_closing_period=raw.is_closing_period,
             districts_included=included,
             districts_missing=missing,
-            errors=self.errors,
+            errors=list(self.errors),
+            warnings=self.warnings,
             checksums={name: checksum(data) for name, data in self._files.items()},
         )
         self.deadline.check()
-        self.snapshot = snapshots.publish(
-            self.archive, manifest, self._files, now, moves_pointer=not self.backfill
-        )
+        standing = snapshots.publish(self.archive, manifest, self._files, now)
+        self.snapshot, self.superseded_by = manifest, None if standing is manifest else standing
+        if not self.backfill:
+            snapshots.advance_pointer(self.archive, standing, now.date())
 
     def _add_rankings(self, cache: Cache, snapshot_id: date) -> list[str]:
         """Returns the summary's districts, if it can be read."""
@@ -115,12 +139,22 @@ class Build:
         self.deadline.check()
         try:
             if files := cache.read(district):
-                self._add_file(snapshots.district_file(district), snapshot_id, normalise(district, files))
+                content = normalise(district, files)
+                self._add_file(snapshots.district_file(district), snapshot_id, content)
+                self._add_warnings(district, content["warnings"])
                 return True
             self.log(f"district {district} is not cached")
         except (Unusable, SourceError) as error:
             self.errors.append(f"district {district} was skipped: {error}")
         return False
+
+    def _add_warnings(self, district: str, warnings: Sequence[str]) -> None:
+        """A column that changes its form has one for every club."""
+        self.warnings += warnings[:_MOST_WARNINGS_OF_A_DISTRICT]
+        if more := len(warnings[_MOST_WARNINGS_OF_A_DISTRICT:]):
+            self.warnings.append(
+                f"district {district} has {more:,} more, in {snapshots.district_file(district)}"
+            )
 
     def _add_file(self, name: str, snapshot_id: date, content: dict[str, Any]) -> None:
         """With no time in it, so that building again from the same cache rewrites nothing."""

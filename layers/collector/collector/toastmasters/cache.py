@@ -39,6 +39,7 @@ class File(_Stored):
     size: int
     fetched_at: str
     data_month: _MonthText | None = None
+    is_final: bool = False
 
 
 class Integrity(_Stored):
@@ -73,6 +74,13 @@ class Metadata(_Stored, kw_only=True):
         if not (self.data_month and self.as_of):
             return Edition(self.query, None)
         return Edition(self.query, Footer(Month.parse(self.data_month).number, self.as_of))
+
+    @property
+    def snapshot_id(self) -> date:
+        """A closing period's figures are the last word on the month before, so they take its last day."""
+        return (
+            Month.parse(self.data_month).last_day if self.is_closing_period and self.data_month else self.day
+        )
 
 
 def checksum(data: bytes) -> str:
@@ -133,24 +141,49 @@ class Cache:
         except Unusable:
             return False
 
+    def would_outdate(self, edition: Edition) -> bool:
+        """Whether a summary of that edition would put districts out of step that now count."""
+        if not (raw := self.metadata):
+            return False
+        names = (report.file_name(district) for district in self.districts for report in reports_of(district))
+        files = (raw.files[name] for name in names if name in raw.files)
+        return any(
+            _mismatch(file, edition, self.day) and not _mismatch(file, raw.edition, self.day)
+            for file in files
+        )
+
     def keep(
-        self, district: str | None, tables: Mapping[Report, Table], query: Query, now: datetime, hits: int = 0
+        self,
+        tables: Mapping[str | None, Mapping[Report, Table]],
+        edition: Edition,
+        now: datetime,
+        hits: int = 0,
     ) -> None:
-        """Caches them all or none. `hits` is how many files were found cached since the last call."""
-        named = {report.file_name(district): table for report, table in tables.items()}
+        """Caches them all or none. `tables` is by district, and `edition` is that of their summary.
+
+        `hits` is how many files were found cached since the last call.
+        """
+        named = {
+            report.file_name(district): table
+            for district, reports in tables.items()
+            for report, table in reports.items()
+        }
+        files = {name: _file(table, edition, self.day, now) for name, table in named.items()}
+        sums = {name: checksum(table.content) for name, table in named.items()}
+        footer = edition.footer if None in tables else None
+        footer = footer or next((table.footer for table in named.values() if table.footer), None)
         move = Move({f"{self._folder}/{name}": table.content for name, table in named.items()})
         for key in move.files:
             self._archive.get(key)  # a name that cannot be used should fail now, not after the commit
 
         def plan(record: Document) -> tuple[Document, Move]:
             old = _metadata_in(record)
-            footer = next((table.footer for table in tables.values() if table.footer), None)
-            edition = Edition(query, footer)
-            if old and district:  # the summary sets the edition, as far as it can
-                edition = Edition(old.query, old.edition.footer or footer)
-            return msgspec.to_builtins(_with_files(old, self.day, edition, named, now, hits)), move
+            standing = Edition(edition.query, footer)
+            if old and None not in tables:  # the summary sets the edition, as far as it can
+                standing = Edition(old.query, old.edition.footer or footer)
+            return msgspec.to_builtins(_with_files(old, self.day, standing, files, sums, now, hits)), move
 
-        self._ledger.commit(district or SUMMARY.stem, plan, now)
+        self._ledger.commit([district or SUMMARY.stem for district in tables], plan, now)
         self.metadata = _metadata_in(self._ledger.read())
 
     def _verified(self, name: str, metadata: Metadata) -> bytes:
@@ -160,9 +193,9 @@ class Cache:
             raise Unusable(f"{key} is missing")
         if checksum(data) != metadata.integrity.checksums.get(name):
             raise Unusable(f"{key} is corrupt: its checksum is not the one in metadata.json")
-        month = metadata.files[name].data_month
-        if month and metadata.data_month and month != metadata.data_month:
-            raise Unusable(f"{key} is for {month}, and the summary, fetched since, for {metadata.data_month}")
+        is_summary = name == SUMMARY.file_name(None)
+        if not is_summary and (mismatch := _mismatch(metadata.files[name], metadata.edition, self.day)):
+            raise Unusable(f"{key} {mismatch}. Run: collector toastmasters scrape --force --date {self.day}")
         return data
 
 
@@ -173,25 +206,45 @@ def _metadata_in(record: Document) -> Metadata | None:
         return None
 
 
-def _with_files(
-    old: Metadata | None, day: date, edition: Edition, tables: Mapping[str, Table], now: datetime, hits: int
-) -> Metadata:
-    def month_of(footer: Footer | None) -> str | None:
-        return str(footer.data_month(day)) if footer else None
+def _month_of(footer: Footer | None, day: date) -> str | None:
+    return str(footer.data_month(day)) if footer else None
 
-    files, checksums = (dict(old.files), dict(old.integrity.checksums)) if old else ({}, {})
+
+def _file(table: Table, summary: Edition, day: date, now: datetime) -> File:
+    is_final = Edition(summary.query, table.footer or summary.footer).is_final(day)
+    return File(len(table.content), format_time(now), _month_of(table.footer, day), is_final)
+
+
+def _mismatch(file: File, summary: Edition, day: date) -> str | None:
+    """Why the two cannot share a snapshot. Daily figures of one month can, though a day or so apart."""
+    month = _month_of(summary.footer, day)
+    if file.data_month and month and file.data_month != month:
+        return f"is for {file.data_month}, and the summary, fetched since, for {month}"
+    if file.is_final != summary.is_final(day):
+        ours, theirs = ("final", "daily") if file.is_final else ("daily", "final")
+        return f"has the {ours} figures, and the summary the {theirs} ones"
+    return None
+
+
+def _with_files(
+    old: Metadata | None,
+    day: date,
+    edition: Edition,
+    new: dict[str, File],
+    sums: dict[str, str],
+    now: datetime,
+    hits: int,
+) -> Metadata:
+    files, checksums = (old.files | new, old.integrity.checksums | sums) if old else (new, sums)
     stats = old.download_stats if old else DownloadStats(0, 0, 0)
-    misses = len(tables.keys() - files.keys())
-    for name, table in tables.items():
-        files[name] = File(len(table.content), format_time(now), month_of(table.footer))
-        checksums[name] = checksum(table.content)
+    misses = len(files) - (len(old.files) if old else 0)
     footer = edition.footer
     return Metadata(
         format=FORMAT,
         day=day,
         fetched_at=format_time(now),
         source=_SOURCE,
-        data_month=month_of(footer),
+        data_month=_month_of(footer, day),
         is_closing_period=footer.month != day.month if footer else None,
         as_of=footer.as_of if footer else None,
         # A year's final figures are as of their download, which puts them after every closing day.
@@ -199,7 +252,7 @@ def _with_files(
         query=edition.query,
         integrity=Integrity(len(files), sum(file.size for file in files.values()), checksums),
         download_stats=DownloadStats(
-            stats.cache_hits + hits, stats.cache_misses + misses, stats.downloads + len(tables)
+            stats.cache_hits + hits, stats.cache_misses + misses, stats.downloads + len(new)
         ),
         files=files,
     )

@@ -6,7 +6,7 @@ nobody holds a lock and nobody has to survive.
 """
 
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from datetime import datetime, timedelta
 
@@ -33,7 +33,6 @@ class Move(msgspec.Struct):
 class _Stage(msgspec.Struct):
     format: int
     ledger: str
-    part: str
     move: Move
 
 
@@ -47,61 +46,95 @@ class Ledger:
     def read(self) -> Document:
         """Finishes what moves it can. The files of one that it cannot will fail their checks."""
         _, record, stages = self._load()
-        for part, stage in stages.items():
+        for stage in dict.fromkeys(stages.values()):
             with suppress(StoreError):
-                self._finish(part, stage)
+                self._finish(stage)
         return record
 
-    def commit(self, part: str, plan: Callable[[Document], tuple[Document, Move]], now: datetime) -> None:
-        """`plan` makes the next record and its files from the present one, again if another comes first."""
+    def commit(
+        self,
+        parts: Collection[str],
+        plan: Callable[[Document], tuple[Document, Move]],
+        now: datetime,
+        *,
+        undoes: bool = False,
+    ) -> None:
+        """`plan` makes the next record and its files from the present one, again if another comes first.
+
+        A move that fails is left for the next comer to finish, or with `undoes` its files are put back.
+        """
         while True:
             seen, record, stages = self._load()
-            if part in stages:
-                self._finish(part, stages[part])
+            if earlier := next((stages[part] for part in parts if part in stages), None):
+                self._finish(earlier)
                 continue
             record, move = plan(record)
-            stage = f"{now.timestamp():.0f}-{secrets.token_hex(8)}"
-            staged = msgspec.msgpack.encode(_Stage(FORMAT, self._key, part, move))
-            self._archive.put(f"{_STAGES}/{stage}", staged)
-            if self._save(seen, record, stages | {part: stage}) or self._is_due(part, stage):
-                self._finish(part, stage, move)
-                return
-            self._archive.delete(f"{_STAGES}/{stage}")
+            undo = Move({key: self._archive.get(key) for key in move.files}, move.interim) if undoes else None
+            stage = self._stage(move, now)
+            try:
+                if self._save(seen, record, stages | dict.fromkeys(parts, stage)) or self._is_due(stage):
+                    self._move(move, stage)
+                    break
+            except StoreError:
+                if undo:
+                    with suppress(StoreError):  # the first failure is the one to report
+                        self._withdraw(stage, undo, now)
+                raise
+            self._discard(stage)
+        with suppress(StoreError):  # the change is whole, and the next comer will do this
+            self._hand_over(stage, None)
 
-    def _finish(self, part: str, stage: str, move: Move | None = None) -> None:
+    def _stage(self, move: Move, now: datetime) -> str:
+        stage = f"{now.timestamp():.0f}-{secrets.token_hex(8)}"
+        self._archive.put(f"{_STAGES}/{stage}", msgspec.msgpack.encode(_Stage(FORMAT, self._key, move)))
+        return stage
+
+    def _withdraw(self, stage: str, undo: Move, now: datetime) -> None:
+        """The undoing is committed like any move, so whoever comes next finishes it and not the original."""
+        successor = self._stage(undo, now)
+        self._hand_over(stage, successor)
+        self._finish(successor, undo)
+
+    def _finish(self, stage: str, move: Move | None = None) -> None:
         if move is None and (found := _load_stage(self._archive, stage)):
             move = found.move
         if move:  # or else another has finished it, or the work folder was emptied
-            self._move(move, lambda: self._is_due(part, stage))
+            self._move(move, stage)
+        self._hand_over(stage, None)
+
+    def _hand_over(self, stage: str, successor: str | None) -> None:
+        """Gives the parts that a stage still holds to another, or frees them."""
         while True:
             seen, record, stages = self._load()
-            if stages.pop(part, None) != stage or self._save(seen, record, stages):
+            after = {part: successor if held == stage else held for part, held in stages.items()}
+            if after == stages or self._save(seen, record, {part: by for part, by in after.items() if by}):
                 break
-        with suppress(StoreError):  # the change is whole, and a sweep will do this
+        self._discard(stage)
+
+    def _discard(self, stage: str) -> None:
+        with suppress(StoreError):  # a sweep will do it
             self._archive.delete(f"{_STAGES}/{stage}")
 
-    def _move(self, move: Move, is_due: Callable[[], bool]) -> None:
+    def _move(self, move: Move, stage: str) -> None:
         for key, data in move.interim.items():
-            self._place(key, data, is_due, unless=(None, move.files[key]))
+            self._place(key, data, stage, unless=(None, move.files[key]))
         for key, content in move.files.items():
             if content is not None:
-                self._place(key, content, is_due)
-            elif is_due():
+                self._place(key, content, stage)
+            elif self._is_due(stage):
                 self._archive.delete(key)
 
-    def _place(
-        self, key: str, data: bytes, is_due: Callable[[], bool], unless: tuple[bytes | None, ...] = ()
-    ) -> None:
+    def _place(self, key: str, data: bytes, stage: str, unless: tuple[bytes | None, ...] = ()) -> None:
         """Looks at the file before the record. A mover that is overtaken after that loses its swap."""
         while True:
             seen = self._archive.get_tagged(key)
             if (seen.data if seen else None) in (data, *unless):
                 return
-            if not is_due() or self._archive.swap(key, seen, data):
+            if not self._is_due(stage) or self._archive.swap(key, seen, data):
                 return
 
-    def _is_due(self, part: str, stage: str) -> bool:
-        return self._load()[2].get(part) == stage
+    def _is_due(self, stage: str) -> bool:
+        return stage in self._load()[2].values()
 
     def _load(self) -> tuple[Tagged | None, Document, dict[str, str]]:
         seen = self._archive.get_tagged(self._key)
@@ -119,7 +152,8 @@ class Ledger:
                 staged_at = name.partition("-")[0]
                 is_old = staged_at.isdecimal() and int(staged_at) < (now - _ABANDONED_AFTER).timestamp()
                 if is_old and (stage := _load_stage(archive, name)):
-                    cls(archive, stage.ledger)._finish(stage.part, name, stage.move)
+                    with suppress(StoreError):  # one that is stuck must not shield the rest
+                        cls(archive, stage.ledger)._finish(name, stage.move)
 
 
 def _load_stage(archive: Archive, name: str) -> _Stage | None:

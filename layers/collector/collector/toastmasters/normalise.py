@@ -61,12 +61,16 @@ def normalise(district: str, files: Mapping[Report, bytes]) -> Record:
         club | _pick(payments.get(club_id), _PAYMENTS) | _pick(visits.get(club_id), _VISITS)
         for club_id, club in reports.by_club(CLUBS, _CLUB).items()
     ]
+    divisions = _groups(clubs, reports, "Division", ["divisionId"])
+    areas = _groups(clubs, reports, "Area", ["divisionId", "areaId"])
     return {
         "districtId": district,
         "totals": _totals(clubs),
-        "divisions": _groups(clubs, reports, "Division", ["divisionId"]),
-        "areas": _groups(clubs, reports, "Area", ["divisionId", "areaId"]),
+        "divisions": divisions,
+        "areas": areas,
         "clubs": clubs,
+        # The division report is read more than once.
+        "warnings": list(dict.fromkeys(reports.warnings)),
     }
 
 
@@ -75,14 +79,18 @@ class _Reports:
 
     def __init__(self, district: str, files: Mapping[Report, bytes]) -> None:
         self._district = district
+        self.warnings: list[str] = []
         self._tables = {}
         for report, content in files.items():
             with self._blaming(report):
                 self._tables[report] = read_table(report, content, district)
 
     def by_club(self, report: Report, fields: Fields) -> dict[str, Record]:
+        def warn(problem: str) -> None:
+            self.warnings.append(f"{report.file_name(self._district)}: {problem}")
+
         with self._blaming(report):
-            return self._tables[report].records({**_ID, **fields})
+            return self._tables[report].records({**_ID, **fields}, warn)
 
     @contextmanager
     def _blaming(self, report: Report) -> Iterator[None]:

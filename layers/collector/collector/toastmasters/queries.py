@@ -27,6 +27,10 @@ class Query(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
     def is_latest(self) -> bool:
         return self.month_end is None
 
+    @property
+    def asks_for_finals(self) -> bool:
+        return self.month_end is not None and self.as_of is None
+
     def url(self, root: str, report: Report, district: str | None) -> str:
         """Written out, because the dashboard wants its ~ and / unescaped."""
         year = f"{self.program_year}-{self.program_year + 1}"
@@ -42,17 +46,23 @@ class Edition(msgspec.Struct, frozen=True):
     query: Query
     footer: Footer | None
 
+    def is_final(self, day: date) -> bool:
+        """Whether they are a year's final figures, which alone are accepted with a date after `day`."""
+        return self.footer.as_of > day if self.footer else self.query.asks_for_finals
+
+
+def wants_finals(day: date, today: date) -> bool:
+    return ends_program_year(day) and day < today
+
 
 def summary_queries(day: date, today: date) -> Iterator[Query]:
     """The likeliest first. Which month a day's figures belong to shows only in the reply."""
     month = Month.of(day)
     if day == today:
         yield Query(month.program_year)
-    if ends_program_year(day) and day < today:
+    if wants_finals(day, today):
         yield Query(month.program_year, day, is_archived=True)
-    for data_month in (month, month.previous):
-        if data_month.year >= MINYEAR:
-            yield from _day_queries(data_month, day, today)
+    yield from _either_month_queries(day, today)
 
 
 def district_queries(edition: Edition, day: date, today: date) -> list[Query]:
@@ -61,6 +71,8 @@ def district_queries(edition: Edition, day: date, today: date) -> list[Query]:
     queries = [] if query.is_latest and day != today else [query]
     if footer and not _is_final(footer, query, day):
         queries += _day_queries(footer.data_month(day), footer.as_of, today)
+    elif not footer and query.as_of:  # nothing has shown that the summary's month was the right one
+        queries += _either_month_queries(day, today)
     return list(dict.fromkeys(queries or summary_queries(day, today)))
 
 
@@ -79,6 +91,13 @@ def is_same_edition(one: Footer, other: Footer, query: Query, day: date) -> bool
 def _is_final(footer: Footer, query: Query, day: date) -> bool:
     """A finished year's final figures are dated the day of the download, and are right for its last day."""
     return query.is_archived and ends_program_year(day) and footer.month == day.month and footer.as_of > day
+
+
+def _either_month_queries(day: date, today: date) -> Iterator[Query]:
+    month = Month.of(day)
+    for data_month in (month, month.previous):
+        if data_month.year >= MINYEAR:
+            yield from _day_queries(data_month, day, today)
 
 
 def _day_queries(month: Month, as_of: date, today: date) -> list[Query]:

@@ -24,8 +24,9 @@ _DISTRICT = re.compile(r"[0-9A-Z]{1,8}")
 # Columns that go by more than one name.
 _SYNONYMS = {"clubnumber": "club"}
 
-# For each field of a record, its column and what reads the cell.
-Fields = Mapping[str, tuple[str, Callable[[str], object]]]
+# A column, and what reads its cell.
+Field = tuple[str, Callable[[str], object]]
+Fields = Mapping[str, Field]
 Record = dict[str, Any]
 
 
@@ -45,6 +46,8 @@ class Report:
     stem: str
     # Those that tell it from the other reports, and without which it is of no use.
     columns: tuple[str, ...]
+    # Where those do not tell it, any one of these does.
+    marks: tuple[str, ...] = ()
 
     def file_name(self, district: str | None) -> str:
         return f"{self.stem}_{district}.csv" if district else f"{self.stem}.csv"
@@ -56,7 +59,12 @@ SUMMARY = Report(
     ("% Club Growth", "% Payment Growth", "Total Distinguished Clubs", "Paid Club Base"),
 )
 CLUBS = Report("clubperformance", "club-performance", ("Club Number", "Club Name", "Active Members"))
-DIVISIONS = Report("divisionperformance", "division-performance", ("Club", "Area Club Base"))
+DIVISIONS = Report(
+    "divisionperformance",
+    "division-performance",
+    ("Club",),
+    marks=("Area Club Base", "Division Club Base", "Distinguished Area", "Nov Visit award"),
+)
 PAYMENTS = Report("districtperformance", "district-performance", ("Club", "Total to Date"))
 
 
@@ -67,6 +75,7 @@ def reports_of(district: str | None) -> tuple[Report, ...]:
 
 @dataclass(frozen=True)
 class Table:
+    report: Report
     content: bytes
     # Keyed by `_column_key`.
     rows: Sequence[Mapping[str, str]]
@@ -76,15 +85,36 @@ class Table:
     def districts(self) -> list[str]:
         return in_order(canonical(row["district"]) for row in self.rows)
 
-    def records(self, fields: Fields) -> dict[str, Record]:
-        """By their first field. A column that this year's report lacks reads as empty."""
+    def records(self, fields: Fields, warn: Callable[[str], None] | None = None) -> dict[str, Record]:
+        """By their first field. A column that this year's report lacks reads as empty.
+
+        With `warn`, an unreadable cell is None unless the report is of no use without its column, and
+        of rows that repeat a key the first counts. Without it, both raise BadReport.
+        """
         records: dict[str, Record] = {}
         for number, row in enumerate(self.rows, start=1):
-            record = {name: _value(row, number, *field) for name, field in fields.items()}
+            record = {name: self._value(number, row, field, warn) for name, field in fields.items()}
             key = next(iter(record.values()))
             if records.setdefault(key, record) != record:
-                raise BadReport(f"row {number} repeats {key} with other figures")
+                problem = f"row {number} repeats {key} with other figures"
+                if not warn:
+                    raise BadReport(problem)
+                warn(f"{problem}, and is left out")
         return records
+
+    def _value(
+        self, number: int, row: Mapping[str, str], field: Field, warn: Callable[[str], None] | None
+    ) -> Any:
+        column, read = field
+        cell = row.get(_column_key(column), "")
+        try:
+            return read(cell)
+        except ValueError as expected:
+            problem = f"row {number}: {column} is {_quoted(cell.encode())}, not {expected}"
+        if not warn or _column_key(column) in map(_column_key, self.report.columns):
+            raise BadReport(problem)
+        warn(f"{problem}, and is taken as null")
+        return None
 
 
 def read_table(report: Report, content: bytes, district: str | None = None) -> Table:
@@ -102,12 +132,15 @@ def read_table(report: Report, content: bytes, district: str | None = None) -> T
             f"it has no header with a District column. It starts {start}" if lines else "it is empty"
         )
     keys = [_column_key(name) for name in header.names]
-    if absent := [name for name in report.columns if _column_key(name) not in keys]:
+    absent = [name for name in report.columns if _column_key(name) not in keys]
+    if not any(_column_key(name) in keys for name in report.marks):
+        absent += report.marks
+    if absent:
         raise BadReport(f"it is not the {report.export} report: its header lacks {', '.join(absent)}")
     rows = [dict(zip(keys, row, strict=False)) for row in _rows(body, header)]
     if not rows:
         raise NoSuchData("it has no rows")
-    table = Table(content, rows, footers[0] if footers else None)
+    table = Table(report, content, rows, footers[0] if footers else None)
     _check_districts(table, district)
     return table
 
@@ -144,14 +177,6 @@ def _footer(line: bytes) -> Footer:
         if (month := _MONTH_OF.search(text)) and (as_of := _AS_OF.search(text)):
             return Footer(_MONTHS.index(month[1]) + 1, cells.us_date(as_of[1]))
     raise BadReport(f'its footer is {_quoted(line)}, not like "Month of Oct, As of 11/08/2023"')
-
-
-def _value(row: Mapping[str, str], number: int, column: str, read: Callable[[str], object]) -> Any:
-    cell = row.get(_column_key(column), "")
-    try:
-        return read(cell)
-    except ValueError as expected:
-        raise BadReport(f"row {number}: {column} is {_quoted(cell.encode())}, not {expected}") from None
 
 
 @lru_cache(maxsize=256)

@@ -14,10 +14,11 @@ from collector.model.archive import Archive
 from collector.model.deadline import Deadline
 from collector.model.errors import HttpError, OutOfTime, SourceError, StoreError
 from collector.model.times import Clock
+from collector.toastmasters.availability import availability
 from collector.toastmasters.cache import Cache, Unusable
 from collector.toastmasters.dashboard import Dashboard
 from collector.toastmasters.ledger import Ledger
-from collector.toastmasters.queries import Edition, Query
+from collector.toastmasters.queries import Edition, wants_finals
 from collector.toastmasters.reports import SUMMARY, Report, Table, reports_of
 
 # Each has up to two requests under way, and a client keeps ten connections.
@@ -68,7 +69,10 @@ class Scrape:
 
     def __post_init__(self) -> None:
         self.files_stored = self.bytes_stored = 0
+        self.warnings: list[str] = []
         self._unrecorded_hits = 0
+        self._refetches = self.force
+        self._held_summary: Table | None = None
         self._slow_start = _SlowStart()
         self._told_to_stop: SourceError | None = None
         self._dashboard = Dashboard(
@@ -83,17 +87,37 @@ class Scrape:
     @cached_property
     def _summary(self) -> tuple[list[str], Edition]:
         """The districts that there were on the date, and the figures to ask for."""
+        table, edition = self._cached_summary() or self._fetch_summary()
+        if wants_finals(self.day, self.clock().date()) and not edition.is_final(self.day):
+            self.warnings.append(
+                f"the year's final figures were not obtained, so these are the daily ones of {self.day}. "
+                f"Once they are published, run: collector toastmasters scrape --force --date {self.day}"
+            )
+        return table.districts, edition
+
+    def _cached_summary(self) -> tuple[Table, Edition] | None:
         with suppress(Unusable):
             if not self.force and (table := self._cache.summary()) and self._cache.metadata:
                 self._unrecorded_hits += 1
-                return table.districts, self._cache.metadata.edition
+                return table, self._cache.metadata.edition
+        return None
+
+    def _fetch_summary(self) -> tuple[Table, Edition]:
         table, edition = self._dashboard.summary()
-        self._keep(None, {SUMMARY: table}, edition.query)
-        return table.districts, edition
+        if self._cache.would_outdate(edition):
+            # Kept alone, it would leave a cache with no usable district if they then all failed.
+            self._held_summary, self._refetches = table, True
+        else:
+            self._keep({None: {SUMMARY: table}}, edition)
+        return table, edition
 
     def all_districts(self) -> list[str]:
-        """Caches the summary to learn them. Raises a Failure if it cannot."""
+        """Gets the summary to learn them. Raises a Failure if it cannot."""
         return self._summary[0]
+
+    def already_cached(self, districts: Sequence[str] | None) -> list[str]:
+        """Those that need no request, and so no summary. `districts` is None for all."""
+        return [] if self.force else availability(self._cache, districts).cached
 
     def outcomes(self, districts: Sequence[str]) -> Generator[Outcome, None, None]:
         """One for each district, as they end. Only the summary's failure is raised, before any of them."""
@@ -115,7 +139,7 @@ class Scrape:
     def _fetch(self, district: str) -> dict[Report, Table] | None:
         """None if it is cached."""
         self.deadline.check()
-        if not self.force and self._cache.has(district):
+        if not self._refetches and self._cache.has(district):
             return None
         listed, edition = self._summary
         if district not in listed:
@@ -141,7 +165,7 @@ class Scrape:
         try:
             tables = fetch.result()
             if tables:
-                self._keep(district, tables, self._summary[1].query)
+                self._keep({district: tables}, self._summary[1])
         except FAILURES as failure:
             return Outcome(district, failure=failure)
         if not tables:
@@ -149,10 +173,13 @@ class Scrape:
             self.log(f"district {district} is already cached")
         return Outcome(district, was_cached=not tables)
 
-    def _keep(self, district: str | None, tables: dict[Report, Table], query: Query) -> None:
+    def _keep(self, tables: dict[str | None, dict[Report, Table]], edition: Edition) -> None:
         self.deadline.check()
-        self._cache.keep(district, tables, query, self.clock(), self._unrecorded_hits)
-        self._unrecorded_hits = 0
-        self.files_stored += len(tables)
-        self.bytes_stored += sum(len(table.content) for table in tables.values())
-        self.log(f"cached {', '.join(report.file_name(district) for report in tables)}")
+        if self._held_summary:
+            tables = {None: {SUMMARY: self._held_summary}, **tables}
+        self._cache.keep(tables, edition, self.clock(), self._unrecorded_hits)
+        self._unrecorded_hits, self._held_summary = 0, None
+        for district, reports in tables.items():
+            self.files_stored += len(reports)
+            self.bytes_stored += sum(len(table.content) for table in reports.values())
+            self.log(f"cached {', '.join(report.file_name(district) for report in reports)}")

@@ -13,7 +13,7 @@ from collector.toastmasters.ledger import WORK, Ledger, Move
 
 _ROOT = "snapshots"
 _POINTER = f"{_ROOT}/latest-successful.json"
-# One for all dates, since they share the pointer.
+# Each date is a part of it.
 _LEDGER = f"{WORK}/snapshots.json"
 RANKINGS = "all-districts-rankings.json"
 
@@ -33,6 +33,7 @@ class Manifest(msgspec.Struct, rename="camel", kw_only=True):
     districts_included: list[str]
     districts_missing: list[str]
     errors: list[str]
+    warnings: list[str]
     checksums: dict[str, str]
 
 
@@ -45,25 +46,40 @@ def read_file(archive: Archive, snapshot_id: date, name: str) -> Document:
     return from_json(archive.get(key), key)
 
 
-def publish(
-    archive: Archive, manifest: Manifest, files: Mapping[str, bytes], now: datetime, *, moves_pointer: bool
-) -> Manifest:
-    """Returns the snapshot that then stands, which is an older build if that was collected later."""
+def read_manifest(archive: Archive, snapshot_id: date) -> Manifest | None:
+    try:
+        return msgspec.convert(read_file(archive, snapshot_id, "metadata.json"), Manifest)
+    except msgspec.ValidationError:
+        return None
+
+
+def publish(archive: Archive, manifest: Manifest, files: Mapping[str, bytes], now: datetime) -> Manifest:
+    """Returns the snapshot that then stands: this one, or one that it may not replace."""
     standing = manifest
 
     def plan(record: Document) -> tuple[Document, Move]:
         nonlocal standing
-        old = _manifest(archive, manifest.snapshot_id)
-        standing = old if old and old.collection_date > manifest.collection_date else manifest
+        old = read_manifest(archive, manifest.snapshot_id)
+        standing = old if old and _outranks(old, manifest) else manifest
         move = _replacement(archive, manifest, files) if standing is manifest else Move({})
-        if moves_pointer and standing.status == "success" and _is_past_pointer(archive, standing.snapshot_id):
-            move.files[_POINTER] = to_json({"format": FORMAT, "snapshotId": standing.snapshot_id})
         # The revision makes a plan lose its swap if anything was published since it looked.
         return {"format": FORMAT, "revision": secrets.token_hex(8)}, move
 
     Ledger.sweep(archive, now)
-    Ledger(archive, _LEDGER).commit(_ROOT, plan, now)
+    Ledger(archive, _LEDGER).commit([str(manifest.snapshot_id)], plan, now, undoes=True)
     return standing
+
+
+def advance_pointer(archive: Archive, snapshot: Manifest, today: date) -> None:
+    """It never moves back, so a date in the future would hold it until that day."""
+    if snapshot.status != "success" or snapshot.snapshot_id > today:
+        return
+    pointer = to_json({"format": FORMAT, "snapshotId": snapshot.snapshot_id})
+    while True:
+        seen = archive.get_tagged(_POINTER)
+        latest = str(from_json(seen.data if seen else None, _POINTER).get("snapshotId", ""))
+        if latest >= snapshot.snapshot_id.isoformat() or archive.swap(_POINTER, seen, pointer):
+            return
 
 
 def finish_publishing(archive: Archive) -> None:
@@ -81,12 +97,6 @@ def _replacement(archive: Archive, manifest: Manifest, files: Mapping[str, bytes
     return Move({**changes, key: to_json(manifest)}, interim={key: replacing} if changes else {})
 
 
-def _manifest(archive: Archive, snapshot_id: date) -> Manifest | None:
-    try:
-        return msgspec.convert(read_file(archive, snapshot_id, "metadata.json"), Manifest)
-    except msgspec.ValidationError:
-        return None
-
-
-def _is_past_pointer(archive: Archive, snapshot_id: date) -> bool:
-    return snapshot_id.isoformat() > str(from_json(archive.get(_POINTER), _POINTER).get("snapshotId", ""))
+def _outranks(old: Manifest, new: Manifest) -> bool:
+    """A complete snapshot never becomes partial, which is what lets the pointer vouch for it."""
+    return old.collection_date > new.collection_date or (old.status, new.status) == ("success", "partial")
