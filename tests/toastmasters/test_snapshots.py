@@ -5,6 +5,7 @@ from datetime import date, timedelta
 import pytest
 
 from collector.model.errors import StoreError
+from collector.toastmasters.builder import has_complete_snapshot
 from tests.toastmasters.conftest import DAY
 
 
@@ -124,3 +125,11 @@ def test_the_pointer_never_moves_to_a_day_after_today(user):
     user.dashboard.faults = dict.fromkeys([None, "07", "61"], user.dashboard.export)
     assert (build(user, "2062-03-05").code, user.latest) == (0, None)
     assert (build(user, None).code, user.latest) == (0, str(user.dashboard.today))
+
+
+def test_an_earlier_closing_days_snapshot_does_not_pass_for_a_later_days(user):
+    days = [date(2026, 1, number) for number in (6, 7, 8)]
+    for day in days:
+        user.scrape(day=day)
+    user.refresh(day=days[1])
+    assert [has_complete_snapshot(user.archive, day) for day in days] == [True, True, False]

@@ -23,10 +23,11 @@ _MOST_WARNINGS_OF_A_DISTRICT = 3
 
 
 def has_complete_snapshot(archive: Archive, day: date) -> bool:
-    """Whether the snapshot that this date's cache would make is there, and lacks nothing."""
-    raw = Cache(archive, day).metadata
-    snapshot = snapshots.read_manifest(archive, raw.snapshot_id) if raw else None
-    return snapshot is not None and snapshot.status == "success"
+    """Whether a complete snapshot stands that was built from this date's cache, or from a later one."""
+    if not (raw := Cache(archive, day).metadata):
+        return False
+    snapshot = snapshots.read_manifest(archive, raw.snapshot_id)
+    return bool(snapshot and snapshot.status == "success" and snapshot.collection_date >= raw.collection_date)
 
 
 @dataclass(kw_only=True)
