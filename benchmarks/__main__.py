@@ -10,7 +10,7 @@ PARTS = ("speed", "dynamodb", "cold_start", "bill", "due")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; default: all")
-parser.add_argument("--rounds", type=int, default=3)
+parser.add_argument("--rounds", type=int, default=5)
 args = parser.parse_args()
 if unknown := set(args.parts) - set(PARTS):
     parser.error(f"no part is named {unknown.pop()}")

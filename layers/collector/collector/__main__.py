@@ -5,14 +5,20 @@ import sys
 
 
 def main() -> int:
-    # Imports and pages make many objects and few cycles. Looking for cycles was a sixth of a short run.
-    gc.set_threshold(50_000)
+    # Imports make many objects and no garbage, so looking for it among them is time lost.
+    gc.disable()
     from collector.cli.main import main as run_command
 
     try:
-        return run_command()
+        return run_command(once_imported=_collect_garbage_from_here)
     finally:
         gc.freeze()  # or the interpreter looks through everything once more as it exits
+
+
+def _collect_garbage_from_here() -> None:
+    gc.freeze()
+    gc.set_threshold(20_000)  # a page is thousands of objects, which go with no help
+    gc.enable()
 
 
 if __name__ == "__main__":

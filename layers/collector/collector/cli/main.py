@@ -5,7 +5,7 @@ import math
 import os
 import pkgutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from collector.cli import toastmasters_arguments
@@ -15,10 +15,12 @@ from collector.model.errors import CollectorError
 from collector.model.version import VERSION
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def main(arguments: Sequence[str] | None = None, *, once_imported: Callable[[], None] = lambda: None) -> int:
     args = build_parser().parse_args(arguments)
     try:
-        code: int = pkgutil.resolve_name(args.command)(args)
+        command = pkgutil.resolve_name(args.command)
+        once_imported()
+        code: int = command(args)
         sys.stdout.flush()
     except CollectorError as error:
         note(f"collector: {error}")

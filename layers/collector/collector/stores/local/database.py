@@ -53,7 +53,7 @@ class Database:
         with self._lock, self._errors():
             return self._connection.execute(sql, parameters).fetchall()
 
-    def write(self, sql: str, parameters: Sequence[Any]) -> int:
+    def write(self, sql: str, parameters: Sequence[Any] | dict[str, Any]) -> int:
         """One statement, which is its own transaction. Says how many rows it changed."""
         with self._lock, self._errors():
             return self._connection.execute(sql, parameters).rowcount
@@ -76,7 +76,7 @@ class Database:
 
     def _create(self) -> None:
         # Only one listing of 2 KB fits the default page, which would leave the file half empty.
-        self.query("PRAGMA page_size = 32768")
+        self.query("PRAGMA page_size = 16384")
         # Changing the journal mode does not wait for other processes as other statements do.
         patience = Deadline(self._busy_seconds)
         while not self._try_write_ahead_log(patience):

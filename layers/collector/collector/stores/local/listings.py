@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterator, Sequence
 from itertools import chain
+from typing import Any
 
 from collector.model.deadline import Deadline
 from collector.model.listing import Listing, item_key
@@ -15,8 +16,8 @@ _KEY_BATCH = 1000
 # Small, since each listing may be 10 MB.
 _SCAN_BATCH = 20
 
-_INTO = f"INTO listings_raw ({', '.join(LISTING_ATTRIBUTES)}) VALUES"
-_ROW = f"({','.join('?' * len(LISTING_ATTRIBUTES))})"
+_REPLACE = f"""REPLACE INTO listings_raw ({",".join(LISTING_ATTRIBUTES)})
+    VALUES ({",".join("?" * len(LISTING_ATTRIBUTES))})"""
 _ONE = "source_id = ? AND source_item_id = ?"
 
 
@@ -28,9 +29,7 @@ class SqliteListings:
         new = tried = 0
         while tried < len(listings) and not deadline.expired:
             batch = listings[tried : tried + _WRITE_BATCH]
-            # One statement, since each gives up the interpreter's lock and must wait to get it back.
-            sql = f"INSERT {_INTO} {','.join([_ROW] * len(batch))} ON CONFLICT DO NOTHING"
-            new += self._database.write(sql, list(chain.from_iterable(map(listing_values, batch))))
+            new += self._database.write(*_insert_of(batch))
             tried += len(batch)
         return Written(new=new, known=tried - new)
 
@@ -54,7 +53,7 @@ class SqliteListings:
                 if connection.execute(
                     copy, [old.source_id, item_key(old.source_item_id), old.event_id]
                 ).rowcount:
-                    connection.execute(f"REPLACE {_INTO} {_ROW}", listing_values(new))
+                    connection.execute(_REPLACE, listing_values(new))
                     done += 1
         return done
 
@@ -99,6 +98,21 @@ class SqliteListings:
         # The log still holds the pages as they were.
         self._database.query("PRAGMA wal_checkpoint(TRUNCATE)")
         return erased
+
+
+def _insert_of(batch: Sequence[Listing]) -> tuple[str, list[Any]]:
+    """One statement, since each gives up the interpreter's lock. What the rows share is bound only once."""
+    shared: dict[str, Any] = {}
+    own: dict[str, tuple[Any, ...]] = {}
+    for name, values in zip(LISTING_ATTRIBUTES, zip(*map(listing_values, batch), strict=True), strict=True):
+        if name != "source_item_id" and values[0] == values[-1] and values.count(values[0]) == len(values):
+            shared[name] = values[0]
+        else:
+            own[name] = values
+    rows = ",".join([f"({','.join('?' * len(own))})"] * len(batch))
+    sql = f"""INSERT INTO listings_raw ({",".join([*shared, *own])})
+        SELECT {"?," * len(shared)} * FROM (VALUES {rows}) WHERE true ON CONFLICT DO NOTHING"""
+    return sql, [*shared.values(), *chain.from_iterable(zip(*own.values(), strict=True))]
 
 
 def _listing(row: sqlite3.Row) -> Listing:

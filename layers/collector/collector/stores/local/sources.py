@@ -67,14 +67,19 @@ class SqliteStates:
 
     def swap(self, revision: str, state: State) -> bool:
         record = state_record(state)
-        row = (state.source_id, state.revision, record.get("next_run_at"), json.dumps(record), revision)
+        row = {
+            "id": state.source_id,
+            "new": state.revision,
+            "old": revision,
+            "due": record.get("next_run_at"),
+        }
         if revision:
-            sql = """UPDATE source_state SET revision = ?2, next_run_at = ?3, state = ?4
-                WHERE source_id = ?1 AND revision IN (?2, ?5)"""
+            sql = """UPDATE source_state SET revision = :new, next_run_at = :due, state = :state
+                WHERE source_id = :id AND revision IN (:new, :old)"""
         else:
-            sql = """INSERT INTO source_state VALUES (?1, ?2, ?3, ?4)
-                ON CONFLICT (source_id) DO UPDATE SET state = ?4 WHERE revision IN (?2, ?5)"""
-        return bool(self._database.write(sql, row))
+            sql = """INSERT INTO source_state VALUES (:id, :new, :due, :state)
+                ON CONFLICT (source_id) DO UPDATE SET state = :state WHERE revision IN (:new, :old)"""
+        return bool(self._database.write(sql, row | {"state": json.dumps(record)}))
 
     def new_lease_token(self) -> str:
         return self._liveness.new_token()
