@@ -83,9 +83,9 @@ def leaving_keys_unprocessed(processed):
         reply = proceed()
         if call.operation == "BatchGetItem":
             keys = call.request["RequestItems"][call.table]["Keys"]
-            found = [
-                key for key in keys[:processed] if key in json.loads(reply.data)["Responses"][call.table]
-            ]
+            asked = [key["source_item_id"] for key in keys[:processed]]
+            stored = json.loads(reply.data)["Responses"][call.table]
+            found = [item for item in stored if item["source_item_id"] in asked]
             left = {call.table: {"Keys": keys[processed:]}} if keys[processed:] else {}
             reply.set_data(json.dumps({"Responses": {call.table: found}, "UnprocessedKeys": left}))
             del reply.headers["x-amz-crc32"]
