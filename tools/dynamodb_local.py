@@ -38,5 +38,9 @@ def _installed() -> Path:
             with tarfile.open(package) as archive:
                 archive.extraction_filter = getattr(tarfile, "data_filter", None)  # new in 3.11.4
                 archive.extractall(scratch)
-            Path(scratch, "package", "emulator").rename(folder)
+            try:
+                Path(scratch, "package", "emulator").rename(folder)
+            except OSError:
+                if not folder.exists():  # or else another test process has just put it there
+                    raise
     return folder

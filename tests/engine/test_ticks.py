@@ -39,7 +39,7 @@ def go_to(world, moment):
     world.wait(seconds=max(0, (moment - world.now()).total_seconds()))
 
 
-def expected_runs(name, end, outages):
+def expected_runs(name, end, outages, reach):
     """The first, one for each slot, and one for all the slots of an outage.
 
     Also how many slots are so near an edge that they may fall on either side of it.
@@ -48,7 +48,7 @@ def expected_runs(name, end, outages):
     slot = slot_after(name, every, START + min(every / 2, timedelta(minutes=1)))
     while slot < end:
         moments.add(next((stop for start, stop in outages if start <= slot < stop), slot))
-        doubtful += any(abs(slot - edge) < timedelta(seconds=35) for edge in (end, *sum(outages, ())))
+        doubtful += any(abs(slot - edge) < reach for edge in (end, *sum(outages, ())))
         slot += every
     return len(moments), doubtful
 
@@ -81,7 +81,9 @@ def test_every_frequency_runs_the_right_number_of_times_through_outages(local, m
                 local.dispatch(queue) if fans_out else local.tick()
     counts = Counter(name for name, _ in runs)
     for name in FREQUENCIES:
-        expected, doubtful = expected_runs(name, START + span, [no_ticks, no_store])
+        # A tick that queues also covers the time to the next, and 15 s more.
+        reach = tick_every + timedelta(seconds=20 if fans_out else 5)
+        expected, doubtful = expected_runs(name, START + span, [no_ticks, no_store], reach)
         assert abs(counts[name] - expected) <= doubtful, name
 
 
