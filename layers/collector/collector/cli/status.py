@@ -13,7 +13,7 @@ from collector.engine.status import Status, every_status, status_of
 from collector.model.report import COUNTS
 from collector.model.source import label_of
 from collector.model.text import clip
-from collector.model.times import utc_now
+from collector.model.times import format_duration, utc_now
 
 _KIND_NAMES = {"shape": "changed shape", "rate_limit": "rate limit"}
 
@@ -43,7 +43,7 @@ def _print_overview(statuses: list[Status]) -> None:
             label_of(status.source),
             _health(status),
             _activity(status),
-            status.as_json()["every"],
+            format_duration(status.settings.every),
             _when(status.state.last_run_at, status),
             "running" if status.is_running else _when(status.state.next_run_at, status),
         )

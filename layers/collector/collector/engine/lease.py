@@ -21,17 +21,26 @@ class LeaseLost(Exception):
     """The lease lapsed and was taken, or the source was reset."""
 
 
+def state_of(states: States, source_id: str) -> State:
+    """A blank one if none is stored, which `update` can then create."""
+    return states.get(source_id) or State(source_id=source_id)
+
+
 def update(states: States, known: State, change: Change) -> State:
     """Writes `change(known)`. If another write came first, decides again on what that left."""
     while True:
         changed = replace(change(known), revision=secrets.token_hex(8))
         if states.swap(known.revision, changed):
             return changed
-        known = states.get(known.source_id) or State(source_id=known.source_id)
+        known = state_of(states, known.source_id)
+
+
+def has_lapsed(state: State, now: datetime) -> bool:
+    return state.lease_until is not None and state.lease_until <= now
 
 
 def is_held(states: States, state: State, now: datetime) -> bool:
-    if state.lease_token is None or (state.lease_until is not None and state.lease_until <= now):
+    if state.lease_token is None or has_lapsed(state, now):
         return False
     return not states.is_orphaned(state.lease_token)
 
@@ -49,9 +58,6 @@ class Lease:
 
     def is_held_by_another(self, state: State) -> bool:
         return state.lease_token != self._token and is_held(self._states, state, self._clock())
-
-    def has_lapsed(self, state: State) -> bool:
-        return state.lease_until is not None and state.lease_until <= self._clock()
 
     def claim(self, admit: Change) -> None:
         """`admit` sees the very state that is replaced. It raises if the source should not run."""

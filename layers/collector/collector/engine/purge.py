@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 from collector.connectors.paged.remote_file import COPY_FOLDER, PACKED_FOLDER
 from collector.engine import transitions
-from collector.engine.lease import update
+from collector.engine.lease import state_of, update
 from collector.engine.pages import rejects_folder
 from collector.engine.sources import reset_source
 from collector.model.archive import work_folder
 from collector.model.journal import Journal
-from collector.model.source import State
 from collector.model.times import Clock
 from collector.stores.protocols import Store
 
@@ -35,5 +34,5 @@ def purge_source(store: Store, source_id: str, clock: Clock) -> int:
 
 
 def _stop_and_unsettle(store: Store, source_id: str) -> None:
-    state = store.states.get(source_id) or State(source_id=source_id)
+    state = state_of(store.states, source_id)
     update(store.states, state, lambda state: transitions.unsettled(transitions.released(state)))

@@ -12,7 +12,7 @@ from collector.engine.admission import NotAdmitted, Wanted
 from collector.engine.collection import Collection
 from collector.engine.failures import failure_of
 from collector.engine.journal import noted
-from collector.engine.lease import Lease, LeaseLost
+from collector.engine.lease import Lease, LeaseLost, has_lapsed
 from collector.engine.runtime import Budget, Runtime
 from collector.engine.turn import STALLED, Turn
 from collector.fetch.messages import Http
@@ -143,7 +143,7 @@ class Run:
         def admit(state: State) -> State:
             self._wanted.check(state, clock(), is_held=lease.is_held_by_another(state))
             # A run that died could not count itself.
-            died = lease.has_lapsed(state)
+            died = has_lapsed(state, clock())
             state = replace(state, stalls=state.stalls + died)
             self._keeps_crashing = died and state.stalls >= transitions.STALL_LIMIT
             if isinstance(plan, Failure):

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from collector.engine import transitions
-from collector.engine.lease import update
+from collector.engine.lease import state_of, update
 from collector.engine.removals.files import passes_folder
 from collector.model.archive import work_folder
 from collector.model.errors import ConfigError
-from collector.model.source import SOURCE_ID, Source, State, id_of_url, label_of
+from collector.model.source import SOURCE_ID, Source, id_of_url, label_of
 from collector.model.text import choices, clip, printable
 from collector.model.times import Clock
 from collector.stores.protocols import Store
@@ -78,18 +78,18 @@ def apply_edits(store: Store, edits: Sequence[Edit], clock: Clock) -> None:
 
 def _apply(store: Store, source: Source, clock: Clock) -> None:
     store.sources.put(source)
-    update(store.states, _state_of(store, source), lambda state: transitions.applied(state, source, clock()))
+    update(
+        store.states,
+        state_of(store.states, source.id),
+        lambda state: transitions.applied(state, source, clock()),
+    )
 
 
 def reset_source(store: Store, source_id: str, clock: Clock) -> None:
     source = require_source(store, source_id)
-    update(store.states, _state_of(store, source), lambda state: transitions.reset(state, clock()))
+    update(store.states, state_of(store.states, source.id), lambda state: transitions.reset(state, clock()))
     store.archive.clear(work_folder(source.id))
     store.archive.clear(passes_folder(source.id))
-
-
-def _state_of(store: Store, source: Source) -> State:
-    return store.states.get(source.id) or State(source_id=source.id)
 
 
 def _refuse_new_id(store: Store, old: Source, new: Source) -> None:

@@ -10,6 +10,7 @@ from typing import Any, Literal
 from collector.config.definition import Settings, settings_of
 from collector.engine import silence
 from collector.engine.journal import new_by_day
+from collector.engine.lease import state_of
 from collector.model import rawjson
 from collector.model.archive import Archive
 from collector.model.errors import ConfigError
@@ -110,7 +111,7 @@ class Status:
 
 
 def status_of(store: Store, source: Source, now: datetime) -> Status:
-    state = store.states.get(source.id) or State(source_id=source.id)
+    state = state_of(store.states, source.id)
     return Status(source, state, store.journals.get(source.id), now)
 
 

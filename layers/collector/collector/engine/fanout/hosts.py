@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from collector.engine.lease import Change, update
+from collector.engine.lease import Change, state_of, update
 from collector.model.source import State
 from collector.stores.protocols import States
 
@@ -46,4 +46,4 @@ def give_back_turns(states: States, host: str, first: datetime) -> None:
 
 
 def _change(states: States, host: str, change: Change) -> None:
-    update(states, states.get(_PREFIX + host) or State(source_id=_PREFIX + host), change)
+    update(states, state_of(states, _PREFIX + host), change)

@@ -21,13 +21,9 @@ def slots_to_queue(
     if due is None:
         return []
     if state.queued_for and _is_outstanding(state) and not _is_lost(state, now, is_held):
-        # While workers are behind, more tasks would only pile up.
-        slots, last = (
-            [],
-            max(state.queued_for, state.queued_start or now)
-            if now - due < _FIRST_PATIENCE
-            else now + lookahead,
-        )
+        if now - due >= _FIRST_PATIENCE:  # workers are behind, and more tasks would only pile up
+            return []
+        slots, last = [], max(state.queued_for, state.queued_start or now)
     elif is_held or not (due <= now + lookahead or is_due(state, now)):
         return []
     else:
