@@ -216,5 +216,5 @@ def test_a_key_follows_the_destination_and_survives_storage():
 
 
 def test_reading_an_entry_imports_no_driver():
-    code = "import sys, collector.alerts.channels.kinds; sys.exit(bool({'requests', 'smtplib'} & set(sys.modules)))"
+    code = "import sys, collector.alerts.channels.kinds; sys.exit(bool({'urllib3', 'smtplib'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -9,7 +9,7 @@ from itertools import count, islice
 from typing import NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
-import requests
+from urllib3 import BaseHTTPResponse, HTTPHeaderDict
 
 from collector.fetch import urls
 from collector.fetch.auth import Credentials, OAuth2, basic_header
@@ -27,7 +27,7 @@ from collector.fetch.outgoing import Request, user_agent
 from collector.fetch.proxy import proxy_at
 from collector.fetch.retry import with_retries
 from collector.fetch.settings import HttpSettings, Manners
-from collector.fetch.transport import Transport
+from collector.fetch.transport import Transport, finish
 from collector.model import limits
 from collector.model.deadline import Deadline
 from collector.model.errors import HttpError, OutOfTime, SourceError
@@ -60,7 +60,7 @@ class _Opened(NamedTuple):
         """
         if broken := self.body.broken_off:
             # With no sign of where it ends, as a reply that a hang-up ended.
-            headers = requests.structures.CaseInsensitiveDict(self.headers)
+            headers = HTTPHeaderDict(self.headers)
             for name in ("Content-Length", "Transfer-Encoding"):
                 headers.pop(name, None)
             broken.start = Response(self.status, self.url, headers, content)
@@ -147,9 +147,9 @@ class Client:
         ) as exchange:
             reply = self._send(request, url, exchange, [])
             with suppress(SourceError, OutOfTime), exchange.timed():  # the status says whether it arrived
-                content = decoded_content(reply.raw, reply.headers.get("Content-Encoding", ""))
+                content = decoded_content(reply, reply.headers.get("Content-Encoding", ""))
                 start = content.read(CHUNK_BYTES)
-        return Response(reply.status_code, url, reply.headers, start)
+        return Response(reply.status, url, reply.headers, start)
 
     @contextmanager
     def stream(
@@ -265,9 +265,9 @@ class Client:
         home, was_refreshed = self._home or request.url, False
         for _ in range(limits.REDIRECTS + 1):
             reply = self._send(request, home, exchange, sent_to)
-            if reply.status_code in _REDIRECTS and "Location" in reply.headers:
-                reply.close()  # its body is never read, however long
-                request = request.redirected(reply.status_code, reply.headers["Location"])
+            if reply.status in _REDIRECTS and "Location" in reply.headers:
+                finish(reply)  # its body is never read, however long
+                request = request.redirected(reply.status, reply.headers["Location"])
                 continue
             # They would be sent to the page that refreshes, whose 304 would then hide every change.
             for name in _VALIDATORS if was_refreshed else ():
@@ -277,11 +277,11 @@ class Client:
             content, find = read(opened, exchange), self._refresh_target if opened.status == 200 else None
             if not (target := find and find(Response(opened.status, opened.url, opened.headers, content))):
                 return opened, content
-            reply.close()
+            finish(reply)
             request, was_refreshed = request.refreshed(target), True
         raise SourceError(f"the request went past the limit of {limits.REDIRECTS} redirects", kind="limit")
 
-    def _send(self, request: Request, home: str, exchange: Exchange, sent_to: list[str]) -> requests.Response:
+    def _send(self, request: Request, home: str, exchange: Exchange, sent_to: list[str]) -> BaseHTTPResponse:
         """The one place from which a request leaves."""
         outgoing = self._dressed(request, home)
         proxy = proxy_at(self._settings.proxy, self._secrets) if self._settings.proxy else None
@@ -292,8 +292,10 @@ class Client:
         with exchange.timed():
             outgoing = outgoing.with_cookies(self._cookies.header_for(request.url), request.headers)
             reply = self._transport.exchange(outgoing.prepared(), exchange.socket, proxy)
-            exchange.cleanup.enter_context(reply)
-            self._cookies.take(request.url, reply.raw.headers.getlist("Set-Cookie"))
+            exchange.cleanup.callback(finish, reply)
+            self._cookies.take(request.url, reply.headers.getlist("Set-Cookie"))
+        if len(reply.headers) < len(reply.headers.items()):  # a connector sees a repeated one as one
+            reply.headers = HTTPHeaderDict(reply.headers.itermerged())
         return reply
 
     def _dressed(self, request: Request, home: str) -> Request:
@@ -340,16 +342,14 @@ class Client:
         except BrokenOff as broken:  # what came of it must not pass for the start of the other's reply
             raise SourceError(f"could not read {urls.shown(url)}: {broken}", kind=broken.kind) from None
 
-    def _accept(self, reply: requests.Response, request: Request, limit: int) -> _Opened:
-        status, url, coding = reply.status_code, request.url, reply.headers.get("Content-Encoding", "")
+    def _accept(self, reply: BaseHTTPResponse, request: Request, limit: int) -> _Opened:
+        status, url, coding = reply.status, request.url, reply.headers.get("Content-Encoding", "")
         if 200 <= status < 300 or status == 304:
             size = reply.headers.get("Content-Length", "") if status != 304 else ""
-            body = Body(
-                decoded_content(reply.raw, coding), limit=limit, stated_size=size, unpack=request.unpack
-            )
+            body = Body(decoded_content(reply, coding), limit=limit, stated_size=size, unpack=request.unpack)
             return _Opened(status, url, reply.headers, body)
         try:
-            start = decoded_content(reply.raw, coding).read(_FAILURE_BYTES)
+            start = decoded_content(reply, coding).read(_FAILURE_BYTES)
         except (SourceError, *DRIVER_ERRORS):
             start = b""
         self.last_reply = Response(status, url, reply.headers, start)

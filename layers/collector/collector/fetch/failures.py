@@ -7,14 +7,12 @@ import ssl
 import zlib
 from datetime import datetime
 
-import requests
 import urllib3.exceptions
 
 from collector.fetch.messages import Headers
 from collector.fetch.retry import has_requests_left, reset_seconds, retry_after_seconds
 from collector.model.errors import HttpError, SourceError, SourceErrorKind
 
-# requests' own errors are OSErrors.
 DRIVER_ERRORS = (OSError, EOFError, ValueError, zlib.error, urllib3.exceptions.HTTPError)
 
 _TUNNEL_REFUSED = re.compile(r"Tunnel connection failed: (\d{3})")
@@ -26,6 +24,10 @@ _KINDS: dict[int, SourceErrorKind] = {
     429: "rate_limit",
     451: "blocked",
 }
+
+
+class BadHeader(ValueError):
+    """A header that HTTP does not allow."""
 
 
 def status_error(
@@ -66,13 +68,13 @@ def _wrapped_in(error: BaseException) -> BaseException | None:
 
 def driver_error(where: str, error: BaseException) -> SourceError:
     """Names the root cause only, since the drivers' own messages quote URLs and headers."""
-    if isinstance(error, requests.exceptions.InvalidHeader | UnicodeEncodeError):
+    if isinstance(error, BadHeader | UnicodeEncodeError):
         return SourceError(f"a header for {where} holds a character that HTTP forbids", kind="config")
     if isinstance(error, ValueError):
         return SourceError(f"{where} is not a URL that can be requested", kind="request")
     if isinstance(error, gzip.BadGzipFile | zlib.error | EOFError | urllib3.exceptions.DecodeError):
         return SourceError(f"the compressed body of {where} is damaged or cut short", kind="shape")
-    if isinstance(error, requests.exceptions.ProxyError):
+    if isinstance(error, urllib3.exceptions.ProxyError):
         where = f"the proxy for {where}"
     while cause := error.__cause__ or error.__context__ or _wrapped_in(error):
         if isinstance(error, urllib3.exceptions.IncompleteRead):

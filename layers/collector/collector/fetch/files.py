@@ -7,9 +7,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
-from requests.structures import CaseInsensitiveDict
+from urllib3 import HTTPHeaderDict
 
 from collector.fetch.messages import Headers
 from collector.model.errors import CutShort, SourceError
@@ -31,13 +30,15 @@ class _SteadyFile(io.FileIO):
 
 def open_file(url: str, asked: Headers, cleanup: ExitStack) -> tuple[int, Headers, "io.BufferedReader[Any]"]:
     """The status, headers and content."""
+    from urllib.request import url2pathname  # it is slow to import
+
     path = Path(url2pathname(urlsplit(url).path))
     try:
         file = cleanup.enter_context(io.BufferedReader(raw := _SteadyFile(path)))
     except OSError as error:
         raise SourceError(f"could not read {path}: {error.strerror}", kind="request") from None
     facts = raw.facts
-    headers = CaseInsensitiveDict(
+    headers = HTTPHeaderDict(
         {
             "ETag": f'"{facts.st_mtime_ns:x}-{facts.st_ctime_ns:x}-{facts.st_size:x}"',
             "Content-Length": str(facts.st_size),

@@ -1,15 +1,19 @@
 """What a request carries, and what of that may go to an origin other than the source's own."""
 
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from urllib.parse import urlsplit
+from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
 
-import requests
-from requests.structures import CaseInsensitiveDict
+import msgspec
+from msgspec.structs import replace
+from urllib3 import HTTPHeaderDict
+from urllib3.util import Url, make_headers, parse_url
 
 from collector.fetch import forms, urls
 from collector.fetch.auth import Credentials
 from collector.fetch.cookies import merged_cookies
+from collector.fetch.failures import BadHeader
 from collector.fetch.messages import Headers
 from collector.model import rawjson
 from collector.model.errors import SourceError
@@ -20,15 +24,24 @@ _DEFAULT_HEADERS = {"User-Agent": f"Collector/{VERSION}", "Accept": "*/*", "Acce
 # These tell another origin nothing, so they may follow a redirect or a link to one.
 _CONDITIONS = {"if-modified-since", "if-none-match", "if-range", "range"}
 _HARMLESS_HEADERS = {"accept", "accept-encoding", "accept-language", "user-agent", *_CONDITIONS}
+_HEADER_NAME, _HEADER_VALUE = re.compile(r"[^:\s][^:\r\n]*"), re.compile(r"(?:\S[^\r\n]*)?")
 
 
-@dataclass(frozen=True)
-class Request:
+class Prepared(NamedTuple):
+    """A request as it is sent."""
+
+    method: str
+    url: Url
+    headers: Headers
+    body: bytes | None
+
+
+class Request(msgspec.Struct, frozen=True):
     """A request on its way through redirects."""
 
     method: str
     url: str
-    headers: Headers = field(default_factory=dict)
+    headers: Headers
     body: object = None
     # Whether a reply that is a gzip file should be unpacked.
     unpack: bool = True
@@ -52,9 +65,9 @@ class Request:
         """
         if not from_the_jar:
             return self
-        headers = CaseInsensitiveDict(self.headers)
+        headers = _merged(self.headers)
         headers["Cookie"] = merged_cookies(
-            headers.get("Cookie", ""), from_the_jar, CaseInsensitiveDict(own).get("Cookie", "")
+            headers.get("Cookie", ""), from_the_jar, _merged(own).get("Cookie", "")
         )
         return replace(self, headers=headers)
 
@@ -82,28 +95,40 @@ class Request:
             )
         return replace(self, url=target, headers=_harmless(self.headers))
 
-    def prepared(self) -> requests.PreparedRequest:
-        headers, body = CaseInsensitiveDict(_DEFAULT_HEADERS), self.body
-        headers.update(self.headers)
+    def prepared(self) -> Prepared:
+        """Raises ValueError for a URL or a header that cannot be sent."""
+        url, headers, body = parse_url(self.url.lstrip()), _merged(_DEFAULT_HEADERS, self.headers), self.body
+        if not url.host or url.host.startswith(("*", ".")):
+            raise ValueError("no such host can exist")
         if isinstance(body, Mapping) and forms.is_form_type(headers.get("Content-Type") or ""):
             body = forms.encode_form(body)
         elif not isinstance(body, str | bytes | None):
             body = rawjson.encode(body)
             headers.setdefault("Content-Type", rawjson.MEDIA_TYPE)
         data = body.encode() if isinstance(body, str) else body
-        # Not its whole `prepare`, which also builds a cookie jar that is never used.
-        request = requests.PreparedRequest()
-        request.prepare_method(self.method)
-        request.prepare_url(self.url, None)
-        request.prepare_headers(headers)
-        request.prepare_body(data or None, None)
-        if "@" in self.url:
-            request.prepare_auth(None)
-        return request
+        if data or self.method.upper() not in ("GET", "HEAD"):
+            headers["Content-Length"] = str(len(data or b""))
+        if url.auth and ":" in url.auth:
+            headers["Authorization"] = make_headers(basic_auth=unquote(url.auth))["authorization"]
+        bare = Url(url.scheme, None, url.host, url.port, url.path or "/", url.query or None)
+        return Prepared(self.method.upper(), bare, headers, data or None)
 
 
 def user_agent(headers: Headers) -> str:
-    return str(CaseInsensitiveDict({**_DEFAULT_HEADERS, **headers})["User-Agent"])
+    own = (value for name, value in reversed([*headers.items()]) if name.lower() == "user-agent")
+    return next(own, _DEFAULT_HEADERS["User-Agent"])
+
+
+def _merged(*layers: Headers) -> HTTPHeaderDict:
+    """Headers of which the later replace the earlier, whatever their case. Raises BadHeader."""
+    merged = HTTPHeaderDict()
+    for layer in layers:
+        for name, value in layer.items():
+            text = value.decode("latin-1") if isinstance(value, bytes) else value
+            if not (isinstance(text, str) and _HEADER_NAME.fullmatch(name) and _HEADER_VALUE.fullmatch(text)):
+                raise BadHeader
+            merged[name] = text
+    return merged
 
 
 def _harmless(headers: Headers) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""One exchange over requests' adapter. With no Session, it reads no .netrc and no proxy variable."""
+"""Sends one request with urllib3, which reads no .netrc and no proxy variable."""
 
 import logging
 import os
@@ -7,20 +7,20 @@ import ssl
 from contextvars import ContextVar
 from functools import cache
 from typing import Any
-from urllib.parse import urlsplit
 
-import requests
-from requests.adapters import HTTPAdapter
-from requests.structures import CaseInsensitiveDict
-from requests.utils import DEFAULT_CA_BUNDLE_PATH
-from urllib3 import HTTPConnectionPool, HTTPSConnectionPool
+from urllib3 import BaseHTTPResponse, HTTPConnectionPool, HTTPSConnectionPool, PoolManager, ProxyManager
 from urllib3.connection import HTTPConnection, HTTPSConnection
+from urllib3.util import Url
 
 from collector.fetch.exchange import TimedSocket
+from collector.fetch.outgoing import Prepared
 from collector.fetch.proxy import Proxy
 
 # Its warning about malformed headers quotes the whole URL, which may hold a key.
 logging.getLogger("urllib3.connection").setLevel(logging.ERROR)
+
+# A connector may send from several threads, and to many hosts.
+_KEPT_ALIVE = _MOST_ORIGINS = 10
 
 # urllib3 makes its connections itself, so this is how they learn of the request's socket.
 _socket: ContextVar[TimedSocket] = ContextVar("socket")
@@ -60,8 +60,10 @@ _POOLS = {"http": _Pool, "https": _TlsPool}
 
 
 def tls_context() -> ssl.SSLContext:
+    import certifi  # it is slow to import
+
     bundle = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("SSL_CERT_FILE")
-    return _context_trusting(bundle or DEFAULT_CA_BUNDLE_PATH)
+    return _context_trusting(bundle or certifi.where())
 
 
 @cache
@@ -70,51 +72,60 @@ def _context_trusting(bundle: str) -> ssl.SSLContext:
     return ssl.create_default_context(cafile=bundle)
 
 
-class Transport(HTTPAdapter):
+class Transport:
     """Keeps one source's connections alive. Not shared, since each source has its own guard."""
 
     def __init__(self) -> None:
-        super().__init__()
-        self.poolmanager.pool_classes_by_scheme = _POOLS
-        self._last: tuple[str, Any] | None = None
-        self._proxy_headers: dict[str, str] = {}
+        self._pools: dict[object, HTTPConnectionPool] = {}
 
-    def proxy_manager_for(self, proxy: str, **options: Any) -> Any:
-        context = tls_context() if proxy.startswith("https:") else None
-        manager = super().proxy_manager_for(proxy, **options, proxy_ssl_context=context)
-        manager.pool_classes_by_scheme = _POOLS
-        return manager
+    def close(self) -> None:
+        while self._pools:
+            self._pools.popitem()[1].close()
 
-    def proxy_headers(self, proxy: str) -> dict[str, str]:
-        return self._proxy_headers
-
-    def cert_verify(self, *args: Any, **kwargs: Any) -> None:
-        """The shared context verifies, and already holds the certificates."""
-
-    def get_connection_with_tls_context(self, request: Any, *args: Any, **kwargs: Any) -> Any:
-        """Finding a pool anew takes longer than a request to a near host."""
-        origin = "/".join(request.url.split("/", 3)[:3])
-        last = self._last
-        if last is None or last[0] != origin:
-            last = self._last = origin, super().get_connection_with_tls_context(request, *args, **kwargs)
-        return last[1]
-
-    def build_response(self, req: Any, resp: Any) -> requests.Response:
-        """Only what the client reads. The rest is mostly a cookie jar of its own."""
-        response = requests.Response()
-        response.status_code, response.raw = resp.status, resp
-        response.headers = CaseInsensitiveDict(resp.headers)
-        return response
-
-    def exchange(
-        self, request: requests.PreparedRequest, timed: TimedSocket, proxy: Proxy | None
-    ) -> requests.Response:
-        """Sends the request and reads the headers. The body is left for the caller."""
+    def exchange(self, request: Prepared, timed: TimedSocket, proxy: Proxy | None) -> BaseHTTPResponse:
+        """Sends the request and reads the headers. The caller reads the body, and then calls `finish`."""
+        url = request.url
         if proxy:
-            timed.go_by_proxy_to(urlsplit(request.url or "").hostname or "")
-            self._proxy_headers = proxy.headers
+            timed.go_by_proxy_to((url.host or "").strip("[]"))
+        # Under TLS a proxy only makes a tunnel. Otherwise it must be told the whole URL.
+        target = url.url if proxy and url.scheme == "http" else url.request_uri
         previous = _socket.set(timed)
         try:
-            return self.send(request, stream=True, proxies={"all": proxy.url} if proxy else None)
+            return self._pool_for(url, proxy).urlopen(
+                request.method,
+                target,
+                request.body,
+                request.headers,
+                retries=False,
+                redirect=False,
+                assert_same_host=False,
+                timeout=None,  # the watchdog keeps the time
+                preload_content=False,
+                decode_content=False,
+            )
         finally:
             _socket.reset(previous)
+
+    def _pool_for(self, url: Url, proxy: Proxy | None) -> HTTPConnectionPool:
+        """The origin's pool. They are kept here, since a manager is slow to find one again."""
+        origin = url.host, url.port, url.scheme
+        if (pool := self._pools.get(origin)) is None:
+            if len(self._pools) >= _MOST_ORIGINS:
+                self._pools = {}  # each hangs up once no request is using it
+            manager = _through(proxy) if proxy else PoolManager(maxsize=_KEPT_ALIVE)
+            manager.pool_classes_by_scheme = _POOLS
+            pool = self._pools[origin] = manager.connection_from_host(*origin)
+        return pool
+
+
+def _through(proxy: Proxy) -> ProxyManager:
+    context = tls_context() if proxy.url.startswith("https:") else None
+    return ProxyManager(
+        proxy.url, maxsize=_KEPT_ALIVE, proxy_headers=proxy.headers, proxy_ssl_context=context
+    )
+
+
+def finish(reply: BaseHTTPResponse) -> None:
+    """Hangs up on a reply that was not read to its end. Any other has already given its connection back."""
+    reply.close()
+    reply.release_conn()
