@@ -21,6 +21,7 @@ from collector.cli.main import main as command
 from collector.stores.aws.clients import client
 from collector_fn import app, worker
 from tools.moto_server import moto_server
+from tools.template import load_template
 
 # A gigabyte of memory buys this share of a processor.
 _PROCESSORS = 1024 / 1769
@@ -30,8 +31,9 @@ _CALL_SECONDS = 0.005
 # With more, DynamoDB Local answers too late.
 _FIRST_PASSES_AT_ONCE = 5
 _MINUTE = timedelta(minutes=1)
-# The template's BatchSize.
-_BATCH = 10
+_BATCH = load_template()["Resources"]["WorkerFunction"]["Properties"]["Events"]["Tasks"]["Properties"][
+    "BatchSize"
+]
 
 
 class _Message(NamedTuple):

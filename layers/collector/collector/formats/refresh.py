@@ -1,9 +1,13 @@
 """A web page's meta refresh, and whether the page is anything more than that."""
 
 import re
+from typing import TYPE_CHECKING
 
 from collector.fetch import urls
 from collector.fetch.messages import Response
+
+if TYPE_CHECKING:
+    from selectolax.lexbor import LexborHTMLParser
 
 _STARTS_AS_MARKUP = re.compile(rb"(?:\xef\xbb\xbf)?\s*+<")
 # For text in lower case, since a search that ignores case takes ten times as long.
@@ -26,9 +30,9 @@ def refresh_link(response: Response, encoding: str | None = None) -> str | None:
     start = response.content[:_LONGEST_HEAD]
     if not (_STARTS_AS_MARKUP.match(start) and _MAY_REFRESH.search(start.lower())):
         return None
-    from collector.formats import html_document, html_limits
+    from collector.formats import html_document
 
-    page = html_limits.parse_page(_NOSCRIPT.sub(b"", response.decoded(encoding).utf8))
+    page = _as_a_browser_reads(response, encoding)
     for meta in page.css("meta[http-equiv][content]"):
         if (meta.attributes["http-equiv"] or "").strip().lower() == "refresh":
             found = _CONTENT.match(meta.attributes["content"] or "")
@@ -41,9 +45,9 @@ def refresh_link(response: Response, encoding: str | None = None) -> str | None:
 
 def is_only_a_notice(response: Response, target: str, encoding: str | None = None) -> bool:
     """Whether the page says nothing, or only that the reader is being sent on to `target`."""
-    from collector.formats import html_document, html_limits
+    from collector.formats import html_document
 
-    page = html_limits.parse_page(_NOSCRIPT.sub(b"", response.decoded(encoding).utf8))
+    page = _as_a_browser_reads(response, encoding)
     if page.css_first("script[type*='ld+json' i]"):
         return False
     base = html_document.base_of(page, response.url)
@@ -52,3 +56,9 @@ def is_only_a_notice(response: Response, target: str, encoding: str | None = Non
     text = " ".join(page.text(separator=" ").split())
     tells_of_it = links == {target} or _SAYS_IT_HAS_MOVED.search(text) is not None
     return not text or (len(text) <= _LONGEST_NOTICE and tells_of_it)
+
+
+def _as_a_browser_reads(response: Response, encoding: str | None) -> "LexborHTMLParser":
+    from collector.formats.html_limits import parse_page
+
+    return parse_page(_NOSCRIPT.sub(b"", response.decoded(encoding).utf8))
