@@ -4,10 +4,10 @@ import itertools
 import random
 import threading
 from contextlib import ExitStack, closing, suppress
-from dataclasses import replace
 from datetime import timedelta
 
 import pytest
+from msgspec.structs import replace
 
 from collector.copying import histories, parallel, transfer
 from collector.copying.transfer import Transfer

@@ -1,7 +1,8 @@
 """One runner for each source. A connector stands in for the moment at which the other runner comes."""
 
-from dataclasses import replace
 from datetime import timedelta
+
+from msgspec.structs import replace
 
 from collector import Candidate, Page
 from collector.engine.state import transitions

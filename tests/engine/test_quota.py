@@ -1,9 +1,9 @@
 from contextlib import suppress
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
+from msgspec.structs import replace
 
 from collector import Candidate, Page
 from collector.config.ownership import in_group

@@ -1,9 +1,9 @@
 """Cursors, isolation and state, on every store."""
 
-from dataclasses import replace
 from datetime import timedelta
 
 import pytest
+from msgspec.structs import replace
 
 from collector import Candidate, Page, Reject, SourceError
 from collector.engine.state.lease import update

@@ -1,9 +1,9 @@
 """Alerts in the deployed function."""
 
-from dataclasses import replace
 from datetime import timedelta
 
 import pytest
+from msgspec.structs import replace
 
 from collector.engine.state.lease import update
 from tests.support.alerts import Portal, Receiver, watch

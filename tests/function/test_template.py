@@ -8,7 +8,7 @@ import tomllib
 import pytest
 
 from collector import Candidate, Page, Reject
-from collector.engine.state import transitions
+from collector.engine.state import follow_up_transitions
 from collector.engine.state.lease import update
 from collector.model.errors import ConfigError
 from collector.model.followup import FollowUp
@@ -75,7 +75,7 @@ def test_the_role_allows_every_call_made_and_nothing_else(aws, invoke, moto, sit
     set_alerts(aws, cheap={"to": [Receiver(site).entry], "on": ["new", "health"]})
     aws.run("portal"), portal.put(1)
     note = State(source_id=FollowUp("note", "portal").id)  # as a run that crashed leaves it
-    update(aws.store.states, note, lambda note: transitions.noted(note, aws.now(), aws.now()))
+    update(aws.store.states, note, lambda note: follow_up_transitions.noted(note, aws.now(), aws.now()))
     moto.forget()
     invoke({})
     invoke({"force": True})

@@ -14,7 +14,7 @@ from collector.alerts.stored import Alert, store_alerts, stored_alerts
 from collector.engine.followups.worklist import WorkList, add_items, edit_list, health_item, list_key, wake
 from collector.engine.health.status import status_of
 from collector.engine.sources import Action
-from collector.engine.state import transitions
+from collector.engine.state import follow_up_transitions, transitions
 from collector.engine.state.lease import state_of, update
 from collector.model.followup import ALERTS, FollowUp
 from collector.model.source import SOURCE_ID, State
@@ -122,7 +122,7 @@ def _mark_the_sources(store: Store, alerts: list[Alert], states: dict[str, State
             watch = partial(transitions.watched, listings=listings, health=health, has_listings=has_listings)
             if update(store.states, state, watch).lease_token and listings:  # that run has written no note
                 note = state_of(store.states, FollowUp("note", name).id)
-                update(store.states, note, lambda note: transitions.noted(note, now, now))
+                update(store.states, note, lambda note: follow_up_transitions.noted(note, now, now))
 
 
 def _try_again_at_once(store: Store, channel: FollowUp, applied: str, now: datetime) -> None:
@@ -133,7 +133,9 @@ def _try_again_at_once(store: Store, channel: FollowUp, applied: str, now: datet
 
     if edit_list(store.archive, channel, without_waits).waiting:
         wake(store, channel, now)
-    update(store.states, state_of(store.states, channel.id), lambda x: transitions.edited(x, applied))
+    update(
+        store.states, state_of(store.states, channel.id), lambda x: follow_up_transitions.edited(x, applied)
+    )
 
 
 def _tell_of_the_unhealthy(store: Store, alert: Alert, states: dict[str, State], now: datetime) -> None:

@@ -1,7 +1,8 @@
 """The key `detail`: what is kept of each listing's own page, and where its facts are."""
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
+
+import msgspec
 
 from collector.config.fact_keys import country_of
 from collector.config.mistakes import Mistake
@@ -15,8 +16,7 @@ if TYPE_CHECKING:
 _KEYS = ("facts", "select", "drop")
 
 
-@dataclass(frozen=True)
-class DetailRules:
+class DetailRules(msgspec.Struct, frozen=True):
     """A source's `detail`, checked. Its selectors are as they were written."""
 
     select: str | None = None

@@ -13,12 +13,14 @@ from datetime import datetime
 from functools import partial
 from typing import TypeVar
 
+from msgspec.structs import astuple
+
 from collector.config.definition import settings_of
 from collector.copying.files import FileCopy
 from collector.copying.histories import Comparison, Histories
 from collector.copying.parallel import Workers
 from collector.engine.scheduling.meter import count_id, requests_in_the_period
-from collector.engine.state import transitions
+from collector.engine.state import follow_up_transitions, transitions
 from collector.engine.state.lease import Change, is_held, state_of, update
 from collector.model.errors import ConfigError, StoreError
 from collector.model.followup import OF_ALERTS, follow_up_of
@@ -209,8 +211,10 @@ class Transfer:
         This comes last, so that no tick there finds work whose listings or source are not there yet.
         """
         there = state_of(self._target.states, original.source_id)
-        if not original.damage and transitions.with_work_of(there, original) != there:
-            update(self._target.states, there, lambda state: transitions.with_work_of(state, original))
+        if not original.damage and follow_up_transitions.with_work_of(there, original) != there:
+            update(
+                self._target.states, there, lambda state: follow_up_transitions.with_work_of(state, original)
+            )
 
     def _fill(self, copy: SourceCopy) -> None:
         def count_versions(versions: int) -> None:
@@ -284,4 +288,4 @@ def _quotas_of(copies: list[SourceCopy]) -> dict[str, Quota]:
 
 def _latest_time_in(state: State) -> float:
     """The latest of a state's times, whichever fields its kind of state uses."""
-    return max((x.timestamp() for x in vars(state).values() if isinstance(x, datetime)), default=0)
+    return max((x.timestamp() for x in astuple(state) if isinstance(x, datetime)), default=0)

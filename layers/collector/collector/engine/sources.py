@@ -11,7 +11,7 @@ from collector.engine.health.replies import reply_key
 from collector.engine.listings.aliases import aliases_key, stored_copies
 from collector.engine.listings.pass_files import passes_folder
 from collector.engine.listings.rejects import rejects_folder
-from collector.engine.state import transitions
+from collector.engine.state import follow_up_transitions, transitions
 from collector.engine.state.lease import mend_clock_damage, state_of, update
 from collector.model.archive import COPY_FOLDER, PACKED_FOLDER, work_folder
 from collector.model.deadline import Deadline
@@ -130,7 +130,9 @@ def _wake_detail_pages(store: Store, old: Source, new: Source, clock: Clock) -> 
     follow_up = store.states.get(FollowUp("detail", new.id).id)
     if follow_up and new.enabled:
         ends_pause = old.options.get("quota") != new.options.get("quota")
-        update(store.states, follow_up, lambda state: transitions.resumed(state, clock(), ends_pause))
+        update(
+            store.states, follow_up, lambda state: follow_up_transitions.resumed(state, clock(), ends_pause)
+        )
 
 
 def reset_source(store: Store, source_id: str, clock: Clock) -> None:

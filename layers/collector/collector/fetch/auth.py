@@ -2,9 +2,9 @@
 
 import base64
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import Annotated, Literal, Self
 
+import msgspec
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from collector.fetch import urls
@@ -25,12 +25,11 @@ TokenFor = Callable[[Grant], str]
 Reference = Annotated[str, AfterValidator(_require_reference)]
 
 
-@dataclass(frozen=True)
-class Credentials:
+class Credentials(msgspec.Struct, frozen=True):
     """What a request must carry to be let in."""
 
-    headers: dict[str, str] = field(default_factory=dict)
-    params: dict[str, str] = field(default_factory=dict)
+    headers: dict[str, str] = msgspec.field(default_factory=dict)
+    params: dict[str, str] = msgspec.field(default_factory=dict)
 
 
 class Bearer(Options):

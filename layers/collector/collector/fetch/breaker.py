@@ -4,7 +4,8 @@ import math
 import threading
 import time
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+
+import msgspec
 
 from collector.fetch import urls
 from collector.fetch.retry import Refusal, is_passing
@@ -18,8 +19,7 @@ class CircuitOpen(Refusal):
     """A request that was not sent. It has the kind of the failure that opened the breaker."""
 
 
-@dataclass(frozen=True)
-class _Trouble:
+class _Trouble(msgspec.Struct, frozen=True):
     """A host's failures in a row, or how long it is left alone for them."""
 
     failures: frozenset[Hashable] = frozenset()

@@ -3,7 +3,8 @@
 import codecs
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+
+import msgspec
 
 from collector.model.errors import SourceError
 
@@ -67,8 +68,7 @@ codecs.register_error(_AS_BROWSERS_DO, _read_as_browsers_do)
 codecs.register_error(_STRAYS_AS_WESTERN, _read_stray_byte)
 
 
-@dataclass(frozen=True)
-class Charset:
+class Charset(msgspec.Struct, frozen=True):
     """How a text's bytes are to be read."""
 
     name: str
@@ -86,8 +86,7 @@ class Charset:
         )
 
 
-@dataclass(frozen=True)
-class Decoded:
+class Decoded(msgspec.Struct, frozen=True):
     """A text in UTF-8, and the charset that it came in."""
 
     utf8: bytes

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
 from itertools import islice, pairwise
+
+import msgspec
 
 from collector.model.times import both_rounds
 
@@ -12,8 +13,7 @@ _EXAMPLE = 'For example, "*/15 8-19 * * MON-FRI" is each quarter of an hour in o
 _TIMES_SAMPLED = 8
 
 
-@dataclass(frozen=True)
-class Cron:
+class Cron(msgspec.Struct, frozen=True):
     """Five fields, as Debian's cron reads them.
 
     A fixed time that the clocks skip comes when they have changed, and one that they repeat comes once.

@@ -1,9 +1,10 @@
 """A number of requests for each hour, day or month of a calendar."""
 
 import re
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Literal, cast
+
+import msgspec
 
 from collector.model.errors import OutOfTime
 from collector.model.times import format_time
@@ -13,8 +14,7 @@ Period = Literal["hour", "day", "month"]
 _QUOTA = re.compile(r"([0-9]{1,12}) ?/ ?(hour|day|month)")
 
 
-@dataclass(frozen=True)
-class Quota:
+class Quota(msgspec.Struct, frozen=True):
     """How many requests each period allows."""
 
     limit: int
@@ -41,8 +41,7 @@ class Quota:
         return start.astimezone(UTC), end.astimezone(UTC)
 
 
-@dataclass(frozen=True)
-class Balance:
+class Balance(msgspec.Struct, frozen=True):
     """What is left of a quota in the present period."""
 
     quota: Quota

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
+import msgspec
+
 from collector.model.errors import ErrorKind
 from collector.model.text import digest
 
@@ -48,8 +50,7 @@ def label_of(source: Source) -> str:
     )
 
 
-@dataclass(frozen=True, kw_only=True)
-class State:
+class State(msgspec.Struct, frozen=True, kw_only=True):
     """Everything about a source that changes as it runs. Each write is billed on all of it."""
 
     source_id: str

@@ -1,6 +1,5 @@
 """The stored form of sources, state and listings, which both stores share. docs/storage.md describes it."""
 
-import dataclasses
 import json
 import zlib
 from collections.abc import Iterable
@@ -10,6 +9,7 @@ from operator import itemgetter
 from typing import Any
 
 import msgspec
+from msgspec.structs import asdict, astuple
 
 from collector.model.errors import StoreError
 from collector.model.journal import Journal
@@ -31,7 +31,7 @@ LISTING_ATTRIBUTES = (
 # A page's listings share one time.
 _time_from = lru_cache(maxsize=4096)(datetime.fromisoformat)
 _MAY_BE_ABSENT = dict.fromkeys(("full_id", "url", "fields", "diff"))
-_STATE_DEFAULTS = {field.name: field.default for field in dataclasses.fields(State)}
+_STATE_DEFAULTS = asdict(State(source_id=""))
 
 
 def check_format(found: object, where: str) -> None:
@@ -64,7 +64,7 @@ def state_record(state: State) -> dict[str, Any]:
     """Flat, and without the fields that are at their defaults."""
     return {
         name: format_time(value) if isinstance(value, datetime) else value
-        for name, value in vars(state).items()
+        for name, value in asdict(state).items()
         if value != _STATE_DEFAULTS[name]
     }
 
@@ -73,7 +73,7 @@ def state_from(record: dict[str, Any], text: str | bytes | None = None) -> State
     """`text` is JSON with more of its fields. A state that cannot be read gives one with `damage`."""
     try:
         state = msgspec.convert(record if text is None else json.loads(text) | record, State)
-        if any(isinstance(value, datetime) and value.tzinfo is None for value in vars(state).values()):
+        if any(isinstance(value, datetime) and value.tzinfo is None for value in astuple(state)):
             raise ValueError("a time has no zone")
     except (ValueError, TypeError, msgspec.ValidationError) as error:
         name, revision = record["source_id"], record.get("revision")

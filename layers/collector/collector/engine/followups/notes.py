@@ -9,7 +9,7 @@ from typing import Any
 from collector.engine.followups.work import NotFree, claimed_lease
 from collector.engine.followups.worklist import Item, item_of
 from collector.engine.runtime import Budget, Runtime
-from collector.engine.state import transitions
+from collector.engine.state import follow_up_transitions, transitions
 from collector.engine.state.lease import Lease, LeaseLost, is_held, state_of, update
 from collector.model.deadline import Deadline
 from collector.model.errors import OutOfTime, StoreError
@@ -43,7 +43,7 @@ class Note:
         # The state's count of wakes if all that it owes is here, and otherwise None.
         self._wakes: int | None = None
         # For a look at the feed: what to record of it.
-        self._look: transitions.Look | None = None
+        self._look: follow_up_transitions.Look | None = None
 
     def wants(self, state: State) -> bool:
         """Whether anything follows from what is written under this state of the source."""
@@ -79,11 +79,11 @@ class Note:
                 self._keep([version], source)
                 key = item_key(version.source_item_id)
         except OutOfTime:
-            self._look = transitions.Look(since, key, noted.has_looked, began)
+            self._look = follow_up_transitions.Look(since, key, noted.has_looked, began)
             return
         if is_running or not noted.has_looked or began < (self._lease.before.next_run_at or began):
             since = since if noted.cursor else max(since, began - _OVERLAP)
-            self._look = transitions.Look(since, None, not is_running, began + _SECOND_LOOK)
+            self._look = follow_up_transitions.Look(since, None, not is_running, began + _SECOND_LOOK)
 
     def close(self) -> None:
         """Comes once all is handed over. The state stays due if it may stand for more than that."""
@@ -91,8 +91,8 @@ class Note:
 
         def closed(state: State) -> State:
             if state.wakes != self._wakes:
-                return transitions.rested(state, now, now)
-            return transitions.looked(state, self._look, now)
+                return follow_up_transitions.rested(state, now, now)
+            return follow_up_transitions.looked(state, self._look, now)
 
         if self._lease:
             with suppress(LeaseLost):
@@ -116,7 +116,7 @@ class Note:
         def noted(state: State) -> State:
             nonlocal is_all_mine
             is_all_mine = state.owed_since is None or state.wakes == self._wakes
-            return transitions.noted(transitions.undamaged(state), at, now)
+            return follow_up_transitions.noted(follow_up_transitions.undamaged(state), at, now)
 
         def if_free(state: State) -> State:
             if lease.is_held_by_another(state):

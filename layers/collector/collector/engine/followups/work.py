@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from collector.engine.followups.worklist import Item, WorkList, edit_list, marks_in, wake
 from collector.engine.runtime import Budget, Runtime
-from collector.engine.state import transitions
+from collector.engine.state import follow_up_transitions, transitions
 from collector.engine.state.lease import Lease, LeaseLost, state_of
 from collector.model.deadline import Deadline
 from collector.model.errors import OutOfTime, StoreError
@@ -45,10 +45,10 @@ def claimed_lease(runtime: Runtime, budget: Budget, follow_up: FollowUp) -> Leas
     lease = Lease(runtime, budget, state_of(runtime.store.states, follow_up.id))
 
     def admit(state: State) -> State:
-        state = transitions.in_the_present(transitions.undamaged(state), runtime.clock())
+        state = transitions.in_the_present(follow_up_transitions.undamaged(state), runtime.clock())
         if lease.is_held_by_another(state):
             raise NotFree
-        return transitions.kept_due(state, runtime.clock())
+        return follow_up_transitions.kept_due(state, runtime.clock())
 
     lease.claim(admit)
     return lease
@@ -85,7 +85,7 @@ class Work:
         except Exception:
             with suppress(StoreError, LeaseLost):  # or else the lease lapses
                 now = self.runtime.clock()
-                self._lease.release(lambda state: transitions.rested(state, now, now))
+                self._lease.release(lambda state: follow_up_transitions.rested(state, now, now))
             raise
         finally:
             self.report.waiting = len(self.waiting)
@@ -124,7 +124,7 @@ class Work:
         self.report.done += len(items)
         marks = {item.mark for item in items}
         if len(marks_in(self._lease.state) | marks) <= _MOST_MARKS:
-            self._save(lambda state: transitions.with_marks(state, marks_in(state) | marks))
+            self._save(lambda state: follow_up_transitions.with_marks(state, marks_in(state) | marks))
         else:
             self._edit(lambda listed: listed.with_done(marks, self.runtime.clock()))
 
@@ -147,7 +147,7 @@ class Work:
 
     def pause(self, until: datetime) -> None:
         """Nothing is done before then, whatever is added: for a Retry-After, or a quota that is spent."""
-        self._save(lambda state: transitions.paused(state, until, self.runtime.clock()))
+        self._save(lambda state: follow_up_transitions.paused(state, until, self.runtime.clock()))
 
     def park(self) -> None:
         """What waits is kept, but nothing is due until it is woken: for work that the user has disabled."""
@@ -182,13 +182,13 @@ class Work:
             self.runtime.store.archive, self._follow_up, lambda listed: edit(listed.with_done(marks, now))
         )
         if marks:
-            self._save(lambda state: transitions.with_marks(state, set()))
+            self._save(lambda state: follow_up_transitions.with_marks(state, set()))
 
     def _rested(self, state: State) -> State:
         now = self.runtime.clock()
         times = [] if self._is_parked else [_due_time(item, now) for item in self.waiting]
         due = now if state.wakes != self._wakes else min(times, default=None)
-        return transitions.rested(state, due, now)
+        return follow_up_transitions.rested(state, due, now)
 
 
 def _due_time(item: Item, now: datetime) -> datetime:

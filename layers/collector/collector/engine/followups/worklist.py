@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from collector.engine.health.status import Status
-from collector.engine.state import transitions
+from collector.engine.state import follow_up_transitions
 from collector.engine.state.lease import state_of, update
 from collector.model.archive import Archive
 from collector.model.errors import StoreError
@@ -152,7 +152,11 @@ def add_items(store: Store, follow_up: FollowUp, items: Sequence[Item], now: dat
 
 def wake(store: Store, follow_up: FollowUp, now: datetime) -> None:
     """Makes it due. A runner that holds it sees this, and reads the list again."""
-    update(store.states, state_of(store.states, follow_up.id), lambda state: transitions.woken(state, now))
+    update(
+        store.states,
+        state_of(store.states, follow_up.id),
+        lambda state: follow_up_transitions.woken(state, now),
+    )
 
 
 def erase_items(store: Store, source_id: str, keys: Collection[str] | None = None) -> None:

@@ -2,10 +2,11 @@
 
 import zlib
 from contextlib import suppress
-from dataclasses import dataclass, field
 from datetime import datetime
 from secrets import token_hex
 from typing import NamedTuple
+
+import msgspec
 
 from collector.config.definition import Definition
 from collector.engine.listings.census import Census
@@ -28,17 +29,16 @@ class Rejected(NamedTuple):
     item_id: str | None = None
 
 
-@dataclass(kw_only=True)
-class PreparedPage:
+class PreparedPage(msgspec.Struct, kw_only=True):
     """A page that is ready to be written. Its cursor holds no secret."""
 
     cursor: str | None = None
-    accepted: dict[str, Accepted] = field(default_factory=dict)
-    rejects: list[Rejected] = field(default_factory=list)
-    erase: list[str] = field(default_factory=list)
+    accepted: dict[str, Accepted] = msgspec.field(default_factory=dict)
+    rejects: list[Rejected] = msgspec.field(default_factory=list)
+    erase: list[str] = msgspec.field(default_factory=list)
     # How many records were left out because another has their id.
     repeats: int = 0
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[str] = msgspec.field(default_factory=list)
     # Equal for two pages that would lead to the same writes. None for a page with no records.
     digest: str | None = None
     is_partial: bool = False

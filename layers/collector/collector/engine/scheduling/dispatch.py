@@ -20,7 +20,7 @@ from collector.engine.scheduling.due import BATCH, Due
 from collector.engine.scheduling.slots import EARLINESS, is_due, slots_to_queue
 from collector.engine.scheduling.tick import WORKERS
 from collector.engine.scheduling.timetable import Timetable, Wish
-from collector.engine.state import transitions
+from collector.engine.state import follow_up_transitions, transitions
 from collector.engine.state.lease import is_held, update
 from collector.model.cron import Cadence
 from collector.model.errors import ConfigError, OutOfTime, QueueError, StoreError
@@ -151,7 +151,7 @@ class Dispatch:
             unsent = self._queue.send([Outgoing(task, 0) for task in tasks]) if tasks else {}
             for state, task in zip(due, tasks, strict=True):
                 if task.id not in unsent and not state.damage:
-                    update(states, state, lambda state: transitions.sent_as_a_task(state, now))
+                    update(states, state, lambda state: follow_up_transitions.sent_as_a_task(state, now))
 
     def _batches(self, pool: ThreadPoolExecutor) -> Iterator[list[_DueSlot]]:
         """The slots that need tasks, in order of time, since their starts are booked in that order."""

@@ -7,10 +7,11 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from copy import deepcopy
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import islice, takewhile
 from typing import NamedTuple
+
+import msgspec
 
 from collector.engine.scheduling.slots import is_due
 from collector.engine.state.lease import mend_clock_damage
@@ -51,8 +52,7 @@ class IsSuspect(Exception):
         self.stalls = stalls
 
 
-@dataclass(frozen=True)
-class Wanted:
+class Wanted(msgspec.Struct, frozen=True):
     """What a tick asks for: whatever is due, with `forced_at` whatever has not run since, or one task."""
 
     forced_at: datetime | None = None

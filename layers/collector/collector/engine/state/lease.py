@@ -2,8 +2,9 @@
 
 import secrets
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from datetime import datetime, timedelta
+
+from msgspec.structs import replace
 
 from collector.engine.runtime import Budget, Runtime
 from collector.engine.state import transitions
