@@ -62,13 +62,23 @@ def test_params_join_the_query_and_replace_their_namesakes(client, site):
 
 def test_a_link_is_sent_as_a_browser_would_send_it(client, site):
     site.serve("/a%20b/%C3%BC", [])
-    client().get(f"http://127.0.0.1:{site.port}/x/../a b/ü?q=ä b&kept=%2C#part")
-    assert site.requests[0].target == "/a%20b/%C3%BC?q=%C3%A4%20b&kept=%2C"
+    client().get(f"http://127.0.0.1:{site.port}/x/../a b/ü?q=ä b&kept=%2C%41#part")
+    assert site.requests[0].target == "/a%20b/%C3%BC?q=%C3%A4%20b&kept=%2C%41"
 
 
 def test_credentials_in_a_link_are_sent_as_basic_ones(client, site):
     client().get(site.serve("/", []).replace("//", "//ann:p%40ss@"))
     assert site.requests[0].headers["Authorization"] == "Basic YW5uOnBAc3M="
+
+
+def test_empty_credentials_in_a_link_replace_no_others(client, site):
+    client().get(site.serve("/", []).replace("//", "//:@"), headers={"Authorization": "Bearer key"})
+    assert site.requests[0].headers["Authorization"] == "Bearer key"
+
+
+def test_a_header_may_be_given_as_bytes(client, site):
+    client().get(site.serve("/", []), headers={b"X-Key": b"1"})
+    assert site.requests[0].headers["X-Key"] == "1"
 
 
 def test_a_header_replaces_its_namesake_in_any_case(client, site):
@@ -83,7 +93,8 @@ def test_a_header_that_http_forbids_is_not_sent(client, site, header):
 
 def test_a_repeated_header_is_read_as_one(client, site):
     url = site.serve("/", Wire([b"HTTP/1.1 200 OK\r\nLink: a\r\nlink: b\r\nContent-Length: 0\r\n\r\n"]))
-    assert dict(client().get(url).headers.items()) == {"Link": "a, b", "Content-Length": "0"}
+    headers = client().get(url).headers
+    assert (set(headers.items()), headers["LINK"]) == ({("Link", "a, b"), ("Content-Length", "0")}, "a, b")
 
 
 def test_three_attempts_with_growing_jittered_waits(client, site, monkeypatch):

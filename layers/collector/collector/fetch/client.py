@@ -9,7 +9,7 @@ from itertools import count, islice
 from typing import NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
-from urllib3 import BaseHTTPResponse, HTTPHeaderDict
+from urllib3 import BaseHTTPResponse
 
 from collector.fetch import urls
 from collector.fetch.auth import Credentials, OAuth2, basic_header
@@ -25,6 +25,7 @@ from collector.fetch.messages import BrokenOff, Check, Headers, Params, Response
 from collector.fetch.oauth import Grant
 from collector.fetch.outgoing import Request, user_agent
 from collector.fetch.proxy import proxy_at
+from collector.fetch.reply_headers import ReplyHeaders
 from collector.fetch.retry import with_retries
 from collector.fetch.settings import HttpSettings, Manners
 from collector.fetch.transport import Transport, finish
@@ -60,7 +61,7 @@ class _Opened(NamedTuple):
         """
         if broken := self.body.broken_off:
             # With no sign of where it ends, as a reply that a hang-up ended.
-            headers = HTTPHeaderDict(self.headers)
+            headers = ReplyHeaders(self.headers)
             for name in ("Content-Length", "Transfer-Encoding"):
                 headers.pop(name, None)
             broken.start = Response(self.status, self.url, headers, content)
@@ -294,8 +295,7 @@ class Client:
             reply = self._transport.exchange(outgoing.prepared(), exchange.socket, proxy)
             exchange.cleanup.callback(finish, reply)
             self._cookies.take(request.url, reply.headers.getlist("Set-Cookie"))
-        if len(reply.headers) < len(reply.headers.items()):  # a connector sees a repeated one as one
-            reply.headers = HTTPHeaderDict(reply.headers.itermerged())
+        reply.headers = ReplyHeaders(reply.headers)
         return reply
 
     def _dressed(self, request: Request, home: str) -> Request:

@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from urllib3 import HTTPHeaderDict
-
 from collector.fetch.messages import Headers
+from collector.fetch.reply_headers import ReplyHeaders
 from collector.model.errors import CutShort, SourceError
 
 
@@ -38,7 +37,7 @@ def open_file(url: str, asked: Headers, cleanup: ExitStack) -> tuple[int, Header
     except OSError as error:
         raise SourceError(f"could not read {path}: {error.strerror}", kind="request") from None
     facts = raw.facts
-    headers = HTTPHeaderDict(
+    headers = ReplyHeaders(
         {
             "ETag": f'"{facts.st_mtime_ns:x}-{facts.st_ctime_ns:x}-{facts.st_size:x}"',
             "Content-Length": str(facts.st_size),

@@ -96,7 +96,7 @@ class Request(msgspec.Struct, frozen=True):
         return replace(self, url=target, headers=_harmless(self.headers))
 
     def prepared(self) -> Prepared:
-        """Raises ValueError for a URL or a header that cannot be sent."""
+        """The request in the form that is sent. Raises ValueError for a URL or header that has none."""
         url, headers, body = parse_url(self.url.lstrip()), _merged(_DEFAULT_HEADERS, self.headers), self.body
         if not url.host or url.host.startswith(("*", ".")):
             raise ValueError("no such host can exist")
@@ -105,13 +105,13 @@ class Request(msgspec.Struct, frozen=True):
         elif not isinstance(body, str | bytes | None):
             body = rawjson.encode(body)
             headers.setdefault("Content-Type", rawjson.MEDIA_TYPE)
-        data = body.encode() if isinstance(body, str) else body
-        if data or self.method.upper() not in ("GET", "HEAD"):
+        method, data = self.method.upper(), body.encode() if isinstance(body, str) else body
+        if data or method not in ("GET", "HEAD"):
             headers["Content-Length"] = str(len(data or b""))
-        if url.auth and ":" in url.auth:
+        if url.auth and ":" in url.auth and url.auth != ":":
             headers["Authorization"] = make_headers(basic_auth=unquote(url.auth))["authorization"]
         bare = Url(url.scheme, None, url.host, url.port, url.path or "/", url.query or None)
-        return Prepared(self.method.upper(), bare, headers, data or None)
+        return Prepared(method, bare, headers, data or None)
 
 
 def user_agent(headers: Headers) -> str:
@@ -124,11 +124,16 @@ def _merged(*layers: Headers) -> HTTPHeaderDict:
     merged = HTTPHeaderDict()
     for layer in layers:
         for name, value in layer.items():
-            text = value.decode("latin-1") if isinstance(value, bytes) else value
-            if not (isinstance(text, str) and _HEADER_NAME.fullmatch(name) and _HEADER_VALUE.fullmatch(text)):
-                raise BadHeader
-            merged[name] = text
+            merged[_checked(name, _HEADER_NAME)] = _checked(value, _HEADER_VALUE)
     return merged
+
+
+def _checked(part: object, form: re.Pattern[str]) -> str:
+    """A header's name or value as text. A connector may give either as bytes."""
+    text = part.decode("latin-1") if isinstance(part, bytes) else part
+    if not (isinstance(text, str) and form.fullmatch(text)):
+        raise BadHeader
+    return text
 
 
 def _harmless(headers: Headers) -> dict[str, str]:

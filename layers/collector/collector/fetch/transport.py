@@ -1,4 +1,4 @@
-"""Sends one request with urllib3, which reads no .netrc and no proxy variable."""
+"""Sends one request with urllib3. It goes through the source's own proxy, and never the environment's."""
 
 import logging
 import os
@@ -19,8 +19,9 @@ from collector.fetch.proxy import Proxy
 # Its warning about malformed headers quotes the whole URL, which may hold a key.
 logging.getLogger("urllib3.connection").setLevel(logging.ERROR)
 
-# A connector may send from several threads, and to many hosts.
-_KEPT_ALIVE = _MOST_ORIGINS = 10
+# More than one, since a connector may send from several threads.
+_CONNECTIONS_PER_ORIGIN = 10
+_MOST_ORIGINS = 10
 
 # urllib3 makes its connections itself, so this is how they learn of the request's socket.
 _socket: ContextVar[TimedSocket] = ContextVar("socket")
@@ -112,7 +113,7 @@ class Transport:
         if (pool := self._pools.get(origin)) is None:
             if len(self._pools) >= _MOST_ORIGINS:
                 self._pools = {}  # each hangs up once no request is using it
-            manager = _through(proxy) if proxy else PoolManager(maxsize=_KEPT_ALIVE)
+            manager = _through(proxy) if proxy else PoolManager(maxsize=_CONNECTIONS_PER_ORIGIN)
             manager.pool_classes_by_scheme = _POOLS
             pool = self._pools[origin] = manager.connection_from_host(*origin)
         return pool
@@ -121,7 +122,7 @@ class Transport:
 def _through(proxy: Proxy) -> ProxyManager:
     context = tls_context() if proxy.url.startswith("https:") else None
     return ProxyManager(
-        proxy.url, maxsize=_KEPT_ALIVE, proxy_headers=proxy.headers, proxy_ssl_context=context
+        proxy.url, maxsize=_CONNECTIONS_PER_ORIGIN, proxy_headers=proxy.headers, proxy_ssl_context=context
     )
 
 

@@ -59,6 +59,7 @@ def is_only_a_notice(response: Response, target: str, encoding: str | None = Non
 
 
 def _as_a_browser_reads(response: Response, encoding: str | None) -> "LexborHTMLParser":
+    """The page without its noscript elements, which a browser that runs scripts passes over."""
     from collector.formats.html_limits import parse_page
 
     return parse_page(_NOSCRIPT.sub(b"", response.decoded(encoding).utf8))
