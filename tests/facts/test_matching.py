@@ -9,7 +9,7 @@ import pytest
 
 from collector.facts.addresses import address_of
 from collector.facts.flats import flats_of
-from collector.facts.matching import Advert, Traits, blocking_keys, same_flat
+from collector.facts.matching import Advert, Traits, blocking_keys
 from collector.facts.reader import Facts
 from tools.support import ROOT
 
@@ -31,6 +31,11 @@ def advert(source, item="1", url=None, group=None, **facts):
 
 def monthly(price):
     return {"price": price, "monthly_price": price}
+
+
+def same_flat(one, other):
+    ours, theirs = Traits(one), Traits(other)
+    return ours.is_copy_of(theirs) or ours.likeness(theirs) > 0
 
 
 def matched(one, other):

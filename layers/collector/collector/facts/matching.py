@@ -42,12 +42,6 @@ class Advert(msgspec.Struct, frozen=True):
     group: str | None = None
 
 
-def same_flat(one: Advert, other: Advert) -> bool:
-    """Whether two listings are surely one flat. It is symmetric, but not transitive."""
-    ours, theirs = Traits(one), Traits(other)
-    return ours.is_copy_of(theirs) or ours.likeness(theirs) > 0
-
-
 def blocking_keys(advert: Advert) -> frozenset[str]:
     """A few short keys, of which any two listings of one flat share one. A change of price keeps them."""
     traits = Traits(advert)
@@ -116,7 +110,10 @@ class Traits:
         return bool(self._url and self._url == other._url and is_comparable) and self._says_the_same(other)
 
     def likeness(self, other: "Traits") -> int:
-        """0 unless they are two portals' adverts of one flat, and otherwise higher for more evidence."""
+        """0 unless they are two portals' adverts of one flat, and otherwise higher for more evidence.
+
+        It is symmetric, but not transitive.
+        """
         if not (self.prices and other.prices) or self.excludes(other):
             return 0
         signs = self._signs(other)
