@@ -77,7 +77,7 @@ def test_a_workbook_on_a_server_is_added(shell, site):
 @pytest.mark.parametrize(
     ("content", "keys"),
     [
-        ("https://x.example/1\r\nhttps://x.example/2\r\n", {"connector": "sitemap"}),
+        ("https://x.example/1\r\nhttps://x.example/2\r\n", {"connector": "sitemap", "facts": {}}),
         (rss(*(f"<guid>none</guid><link>/{n}</link>" for n in (1, 2))), {"id": "link"}),
         (
             '<html><script type="application/ld+json">{&quot;@type&quot;: &quot;Apartment&quot;}</script></html>',

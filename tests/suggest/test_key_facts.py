@@ -153,3 +153,32 @@ def test_a_second_kind_of_record_is_named(shell):
 def test_a_price_that_cannot_be_read_is_a_doubt(shell):
     _, text = suggested(shell, listed(price="band C", rooms=2), "flats.json")
     assert "price has values that do not read as prices, such as band C" in text
+
+
+@pytest.mark.parametrize(
+    ("head", "row", "id_path"),
+    [
+        ("No,Address,Link", "{n},{street} Road,https://x.example/{street}", "Link"),
+        ("#,Address", "{n}.,{street} Road", "Address"),
+        ("Lfd. Nr,Address", "{n},{street} Road", "Address"),
+        ("id,Address", "{n},{street} Road", "id"),
+        ("id,Link", "{n},https://x.example/{street}", "Link"),
+        ("id,ref", "{n},R-{street}", "ref"),
+        ("id,Link", "{n},https://x.example/{street}-{n}", "id"),
+        ("Nr,Address", "{n}7,{street} Road", "Nr"),
+    ],
+)
+def test_a_row_number_is_not_the_id(shell, head, row, id_path):
+    rows = [row.format(n=n, street=f"Elm{letter}") for n, letter in enumerate("abcdef", 1)]
+    assert suggested(shell, "\n".join([head, *rows]), "flats.csv")[0]["id"] == id_path
+
+
+def test_a_feed_has_its_price_in_either_text(shell):
+    items = [("Loft, 950 €", "Bright"), ("Attic", "&lt;p&gt;Miete: 700 €, 48 m²&lt;/p&gt;"), ("Barn", "Ask")]
+    feed = "".join(f"<item><title>{a}</title><description>{b}</description></item>" for a, b in items)
+    _, lines = collected(shell, f"<rss><channel>{feed}</channel></rss>", "flats.rss")
+    assert {x["facts"]["title"]: (x["facts"]["price"], x["facts"]["area"]) for x in lines} == {
+        "Loft, 950 €": (950, None),
+        "Attic": (700, 48),
+        "Barn": (None, None),
+    }

@@ -1,5 +1,7 @@
 """The paging of result pages, followed to the end on a loopback portal."""
 
+import tomllib
+
 import pytest
 
 from collector.fetch.pacing import Pacer
@@ -81,3 +83,19 @@ def test_a_saved_page_leads_to_no_request(shell, site):
     assert shell("run").code == 0
     assert ("paging" in options, site.requests) == (False, [])
     assert 'paging = { kind = "next_url", path = "a[rel~=next]@href" }' in text
+
+
+@pytest.mark.parametrize(
+    ("query", "key", "order"),
+    [
+        ("", lambda flat: -flat["id"], "newest_first"),
+        ("?sort=newest&max_price=900", lambda flat: -flat["id"], "newest_first"),
+        ("?sortBy=priceDesc", lambda flat: -flat["id"], None),
+        ("", lambda flat: flat["rent"], None),
+        ("", lambda flat: flat["id"], None),
+    ],
+)
+def test_a_search_is_newest_first_unless_it_shows_another_order(shell, site, query, key, order):
+    items = sorted(({"id": 700 + n, "rent": 500 + n * 7 % 12} for n in range(12)), key=key)
+    url = site.serve("/api", {"items": items, "next": "/api?page=2"})
+    assert tomllib.loads(shell("suggest", url + query).out)["sources"]["api"].get("order") == order

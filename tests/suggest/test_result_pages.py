@@ -40,7 +40,7 @@ def assert_are_the_flats(lines):
 def test_cards_are_found_whatever_they_are_called(shell, layout, disguise):
     options, lines = collected(shell, disguise(portal(portals.CARD_PAGES[layout])))
     assert_are_the_flats(lines)
-    assert (options["connector"], options["track_changes"]) == ("html", True)
+    assert options["connector"] == "html"
 
 
 @pytest.mark.parametrize("layout", portals.JSON_PAGES)
@@ -48,7 +48,6 @@ def test_data_is_taken_where_it_has_more_than_the_cards(shell, layout):
     options, lines = collected(shell, portal(portals.JSON_PAGES[layout], lang="de"))
     assert_are_the_flats(lines)
     assert options["connector"] in ("json", "jsonld")
-    assert options["track_changes"]
 
 
 @pytest.mark.parametrize("layout", portals.PAGES_WITHOUT_RESULTS)
@@ -132,6 +131,8 @@ def test_the_source_outlasts_a_deploy(shell, layout):
     page = portal(portals.CARD_PAGES[layout])
     page = page if layout == "css modules" else portals.with_hashed_classes(page)
     collected(shell, page)
+    with (shell.folder / "sources.toml").open("a") as config:
+        config.write("track_changes = true\n")
     redeployed = re.sub(r'(?<=css-)\w{7}|(?<=__)\w{5}(?=")', lambda found: found[0][::-1], page)
     assert redeployed != page
     (shell.folder / "page.html").write_text(redeployed.replace(FLATS[0].euros, "555 €"), "utf-8")
@@ -145,6 +146,7 @@ def test_the_source_outlasts_a_deploy(shell, layout):
     [
         ('data-position="{place}" data-ref="{id}"', "@data-ref"),
         ('id="listing-{id}"', "@id"),
+        ('data-index="{place}"', 'a[href*="/flat/"]@href'),
         ('data-id="{place}"', 'a[href*="/flat/"]@href'),
         ('data-agent-id="9{place}77"', 'a[href*="/flat/"]@href'),
     ],

@@ -22,7 +22,7 @@ class JsonLdConnector(PagedConnector):
 
     media_type: ClassVar[str] = rawjson.MEDIA_TYPE
     reads_web_pages: ClassVar[bool] = True
-    refused_keys = dict.fromkeys(["id", "link", "updated", "since", "order", "date_order"], "")
+    refused_keys = dict.fromkeys(["id", "link", "updated", "since", "date_order"], "")
 
     id: Any = "@id"
     types: tuple[str, ...] = ()

@@ -89,6 +89,8 @@ _TIME_WORDS = (
     {"date", "timestamp", "time"},
 )
 _NOT_MODIFICATION_WORDS = {"due", "expiration", "expiry", "expires", "available", "start", "end", "lottery"}
+_NUMBERING_WORDS = {"no", "nr", "number"}
+_COUNT = re.compile(r"#?(\d{1,9})(?:\.0?|\))?")
 _ENOUGH_RECORDS = 5
 _NOT_A_NAME = re.compile(r"[\d\s.,:/+$€£%-]+|https?://.*|.{120,}", re.DOTALL)
 
@@ -122,6 +124,12 @@ class Column:
         is_prose = any(len(str(value)) > 400 for value in self.present)
         return not (is_measure or is_prose or _CHANGING_WORDS.intersection(self.words))
 
+    @property
+    def is_a_row_number(self) -> bool:
+        """Whether it counts the rows, and is not plainly named as an id, which may run from 1 by chance."""
+        is_named = self.id_rank > 1 and not _NUMBERING_WORDS.issuperset(self.words)
+        return not is_named and counts_rows(self.present)
+
     @cached_property
     def is_link(self) -> bool:
         # What is in brackets explains a column, as in "URL (see the help page)".
@@ -142,6 +150,15 @@ class Column:
         if words[-1] in ("id", "uuid", "guid", "key", "objectid", "zpid", "obid", "pk"):
             return 4 if len(words) == 1 or words[-2] in _OWN_WORDS | {"properties", "attributes"} else 2
         return 3 if len(words) == 1 or words[-2] in _OWN_WORDS else 1
+
+
+def counts_rows(values: Sequence[object]) -> bool:
+    """Whether they count up from the top of a list, or of a later page. A row of totals is forgiven."""
+    numbers = [int(found[1]) for value in values if (found := _COUNT.fullmatch(str(value)))]
+    if len(numbers) < max(2, len(values) - 1):
+        return False
+    first = numbers[0] % len(numbers) if len(numbers) >= 10 else numbers[0]
+    return first <= 1 and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
 
 
 def distinctness(*columns: Column) -> float:
@@ -209,7 +226,8 @@ def describe_records(draft: Draft, records: Sequence[Flat], *, is_whole: bool) -
 
 
 def _choose_id(columns: list[Column]) -> tuple[Sequence[Column], str | None]:
-    steady = [column for column in columns if column.is_steady]
+    columns = [column for column in columns if not column.is_a_row_number] or columns
+    steady = [column for column in columns if column.is_steady and not _is_outdone(column, columns)]
     named = sorted((c for c in steady if c.id_rank), key=lambda c: (-c.id_rank, len(c.words)))[:8]
     unique = [column for column in steady if distinctness(column) == 1]
     best = named[0] if named else None
@@ -240,6 +258,28 @@ def _choose_id(columns: list[Column]) -> tuple[Sequence[Column], str | None]:
     return (
         columns,
         "nothing short of every field tells the records apart, so an edited one will count as new.",
+    )
+
+
+def _is_outdone(column: Column, columns: list[Column]) -> bool:
+    """Whether an id that may only count the rows has a safer one beside it, which does not bear it out.
+
+    A row number taken for the id loses listings, whereas a link that changes only repeats one.
+    """
+    if not counts_rows(column.present):
+        return False
+    safer = [
+        other
+        for other in columns
+        if (other.is_link or (other.id_rank >= 3 and "slug" not in other.words))
+        and distinctness(other) == 1
+        and not counts_rows(other.present)
+    ]
+    return bool(safer) and not any(
+        all(
+            str(own) in re.findall(r"\d+", str(x)) for own, x in zip(column.values, other.values, strict=True)
+        )
+        for other in safer
     )
 
 

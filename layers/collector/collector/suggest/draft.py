@@ -43,6 +43,8 @@ class Draft:
     offers: dict[str, Any] = field(default_factory=dict)
     # Whether the next deploy of the site is likely to break it.
     is_fragile: bool = False
+    # Whether it is a listing's own page, which has no next one.
+    is_one_listing: bool = False
 
     @property
     def facts(self) -> dict[str, Any]:

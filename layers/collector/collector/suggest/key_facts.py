@@ -10,6 +10,7 @@ from collector.facts.amounts import find_price
 from collector.facts.countries import COUNTRIES
 from collector.facts.currencies import CODES
 from collector.facts.sizes import find_area
+from collector.formats.rows import id_of
 from collector.model.text import clip
 from collector.suggest import vocabulary as known
 from collector.suggest.columns import Column, Flat, columns_of
@@ -60,24 +61,30 @@ _COUNTRY = Terms("country, land, pays, país, paese")
 
 
 def describe_facts(draft: Draft, records: Sequence[Flat], countries: list[str]) -> None:
-    """`countries` are those that the source's address hints at. Data that is not of homes gets none."""
+    """`countries` are those that the source's address hints at. Data that is not of homes gets none.
+
+    A feed gets them in any case, since its items have titles, and tomorrow's may state a price.
+    """
     columns = [x for x in columns_of(spread(records)) if x.present and not x.path.startswith("../")]
     country = _country_of(columns, countries, draft.options.get("link"))
     chosen = {fact: column for fact in known.FACT_NAMES if (column := _named(fact, columns, country))}
+    is_a_feed = draft.connector == "feed"
+    texts = [chosen[fact] for fact in ("title", "description") if is_a_feed and fact in chosen]
     in_text = {
-        fact: column
+        fact: stating
         for fact in FINDERS
-        if fact not in chosen and (column := _stating(fact, columns, country))
+        if fact not in chosen and (stating := _stating(fact, columns, texts, country))
     }
-    if not (chosen | in_text).keys() & {*FINDERS, "address"}:
+    if not (is_a_feed or {*chosen, *in_text} & {*FINDERS, "address"}):
         return
     if not {"latitude", "longitude"} <= chosen.keys():
         chosen = {fact: column for fact, column in chosen.items() if not fact.endswith("itude")}
     draft.set("country", country)
     for fact, column in chosen.items():
         draft.set_fact(fact, column.path)
-    for fact, column in in_text.items():
-        draft.set_fact(fact, column.path, f"no key is named like the {fact}, but this text often states it.")
+    for fact, stating in in_text.items():
+        doubt = None if is_a_feed else f"no key is named like the {fact}, but this text often states it."
+        draft.set_fact(fact, id_of([column.path for column in stating]), doubt)
     if "price" in chosen:
         _describe_price(draft, chosen["price"], columns, country)
     elif unread := next((x for x in columns if "price" in _fits(x.path) and "price" not in in_text), None):
@@ -167,8 +174,10 @@ def _reads_as(fact: str, value: Any, country: str | None) -> bool:
     return any(read_fact(fact, value, code) is not None for code in ([country] if country else ["US", "DE"]))
 
 
-def _stating(fact: str, columns: list[Column], country: str | None) -> Column | None:
-    """The shortest text in which most records state the fact with its unit."""
+def _stating(fact: str, columns: list[Column], usual: list[Column], country: str | None) -> list[Column]:
+    """The `usual` texts if any states the fact with its unit, or else the shortest in which most do."""
+    if any(FINDERS[fact](str(x)[:2000], country) is not None for column in usual for x in column.present):
+        return usual
     texts = [
         column
         for column in columns
@@ -182,8 +191,8 @@ def _stating(fact: str, columns: list[Column], country: str | None) -> Column | 
         values = column.values[:10]
         stating = [x for x in values if isinstance(x, str) and FINDERS[fact](x[:500], country) is not None]
         if len(stating) * 2 > len(values):
-            return column
-    return None
+            return [column]
+    return []
 
 
 def _country_of(columns: list[Column], hints: list[str], link: str | None) -> str | None:

@@ -69,8 +69,6 @@ def draft_page(sample: Sample) -> tuple[Draft, Envelope]:
     if best is None or (not best.has_prices and _is_a_challenge(outline)):
         raise NothingFound(_why_nothing(outline))
     draft = best.draft
-    if draft is cards or best.listings > 1:
-        draft.set("track_changes", True)
     if draft is not cards and not best.has_prices:
         draft.set_fact("price", None, "no price was found in these records, so they may not be the listings.")
     if "country" not in draft.options and any(facts.price and not facts.currency for facts in best.facts):
@@ -158,7 +156,8 @@ def _draft_linked(outline: Outline, countries: list[str]) -> Draft | None:
         "country",
         choose_country(countries, (str(node.get("priceCurrency", "")) for node in data.every_node())),
     )
-    draft.set("paging", paging_of(outline) if len(nodes) > 1 else None)
+    draft.is_one_listing = len(nodes) == 1
+    draft.set("paging", None if draft.is_one_listing else paging_of(outline))
     return draft
 
 

@@ -74,7 +74,7 @@ def _check_page_links(draft: Draft, works: Callable[[Paging], bool]) -> None:
     paging = draft.options.get("paging")
     if paging and paging["kind"] == "page" and not works(paging):
         del draft.options["paging"]
-    if "paging" not in draft.options and draft.options.get("track_changes"):
+    if "paging" not in draft.options and not draft.is_one_listing:
         draft.set("paging", None, _NO_SECOND_PAGE)
 
 

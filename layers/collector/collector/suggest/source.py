@@ -22,10 +22,11 @@ from collector.model.text import clip
 from collector.suggest.csv_shape import draft_blm, draft_csv
 from collector.suggest.draft import Draft, NothingFound
 from collector.suggest.json_shape import draft_json
+from collector.suggest.order import may_be_newest_first
 from collector.suggest.page_shape import draft_page
 from collector.suggest.paging import Envelope, Paging, describe_paging, is_socrata
 from collector.suggest.sample import Sample, is_allowed_by_robots, take_samples
-from collector.suggest.trial import definition_of
+from collector.suggest.trial import definition_of, harvest
 from collector.suggest.xml_shape import draft_sitemap, draft_xml, root_of
 from collector.wiring import open_http
 
@@ -124,7 +125,9 @@ def _draft(sample: Sample) -> Draft:
         draft.set("params", {"$order": ":id"})  # without it, Socrata's pages are in no fixed order
     if draft.connector in ("json", "csv", "html", "jsonld"):
         describe_paging(draft, sample, envelope, lambda paging: _has_a_second_page(draft, sample, paging))
-    if "updated" in draft.options and "paging" in draft.options and "embedded" not in draft.options:
+    if "paging" in draft.options and may_be_newest_first(harvest(draft, sample), sample.url):
+        draft.set("order", "newest_first")
+    elif "updated" in draft.options and "paging" in draft.options and "embedded" not in draft.options:
         example = 'since = { param = "updated_since" }'
         draft.set(
             "since", None, f"every poll reads every page. If the API can filter by time, add {example}."
@@ -136,7 +139,7 @@ def _draft_records(sample: Sample) -> tuple[Draft, Envelope]:
     if sample.is_a_sheet or is_blm(sample.utf8):
         return (draft_csv if sample.is_a_sheet else draft_blm)(sample), Envelope()
     if is_text_sitemap(sample.utf8):
-        return draft_sitemap(len(re.findall(rb"(?<!\S)https?://", sample.utf8)), "page"), Envelope()
+        return draft_sitemap(len(re.findall(rb"(?<!\S)https?://", sample.utf8)), "page", sample), Envelope()
     if _JSON.match((bare := unwrapped(sample.utf8))[:4096].lstrip()):
         draft, reply = draft_json(replace(sample, utf8=bare))
         return draft, Envelope(reply)

@@ -10,6 +10,7 @@ from collector.connectors.paged.keys import RecordKeys
 from collector.connectors.registry import Registry
 from collector.facts.reader import Facts
 from collector.fetch.messages import Response
+from collector.formats.rows import Row
 from collector.model.errors import SourceError
 from collector.model.source import Source
 from collector.suggest.draft import Draft
@@ -22,7 +23,11 @@ class Harvest:
 
     draft: Draft
     facts: list[Facts]
-    links: list[str]
+    rows: list[Row]
+
+    @property
+    def links(self) -> list[str]:
+        return [row.link for row in self.rows if isinstance(row.link, str)]
 
     @property
     def pages(self) -> set[str]:
@@ -60,14 +65,15 @@ def definition_of(draft: Draft, sample: Sample, **changes: Any) -> Definition:
 def harvest(draft: Draft, sample: Sample) -> Harvest:
     definition = definition_of(draft, sample)
     connector, reader = definition.connector, definition.facts
-    assert isinstance(connector, RecordKeys)  # as every connector for a web page is
+    assert isinstance(connector, RecordKeys)  # as every connector that can have pages is
     try:
         rows = connector.read_text(sample.utf8, Response(HTTPStatus.OK, sample.url, {}, b"")).rows
     except SourceError:
         rows = []
     rows = list({str(row.id): row for row in rows if not row.problem}.values())
     facts = [reader.read(row.raw, connector.media_type) if reader else Facts() for row in rows]
-    return Harvest(draft, facts, [row.link for row in rows if isinstance(row.link, str)])
+    connector.read_times(rows)
+    return Harvest(draft, facts, rows)
 
 
 def _page_of(link: str) -> str:

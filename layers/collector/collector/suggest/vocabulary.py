@@ -121,6 +121,7 @@ SUGGESTED_HEADING = Terms(
     "soortgelijk*, in de buurt, podobn*, polecane, liknande, lignende, hasonló*, benzer",
     "похожие, рекоменд*, おすすめ, 似た, 最近見た",
 )
+SORTING = Terms("sort*, order*, trier, tri, orden*, ordina*, ordre, ordem, sıral*")
 NO_RESULTS = Terms(
     "no results, 0 results, no match*, no exact match*, no propert*, 0 propert*, no listings, no homes",
     "0 homes, nothing found, couldn t find, could not find, didn t find any, keine ergebnisse, keine treffer",

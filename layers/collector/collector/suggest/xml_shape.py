@@ -52,7 +52,7 @@ def draft_xml(sample: Sample, root: str) -> Draft:
         _describe_facts(draft, items, sample)
         return draft
     if root in {path[0] for path in ENTRY_PATHS} and (entries := _records(sample, ENTRY_PATHS)):
-        return draft_sitemap(len(entries), "page" if root == "urlset" else "sitemap")
+        return draft_sitemap(len(entries), "page" if root == "urlset" else "sitemap", sample)
     path, rivals = _record_path(sample, root)
     known = _KNOWN_FORMATS.get(path[-2:], _Format("XML"))
     elements = [record for record in _records(sample, [path]) if not record.damage]
@@ -71,8 +71,10 @@ def draft_xml(sample: Sample, root: str) -> Draft:
     return draft
 
 
-def draft_sitemap(entries: int, noun: str) -> Draft:
-    return Draft("sitemap", f"a sitemap of {count(entries, noun)}", doubts={"match": _NO_MATCH})
+def draft_sitemap(entries: int, noun: str, sample: Sample) -> Draft:
+    draft = Draft("sitemap", f"a sitemap of {count(entries, noun)}", {"facts": {}}, {"match": _NO_MATCH})
+    draft.set("country", next(iter(sample.countries), None))
+    return draft
 
 
 def _describe_feed_ids(draft: Draft, items: list[Record]) -> None:

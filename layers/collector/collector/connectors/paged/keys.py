@@ -190,7 +190,7 @@ class RecordKeys(UrlConnector):
 
     @model_validator(mode="after")
     def _keys_agree(self) -> Self:
-        if (self.since or self.order) and not self.updated:
+        if (self.since or self.order not in (None, "newest_first")) and not self.updated:
             needy = "since" if self.since else "order"
             raise ValueError(f'{needy}: needs to know each record\'s time. Add updated, as "updated_at"')
         if self.body is not None and self.method == "GET":

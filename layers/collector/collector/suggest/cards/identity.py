@@ -11,6 +11,7 @@ from collector.suggest.cards.groups import Group
 from collector.suggest.cards.links import Link, Links
 from collector.suggest.cards.outline import Block
 from collector.suggest.cards.paths import Sighting, best_path
+from collector.suggest.columns import counts_rows
 from collector.suggest.draft import Draft
 from collector.suggest.vocabulary import LISTINGS
 from collector.suggest.words import Terms
@@ -115,6 +116,7 @@ def _identifies(values: list[str | None], group: Group) -> bool:
     pairs = {(value, group.identity(card)) for value, card in zip(values, group.cards, strict=True)}
     numbers = [int(digits[-1][:18]) for value in values if (digits := re.findall(r"\d+", value or ""))]
     counts_places = len(numbers) == len(values) and numbers == sorted(numbers) and numbers[0] < 3
+    counts_places |= counts_rows(values) and max(numbers) < 1000
     is_one_each = len(set(values)) == len(pairs) == group.listings or (
         not group.links and len(set(values)) == len(values)
     )
@@ -180,5 +182,5 @@ def _steady_texts(cards: list[Block]) -> Iterator[tuple[str, list[str | None]]]:
     for sightings in places.values():
         if len(sightings) == len(cards) and (path := best_path(sightings, _found)):
             values = [_found(card, path.text) for card in cards]
-            if None not in values:
+            if None not in values and not counts_rows(values):
                 yield path.text, values

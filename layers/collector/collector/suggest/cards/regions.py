@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from collector.suggest.cards.outline import HEADINGS, Block, Outline
-from collector.suggest.vocabulary import FURNITURE, NO_RESULTS, SUGGESTED_HEADING, SUGGESTED_PART
+from collector.suggest.vocabulary import FURNITURE, NO_RESULTS, SORTING, SUGGESTED_HEADING, SUGGESTED_PART
 from collector.suggest.words import Terms
 
 _FURNITURE_TAGS = {"nav", "footer", "header", "dialog"}
@@ -14,7 +14,7 @@ _CONTROLS = {"a", "button", "input"}
 _INPUTS = {*_CONTROLS, "label"}
 _HEADING_NAMES = Terms("title, heading, headline, header, divider, separator")
 # "Recommended" is also an order to sort by.
-_SORTING = Terms("sort*, order*, trier, tri, orden*, ordina*, dropdown, select")
+_SORTING = Terms(*SORTING.terms, "dropdown, select")
 _SIDE_NAMES = Terms("sidebar, side bar, aside")
 _LONGEST_HEADING = 120
 
