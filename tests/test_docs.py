@@ -15,8 +15,9 @@ from pydantic import BaseModel
 import collector
 from collector.alerts.rule import Reason, Rule
 from collector.cli.main import build_parser
-from collector.config.definition import SOURCE_KEYS, Settings, keys_of, shared_keys
+from collector.config.definition import SOURCE_KEYS, keys_of, shared_keys
 from collector.config.file import _SECTIONS
+from collector.config.settings import Settings
 from collector.connectors.registry import _BUILT_IN, Registry
 from collector.facts.reader import FactReader
 from collector.model.errors import ErrorKind

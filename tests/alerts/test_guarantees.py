@@ -11,7 +11,6 @@ import pytest
 
 from collector import Candidate, Page
 from collector.alerts.channels.ntfy import NtfyChannel
-from collector.engine.followups import handover
 from collector.engine.runtime import Budget
 from collector.engine.scheduling.tick import Tick
 from collector.engine.sources import purge_listings, purge_source

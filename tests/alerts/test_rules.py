@@ -4,7 +4,6 @@ from types import SimpleNamespace
 
 import pytest
 
-from collector.alerts.reasons import reason_for
 from collector.alerts.rule import Rule
 from collector.facts.reader import Facts
 from collector.reading.history import Happening

@@ -9,7 +9,7 @@ import pytest
 
 from collector.facts.addresses import address_of
 from collector.facts.flats import flats_of
-from collector.facts.matching import Advert, Traits, blocking_keys
+from collector.facts.matching import Advert, Traits
 from collector.facts.reader import Facts
 from tools.support import ROOT
 

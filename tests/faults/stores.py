@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from collector.model.errors import StoreError
+from collector.stores.aws.entries import DynamoEntries
 from collector.stores.aws.listings import DynamoListings
 from collector.stores.aws.sources import DynamoInventories, DynamoJournals, DynamoSources, DynamoStates
 from collector.stores.aws.table import Table
@@ -77,7 +78,7 @@ def struck(store, variables, strike):
     if variables is None:
         parts = {
             name: Struck(getattr(store, name), strike)
-            for name in ("sources", "states", "journals", "inventories", "listings")
+            for name in ("sources", "states", "journals", "inventories", "entries", "listings")
         }
         return replace(store, archive=archive, **parts)
     sources, states, listings = (
@@ -90,5 +91,6 @@ def struck(store, variables, strike):
         states=DynamoStates(states),
         journals=DynamoJournals(states),
         inventories=DynamoInventories(states),
+        entries=DynamoEntries(listings),
         listings=DynamoListings(listings, archive),
     )

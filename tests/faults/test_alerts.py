@@ -11,8 +11,6 @@ from dataclasses import replace
 import pytest
 
 from collector.alerts.memory import SentMemory
-from collector.engine.followups import crew
-from collector.engine.followups.notes import Note
 from collector.engine.runtime import Budget
 from collector.engine.scheduling.tick import Tick
 from collector.model.errors import StoreError

@@ -69,7 +69,7 @@ def set_alerts(world, **tables):
 
 
 def standing(world, name="cheap", number=0):
-    return standings_of(world.store, stored_alerts(world.store.archive)[name], world.now())[number]
+    return standings_of(world.store, stored_alerts(world.store.archive)[name])[number]
 
 
 def watch(world, *portals, to, source_keys=(), **keys):

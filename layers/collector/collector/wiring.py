@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, closing
 from collector.config.definition import Definition
 from collector.config.secrets import look_up_secret
 from collector.connectors.registry import Registry
+from collector.engine.outbox.turn import Turn
 from collector.engine.runtime import Runtime
 from collector.engine.scheduling.isolation import Isolation
 from collector.engine.scheduling.timetable import Timetable
@@ -14,6 +15,7 @@ from collector.fetch.hosts import Hosts
 from collector.fetch.messages import SourceClient
 from collector.fetch.pacing import Pacer
 from collector.model.deadline import Deadline
+from collector.model.followup import Kind
 from collector.model.memory import Allowance, Memory, megabytes_available
 from collector.model.secrets import Secrets
 from collector.model.times import utc_now
@@ -23,7 +25,28 @@ from collector.stores.protocols import Store
 def real_runtime(store: Store, registry: Registry) -> Runtime:
     hosts = Hosts(Pacer(Timetable(store.states).book_stretch))
     memory = Memory(megabytes_available(os.environ))
-    return Runtime(store, registry, hosts, memory, Isolation(), open_http, look_up_secret, utc_now)
+    return Runtime(
+        store, registry, hosts, memory, Isolation(), open_http, look_up_secret, utc_now, handler_for
+    )
+
+
+def handler_for(kind: Kind) -> Callable[[Turn], None]:
+    """Imports it only now, since most ticks have no follow-up work."""
+    if kind == "detail":
+        from collector.engine.details.handler import fetch_pages
+
+        return fetch_pages
+    if kind == "links":
+        from collector.engine.details.links import ask_links
+
+        return ask_links
+    if kind == "alerts":
+        from collector.alerts.judging import judge_events
+
+        return judge_events
+    from collector.alerts.delivery import deliver
+
+    return deliver
 
 
 def open_http(

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 from secrets import token_hex
 from typing import NamedTuple
@@ -11,8 +11,9 @@ from msgspec.structs import replace
 
 from collector.alerts.checking import WantedAlert
 from collector.alerts.stored import Alert, store_alerts, stored_alerts
-from collector.engine.followups.worklist import WorkList, add_items, edit_list, health_item, list_key, wake
+from collector.engine.health.notices import health_item
 from collector.engine.health.status import status_of
+from collector.engine.outbox.items import ended_items, enqueue, waiting_items, wake
 from collector.engine.sources import Action
 from collector.engine.state import follow_up_transitions, transitions
 from collector.engine.state.lease import state_of, update
@@ -55,7 +56,7 @@ def apply_alerts(store: Store, wanted: Sequence[WantedAlert], now: datetime) -> 
     if changed:
         store_alerts(store.archive, alerts)
     states = {state.source_id: state for state in store.states.all()}
-    _mark_the_sources(store, [alert for alert in alerts if alert.is_enabled], states, now)
+    _mark_the_sources(store, [alert for alert in alerts if alert.is_enabled], states)
     for alert in alerts:
         applied = digest(json.dumps(alert.keys, sort_keys=True), format_time(alert.since))
         for channel in alert.follow_ups() if alert.is_enabled else ():
@@ -63,16 +64,17 @@ def apply_alerts(store: Store, wanted: Sequence[WantedAlert], now: datetime) -> 
                 _try_again_at_once(store, channel, applied, now)
     for _, alert, before in changed:
         for gone in set(before.follow_ups() if before else ()) - set(alert.follow_ups()):
-            store.archive.delete(list_key(gone))
+            waiting_items(store, gone).clear()
+            ended_items(store, gone).clear()
         if alert.is_enabled and "health" in alert.rule.on:
             _tell_of_the_unhealthy(store, alert, states, now)
     return edits
 
 
-def mark_sources_again(store: Store, now: datetime) -> None:
+def mark_sources_again(store: Store) -> None:
     """After a damaged state was replaced, which has lost its marks."""
     alerts = [alert for alert in stored_alerts(store.archive).values() if alert.is_enabled]
-    _mark_the_sources(store, alerts, {state.source_id: state for state in store.states.all()}, now)
+    _mark_the_sources(store, alerts, {state.source_id: state for state in store.states.all()})
 
 
 def _since(old: Alert | None, is_enabled: bool, now: datetime) -> datetime:
@@ -109,37 +111,28 @@ def _lists_for(entries: list[dict[str, object]], old: Alert | None) -> tuple[str
     return tuple(lists.get(number) or f"{x['kind']}_{token_hex(4)}" for number, x in enumerate(entries))
 
 
-def _mark_the_sources(store: Store, alerts: list[Alert], states: dict[str, State], now: datetime) -> None:
+def _mark_the_sources(store: Store, alerts: list[Alert], states: dict[str, State]) -> None:
     """A run learns from its own state whether alerts want it, so one that none wants reads nothing more."""
     on_listings = {name for alert in alerts if alert.rule.is_on_listings for name in alert.source_ids}
     on_health = {name for alert in alerts if "health" in alert.rule.on for name in alert.source_ids}
     for name, state in states.items():
-        listings, health = name in on_listings, name in on_health
-        if state.damage or not SOURCE_ID.fullmatch(name):
-            continue
-        if (listings, health) != (state.alerts_on_listings, state.alerts_on_health):
-            has_listings = listings and not state.last_full_at and store.listings.has_any(name)
-            watch = partial(transitions.watched, listings=listings, health=health, has_listings=has_listings)
-            if update(store.states, state, watch).lease_token and listings:  # that run has written no note
-                note = state_of(store.states, FollowUp("note", name).id)
-                update(store.states, note, lambda note: follow_up_transitions.noted(note, now, now))
+        watch = partial(transitions.watched, listings=name in on_listings, health=name in on_health)
+        if SOURCE_ID.fullmatch(name) and not state.damage and watch(state) != state:
+            update(store.states, state, watch)
 
 
-def _try_again_at_once(store: Store, channel: FollowUp, applied: str, now: datetime) -> None:
+def _try_again_at_once(store: Store, follow_up: FollowUp, applied: str, now: datetime) -> None:
     """The edit may have mended the channel, or enabled it."""
-
-    def without_waits(listed: WorkList) -> WorkList:
-        return listed.with_changed(replace(item, due_at=None) for item in listed.waiting)
-
-    if edit_list(store.archive, channel, without_waits).waiting:
-        wake(store, channel, now)
-    update(
-        store.states, state_of(store.states, channel.id), lambda x: follow_up_transitions.edited(x, applied)
-    )
+    items = waiting_items(store, follow_up)
+    if waiting := {key: item.put_off(now, timedelta(0)) for key, item in items.scan()}:
+        items.put(waiting)
+        wake(store, follow_up, now)
+    known = state_of(store.states, follow_up.id)
+    update(store.states, known, lambda state: follow_up_transitions.edited(state, applied))
 
 
 def _tell_of_the_unhealthy(store: Store, alert: Alert, states: dict[str, State], now: datetime) -> None:
     """Those that turned so before this alert was made, when only others were told."""
     names = [name for name in sorted(alert.source_ids) if name in states and states[name].is_told_unhealthy]
     if sources := list(filter(None, map(store.sources.get, names))):
-        add_items(store, ALERTS, [health_item(status_of(store, source, now)) for source in sources], now)
+        enqueue(store, ALERTS, [health_item(status_of(store, source, now)) for source in sources], now)

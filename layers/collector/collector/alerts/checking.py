@@ -170,8 +170,8 @@ def _check_filters(alert: WantedAlert, facts: _FactsOfSources) -> None:
     for key, needed in alert.rule.needs():
         if not alert.rule.is_on_listings:
             raise Mistake(key, 'this alert is only on "health", which no filter applies to. Remove it')
-        if alert.rule.enabled and had.isdisjoint(needed):
-            fact = f"the fact {needed[0]}" if len(needed) == 1 else f"a text fact ({', '.join(needed)})"
+        if alert.rule.enabled and needed and had.isdisjoint(needed):
+            fact = f"the fact {' or '.join(needed)}"
             where = f"[sources.{definition_name(alert.sources[0]) if alert.sources else 'NAME'}.facts]"
             raise Mistake(
                 key, f"none of this alert's sources has {fact}. Add it to {where}, or remove this filter"

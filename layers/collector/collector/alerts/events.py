@@ -1,22 +1,27 @@
 """Reads the events that items name, with their facts, from the listings as they are stored now."""
 
 from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import groupby, islice
-from typing import Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
 from msgspec.structs import replace
 
-from collector.config.ownership import group_of
+from collector.alerts.phrases import Text
+from collector.alerts.rule import Subject
 from collector.facts.matching import Advert
 from collector.facts.reader import Facts
 from collector.model.deadline import Deadline
 from collector.model.listing import Listing, item_key
 from collector.reading.history import Happening, Reading
+from collector.reading.text import listing_text, page_text
 from collector.stores.feed import VersionStep
 from collector.stores.protocols import Store
 
 # Small, since each listing may be 10 MB.
 _BATCH = 20
+# These may be fixed values, or come from attributes, which the text of a record leaves out.
+_TEXT_FACTS = ("title", "description", "address", "district", "postcode", "city", "agent")
 
 
 class EventName(Protocol):
@@ -32,45 +37,82 @@ class EventName(Protocol):
     def version(self) -> int: ...
 
 
+N = TypeVar("N", bound=EventName)
+
+
+class Stored(NamedTuple):
+    """A listing's head, if it has one, and the named version, if that was written."""
+
+    head: Listing | None
+    version: Listing | None
+
+
 class EventReader:
     """Keeps what it has read of each source's keys."""
 
     def __init__(self, store: Store, deadline: Deadline) -> None:
         self._store, self._deadline = store, deadline
-        self._readings: dict[str, Reading | None] = {}
-        self._groups: dict[str, str | None] = {}
+        self._readings: dict[str, Reading] = {}
+
+    def reading(self, source_id: str) -> Reading:
+        if source_id not in self._readings:
+            source = self._store.sources.get(source_id)
+            self._readings[source_id] = Reading(self._store, [source] if source else [])
+        return self._readings[source_id]
+
+    def look_up(self, names: Iterable[N]) -> Iterator[tuple[N, Stored]]:
+        """In order of source."""
+        for source_id, group in groupby(sorted(names, key=lambda x: x.source_id), lambda x: x.source_id):
+            while batch := list(islice(group, _BATCH)):
+                found = self._store.listings.heads(source_id, list({x.key for x in batch}), self._deadline)
+                heads = {item_key(head.source_item_id): head for head in found}
+                for name in batch:
+                    version = (head := heads.get(name.key)) and self._version(head, name.version)
+                    yield name, Stored(head, version if version and version.event_id == name.id else None)
 
     def read(self, names: Iterable[EventName]) -> dict[str, Happening]:
         """By event id, and without the records. One that was erased, or never written, is left out."""
-        events = {}
-        for source_id, group in groupby(sorted(names, key=lambda x: x.source_id), lambda x: x.source_id):
-            reading = self._reading(source_id)
-            while reading and (batch := list(islice(group, _BATCH))):
-                for event in reading.told(self._steps(source_id, batch)):
-                    bare = replace(event.version, raw=b"", fields=None)
-                    events[bare.event_id] = event._replace(version=bare)
-        return events
+        return {
+            name.id: self.event(
+                head, version, getattr(name, "facts_of", 0), getattr(name, "previous_facts_of", 0)
+            )
+            for name, (head, version) in self.look_up(names)
+            if head and version
+        }
+
+    def event(
+        self, head: Listing, version: Listing, facts_of: int = 0, previous_facts_of: int = 0
+    ) -> Happening:
+        """A version's event without its record, and with the facts of other versions if they are named."""
+        reading = self.reading(version.source_id)
+        before = self._version(head, previous_facts_of or version.version - 1)
+        event = next(reading.told([VersionStep(before, version)]))
+        if later := self._version(head, facts_of):
+            event = event._replace(facts=reading.facts(later))
+        return event._replace(version=replace(event.version, raw=b"", fields=None))
 
     def advert(self, event: Happening) -> Advert:
-        version, group = event.version, self._groups[event.version.source_id]
+        version = event.version
+        group = self.reading(version.source_id).groups[version.source_id]
         return Advert(version.source_id, version.source_item_id, version.url, event.facts or Facts(), group)
 
-    def _reading(self, source_id: str) -> Reading | None:
-        if source_id not in self._readings:
-            source = self._store.sources.get(source_id)
-            self._readings[source_id] = Reading(self._store, [source]) if source else None
-            self._groups[source_id] = group_of(source) if source else None
-        return self._readings[source_id]
+    def _version(self, head: Listing, number: int) -> Listing | None:
+        if not 0 < number < head.version:
+            return head if number == head.version else None
+        return next(self._store.listings.history(head, number), None)
 
-    def _steps(self, source_id: str, names: list[EventName]) -> Iterator[VersionStep]:
-        listings, keys = self._store.listings, list({name.key for name in names})
-        heads = {item_key(x.source_item_id): x for x in listings.heads(source_id, keys, self._deadline)}
-        for name in names:
-            if head := heads.get(name.key):
-                first = max(name.version - 1, 1)
-                versions: dict[int, Listing] = {
-                    x.version: x for x in islice(listings.history(head, first), 2)
-                }
-                versions[head.version] = head
-                if (version := versions.get(name.version)) and version.event_id == name.id:
-                    yield VersionStep(versions.get(name.version - 1), version)
+
+def subject_of(reading: Reading, version: Listing, facts: Facts | None) -> Subject:
+    """A version as the filters see it. Its text is read only if one asks."""
+    page = reading.detail(version) if reading.has_detail(version.source_id) else None
+
+    @cache
+    def text() -> Text:
+        passages = [*listing_text(version), *(page_text(page) if page else ())]
+        whole = " ".join(passages)
+        passages += [x for name in _TEXT_FACTS if (x := getattr(facts, name, None)) and x not in whole]
+        return Text(passages, reading.countries[version.source_id])
+
+    return Subject(
+        facts or Facts(), text, reading.has_detail(version.source_id) and page is None and bool(version.url)
+    )

@@ -1,23 +1,21 @@
 """What an alert remembers having sent, so that it sends no event twice and no flat twice."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 
 import msgspec
 
-from collector.model.archive import Archive, Tagged
-from collector.model.errors import StoreError
-from collector.model.followup import ALERTS_FOLDER
+from collector.engine.outbox.items import Item
 from collector.model.text import digest
+from collector.model.times import CLOCK_SKEW, Clock
+from collector.stores.collection import Collection
+from collector.stores.protocols import Entries
 
-_FOLDER = f"{ALERTS_FOLDER}/sent"
 # A flat that is advertised again after so long is news again.
 _REMEMBERED_FOR = timedelta(days=90)
-# Both are part of the stored format. The second bounds what a long street costs.
-_FILES, _MOST_UNDER_A_KEY = 64, 200
 
 
-class Told(msgspec.Struct, frozen=True, array_like=True):
+class Told(msgspec.Struct, frozen=True, omit_defaults=True):
     """An event that an alert has matched. It only names a version, whose facts are computed when needed."""
 
     id: str
@@ -28,91 +26,74 @@ class Told(msgspec.Struct, frozen=True, array_like=True):
     at: datetime
     # The event whose message stood for this one too. None if this one was sent itself.
     covered_by: str | None = None
+    facts_of: int = 0
 
 
-class HealthTurn(msgspec.Struct, frozen=True, array_like=True):
+class HealthTurn(msgspec.Struct, frozen=True):
     """The last that an alert has said of a source's health."""
 
+    id: str
     is_unhealthy: bool
     at: datetime
 
 
-class _MemoryFile(msgspec.Struct, omit_defaults=True):
-    """A part of an alert's memory: events by the keys of their flats, and turns by source."""
-
-    format: int
-    events: dict[str, list[Told]] = {}
-    turns: dict[str, HealthTurn] = {}
-
-
 class SentMemory:
-    """One alert's memory, spread over a few files by key. Only the holder of the alerts' lease saves it."""
+    """One alert's memory, in which events are filed under keys. It reads only the keys that it is asked for.
 
-    def __init__(self, archive: Archive, alert: str) -> None:
-        self._archive, self._alert = archive, alert
-        self._files: dict[str, tuple[Tagged | None, _MemoryFile]] = {}
-        self._changed: set[str] = set()
+    Only the holder of the alerts' lease saves it.
+    """
 
-    def under(self, keys: Iterable[str]) -> list[Told]:
-        """Each once, and the latest first."""
-        found = {told.id: told for key in keys for told in self._file(key).events.get(key, ())}
-        return sorted(found.values(), key=lambda told: (told.at, told.id), reverse=True)
+    def __init__(self, entries: Entries, alert: str, clock: Clock) -> None:
+        self._alert, self._clock = alert, clock
+        self._events, self._turns = (
+            Collection(entries, "sent", Told),
+            Collection(entries, f"health/{alert}", HealthTurn),
+        )
+        # By key, source and event id.
+        self._read: dict[str, dict[str, dict[str, Told]]] = {}
+        self._unsaved: dict[str, Told] = {}
+        self._unsaved_turns: dict[str, HealthTurn] = {}
+
+    def under(self, key: str) -> dict[str, dict[str, Told]]:
+        """The events under a key, by source and id, oldest first."""
+        if key not in self._read:
+            self._read[key] = {}
+            stored = (
+                told for _, told in self._events.scan(self._prefix(key)) if not self._is_forgotten(told)
+            )
+            for told in sorted(stored, key=lambda told: told.at):
+                self._read[key].setdefault(told.source_id, {})[told.id] = told
+        return self._read[key]
 
     def add(self, told: Told, keys: Iterable[str]) -> None:
         for key in keys:
-            if told not in (entries := self._file(key).events.setdefault(key, [])):
-                entries[:] = [*entries, told][-_MOST_UNDER_A_KEY:]
-                self._changed.add(self._name(key))
+            self.under(key).setdefault(told.source_id, {})[told.id] = told
+            self._unsaved[self._prefix(key) + told.id] = told
 
-    def last_turn(self, source_id: str) -> HealthTurn | None:
-        return self._file(source_id).turns.get(source_id)
+    def takes_health(self, item: Item) -> bool:
+        """Says whether a notice of a source's health is news, and if so remembers it."""
+        name = item.source_id
+        last = (self._turns.get([name]) | self._unsaved_turns).get(name)
+        if last and last.id == item.id:  # a crash may have come before the channels had it
+            return True
+        # A turn that is far later than this one was dated by a clock that was ahead.
+        is_stale = (
+            last is not None and timedelta(0) < last.at - item.at and last.at <= self._clock() + CLOCK_SKEW
+        )
+        if is_stale or item.is_unhealthy == bool(last and last.is_unhealthy):
+            return False
+        self._unsaved_turns[name] = HealthTurn(item.id, item.is_unhealthy, item.at)
+        return True
 
-    def add_turn(self, source_id: str, turn: HealthTurn) -> None:
-        self._file(source_id).turns[source_id] = turn
-        self._changed.add(self._name(source_id))
+    def save(self) -> None:
+        self._events.put(self._unsaved)
+        self._turns.put(self._unsaved_turns)
+        if self._unsaved:
+            self._events.thin_out(self._is_forgotten, len(self._unsaved))
+        self._unsaved, self._unsaved_turns = {}, {}
 
-    def save(self, now: datetime) -> None:
-        for name in sorted(self._changed):
-            seen, file = self._files.pop(name)
-            recent = (
-                (key, [x for x in all_ if now - x.at < _REMEMBERED_FOR]) for key, all_ in file.events.items()
-            )
-            file.events = {key: entries for key, entries in recent if entries}
-            if not self._archive.swap(name, seen, msgspec.json.encode(file)):
-                raise StoreError(f"{self._archive.location(name)} was changed by another runner")
-        self._changed.clear()
+    def _prefix(self, key: str) -> str:
+        return f"{digest(self._alert, key, length=20)}/"
 
-    def _name(self, key: str) -> str:
-        return f"{_FOLDER}/{self._alert}/{int(digest(key, length=4), 16) % _FILES:02}.json"
-
-    def _file(self, key: str) -> _MemoryFile:
-        if (name := self._name(key)) not in self._files:
-            seen = self._archive.get_tagged(name)
-            self._files[name] = seen, _decoded(seen)
-        return self._files[name][1]
-
-
-def forget(archive: Archive, source_id: str, keys: Collection[str] | None) -> None:
-    """Takes these listings, or with no keys all of a source's, out of every alert's memory."""
-
-    def is_kept(told: Told) -> bool:
-        return told.source_id != source_id or (keys is not None and told.key not in keys)
-
-    for alert in archive.names(_FOLDER):
-        for name in (f"{_FOLDER}/{alert}/{file}" for file in archive.names(f"{_FOLDER}/{alert}")):
-            while True:
-                file = _decoded(seen := archive.get_tagged(name))
-                kept = {key: list(filter(is_kept, entries)) for key, entries in file.events.items()}
-                if kept == file.events:
-                    break
-                file.events = {key: entries for key, entries in kept.items() if entries}
-                if archive.swap(name, seen, msgspec.json.encode(file)):
-                    break
-
-
-def _decoded(seen: Tagged | None) -> _MemoryFile:
-    """One that is damaged starts afresh, since a flat sent twice is better than none sent at all."""
-    try:
-        return msgspec.json.decode(seen.data, type=_MemoryFile) if seen else _MemoryFile(1)
-    except msgspec.DecodeError:
-        return _MemoryFile(1)
+    def _is_forgotten(self, told: Told) -> bool:
+        return self._clock() - told.at > _REMEMBERED_FOR

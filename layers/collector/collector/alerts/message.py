@@ -34,6 +34,8 @@ class HealthMessage:
     source: Mapping[str, Any]
     # Any text that tells this turn from the source's others, such as the time when it was noticed.
     turn: str
+    # Those of other sources whose health has turned too, which make it a digest.
+    others: tuple[Mapping[str, Any], ...] = ()
 
     @property
     def id(self) -> str:
@@ -51,6 +53,8 @@ class Digest:
     unlisted: int = 0
     part: int = 1
     parts: int = 1
+    # How many more it stands for, which are too many to be worth reading.
+    unread: int = 0
 
     @property
     def id(self) -> str:

@@ -1,26 +1,31 @@
 """The keys of `[alerts.NAME]`, and whether a listing passes an alert's filters. Pure."""
 
 import math
-from collections.abc import Iterator
-from typing import Annotated, Any, Literal, Self, get_args
+from collections.abc import Callable, Iterator
+from typing import Annotated, Any, Literal, NamedTuple, Self, get_args
 
 from pydantic import Field, field_validator, model_validator
 
 from collector.alerts.channels.kinds import Channel
+from collector.alerts.phrases import Text, is_blank
 from collector.facts.reader import Facts
-from collector.facts.spelling import fold
 from collector.fetch.guard import Guard
 from collector.model.options import Options
 from collector.model.text import choices
 
 Reason = Literal["new", "price_cut", "changed", "removed", "relisted", "health"]
 
-TEXT_FACTS = ("title", "description", "address", "postcode", "city", "agent")
+# What a filter lacks if it needs the text of a page that is not there.
+TEXT = "text"
 _RANGES = ("price", "area", "rooms", "bedrooms")
+_READ_FROM = {
+    "total_price": ("price",),
+    "price_per_area": ("price", "area"),
+    "latitude": ("postcode", "address"),
+}
 _EARTH_KM = 6371.0088
-# Letters whose stroke Unicode does not count as an accent, and marks that people type in several ways.
-_PLAINER = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "²": "2", "’": "'"})
-
+# Portals that demand a price get 1 from advertisers who will not name one.
+_HIGHEST_PLACEHOLDER = 5
 _Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 
 
@@ -56,11 +61,27 @@ class Circle(Options):
         return 2 * _EARTH_KM * math.asin(min(1, math.sqrt(haversine))) <= self.km
 
 
+class Subject(NamedTuple):
+    """A listing as the filters see it."""
+
+    facts: Facts
+    text: Callable[[], Text]
+    # Its source keeps detail pages, and it has none.
+    lacks_its_page: bool = False
+
+
+class Finding(NamedTuple):
+    """Whether a listing fails a filter, and otherwise what it lacks for the others: facts, or TEXT."""
+
+    fails: bool
+    lacks: frozenset[str] = frozenset()
+
+
 class Rule(Options):
     """One table of `[alerts]`: which events of which sources are sent, and where to."""
 
     sources: tuple[str, ...] | None = None
-    on: tuple[Reason, ...] = ("new", "price_cut")
+    on: tuple[Reason, ...] = ("new", "price_cut", "health")
     price: Bounds | None = None
     area: Bounds | None = None
     rooms: Bounds | None = None
@@ -68,12 +89,13 @@ class Rule(Options):
     near: Circle | None = None
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
+    require: tuple[str, ...] = ()
     unknown: Literal["send", "skip"] = "send"
     enabled: Annotated[bool, Field(strict=True)] = True
     allow_private: tuple[str, ...] = ()
     to: tuple[Channel, ...]
 
-    @field_validator("sources", "on", "include", "exclude", "to", mode="before")
+    @field_validator("sources", "on", "include", "exclude", "require", "to", mode="before")
     @classmethod
     def _may_be_just_one(cls, value: Any) -> Any:
         return [value] if isinstance(value, str | dict) else value
@@ -93,10 +115,10 @@ class Rule(Options):
             raise ValueError("the list is empty, so nothing could be sent. To pause it, set enabled = false")
         return entries
 
-    @field_validator("include", "exclude")
+    @field_validator("include", "exclude", "require")
     @classmethod
     def _are_not_blank(cls, phrases: tuple[str, ...]) -> tuple[str, ...]:
-        if not all(_plain(phrase).strip() for phrase in phrases):
+        if any(map(is_blank, phrases)):
             raise ValueError("a blank text is found in every listing. Remove it")
         return phrases
 
@@ -110,36 +132,63 @@ class Rule(Options):
     def is_on_listings(self) -> bool:
         return bool(set(self.on) - {"health"})
 
+    @property
+    def reads_text(self) -> bool:
+        return bool(self.include or self.exclude or self.require)
+
     def needs(self) -> Iterator[tuple[str, tuple[str, ...]]]:
         """Each filter that is set, with the facts of which it needs one."""
         yield from ((name, (name,)) for name in _RANGES if getattr(self, name))
         yield from (("near", (fact,)) for fact in ("latitude", "longitude") if self.near)
-        yield from ((name, TEXT_FACTS) for name in ("include", "exclude") if getattr(self, name))
+        yield from ((name, ()) for name in ("include", "exclude", "require") if getattr(self, name))
 
-    def passes(self, facts: Facts | None) -> bool:
-        return all(self.unknown == "send" if x is None else x for x in self._verdicts(facts or Facts()))
+    def examine(self, subject: Subject) -> Finding:
+        lacks = set()
+        for name, holds in self._outcomes(subject):
+            if holds is None:
+                lacks.add(name)
+            elif not holds:
+                return Finding(fails=True)
+        return Finding(False, frozenset(lacks))
 
-    def _verdicts(self, facts: Facts) -> Iterator[bool | None]:
-        """One for each filter. None where the listing lacks the fact."""
+    def accepts(self, finding: Finding) -> bool:
+        return not finding.fails and (self.unknown == "send" or not finding.lacks)
+
+    def passes(self, subject: Subject) -> bool:
+        return self.accepts(self.examine(subject))
+
+    def _outcomes(self, subject: Subject) -> Iterator[tuple[str, bool | None]]:
+        """For each filter, what it needs and whether it holds. None where the listing lacks that."""
+        facts = subject.facts
         for name in _RANGES:
             if bounds := getattr(self, name):
                 value = price_of(facts) if name == "price" else getattr(facts, name)
-                yield None if value is None else bounds.hold(value)
+                yield name, None if value is None else bounds.hold(value)
         if self.near:
             latitude, longitude = facts.latitude, facts.longitude
-            yield None if latitude is None or longitude is None else self.near.holds(latitude, longitude)
-        if self.include or self.exclude:
-            texts = [f" {_plain(text)} " for name in TEXT_FACTS if (text := getattr(facts, name))]
-            for phrases, is_wanted in ((self.include, True), (self.exclude, False)):
-                if phrases:
-                    is_found = any(phrase in text for phrase in map(_plain, phrases) for text in texts)
-                    yield is_found == is_wanted if texts else None
+            yield (
+                "latitude",
+                None if latitude is None or longitude is None else self.near.holds(latitude, longitude),
+            )
+        if self.reads_text:
+            text = subject.text()
+            # That a phrase is not found says nothing while some of the text is missing.
+            is_whole = not (subject.lacks_its_page or text.is_empty)
+            if self.exclude:
+                yield TEXT, False if any(map(text.has, self.exclude)) else is_whole or None
+            is_found = all(map(text.has, self.require)) and (
+                not self.include or any(map(text.has, self.include))
+            )
+            yield TEXT, is_found or (False if is_whole else None)
+
+
+def paths_behind(fact: str) -> tuple[str, ...]:
+    """The facts whose path, if it dies, takes this one with it."""
+    return fact, *_READ_FROM.get(fact, ())
 
 
 def price_of(facts: Facts) -> float | None:
+    """The monthly price where there is one. A placeholder is none."""
+    if facts.price is None or facts.price <= _HIGHEST_PLACEHOLDER:
+        return None
     return facts.price if facts.monthly_price is None else facts.monthly_price
-
-
-def _plain(text: str) -> str:
-    """With single spaces. One at either end is kept, so that " wg " finds only the whole word."""
-    return " ".join(f"|{fold(text).translate(_PLAINER)}|".split())[1:-1]

@@ -1,6 +1,7 @@
 """The command `alerts`."""
 
 from argparse import Namespace
+from collections import Counter
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
@@ -11,17 +12,18 @@ from collector.alerts.checking import WantedAlert
 from collector.alerts.events import EventReader
 from collector.alerts.message import sample_message
 from collector.alerts.rule import Rule
-from collector.alerts.standing import ChannelStanding, standings_of
+from collector.alerts.standing import ChannelStanding, standings_of, unjudged_events
 from collector.alerts.stored import Alert, stored_alerts
 from collector.cli.alert_setup import AlertSetup
 from collector.cli.opening import is_stack, open_store, registry_for
 from collector.cli.output import print_json, print_table, relative, say
 from collector.config.file import load_configuration
 from collector.config.secrets import look_up_secret
+from collector.engine.outbox.items import Item
 from collector.model.deadline import Deadline
 from collector.model.errors import ConfigError
 from collector.model.secrets import Secrets
-from collector.model.text import choices, clip
+from collector.model.text import choices, clip, count
 from collector.model.times import format_time, utc_now
 from collector.stores.protocols import Store
 
@@ -37,13 +39,17 @@ def command(args: Namespace) -> int:
     now = utc_now()
     with open_store(args.store) as store:
         alerts = _chosen(stored_alerts(store.archive), args.name).values()
-        standings = {alert.name: standings_of(store, alert, now) for alert in alerts}
-        messages = _messages(store, standings[args.name]) if args.name else []
+        standings = {alert.name: standings_of(store, alert) for alert in alerts}
+        unjudged = {alert.name: unjudged_events(store, alert) for alert in alerts}
+        messages = _messages(store, standings[args.name], unjudged[args.name]) if args.name else []
     if args.json:
         more = {"messages": messages} if args.name else {}
-        print_json([_as_json(alert, standings[alert.name]) | more for alert in alerts])
+        print_json([_as_json(alert, standings[alert.name], unjudged[alert.name]) | more for alert in alerts])
     elif alerts:
         _print_standings([each for channels in standings.values() for each in channels], now)
+        for name, items in unjudged.items():
+            for why, number in Counter(item.error for item in items).items():
+                say(f"{name}: {count(number, 'listing')} not judged yet: {why}.")
         _print_messages(messages)
     else:
         say(f"The store has no alerts. {_NONE_YET}.")
@@ -114,7 +120,7 @@ def _test(args: Namespace) -> int:
     return 0 if all(each["ok"] for each in answers) else 1
 
 
-def _as_json(alert: Alert, standings: list[ChannelStanding]) -> dict[str, Any]:
+def _as_json(alert: Alert, standings: list[ChannelStanding], unjudged: list[Item]) -> dict[str, Any]:
     channels = [standing.as_json() for standing in standings]
     return {
         "name": alert.name,
@@ -122,19 +128,23 @@ def _as_json(alert: Alert, standings: list[ChannelStanding]) -> dict[str, Any]:
         "since": format_time(alert.since),
         "sources": sorted(alert.source_ids),
         **{fate: sum(channel[fate] for channel in channels) for fate in ("sent", "waiting", "given_up")},
+        "unjudged": [
+            {"why": why, "events": n} for why, n in Counter(item.error for item in unjudged).items()
+        ],
         "channels": channels,
     }
 
 
-def _messages(store: Store, standings: list[ChannelStanding]) -> list[dict[str, Any]]:
+def _messages(store: Store, standings: list[ChannelStanding], unjudged: list[Item]) -> list[dict[str, Any]]:
     """The latest, with the oldest of them first. What has not been sent is never crowded out."""
-    fates = [(standing, fate, item) for standing in standings for fate, item in standing.fates()]
+    fates = [(x.channel.label, fate, item) for x in standings for fate, item in x.fates()]
+    fates += [("", "waiting", item) for item in unjudged]
     fates.sort(key=lambda each: (each[1] == "given_up", each[1] == "waiting", each[2].at))
     fates = sorted(fates[-_MOST_MESSAGES_SHOWN:], key=lambda each: each[2].at)
     events = EventReader(store, Deadline()).read(item for _, _, item in fates if item.key)
     return [
         {
-            "channel": standing.channel.label,
+            "channel": channel or None,
             "status": fate,
             "reason": item.reason,
             "at": format_time(item.ended_at or item.at),
@@ -145,7 +155,7 @@ def _messages(store: Store, standings: list[ChannelStanding]) -> list[dict[str, 
             "failures": item.attempts,
             "error": item.error,
         }
-        for standing, fate, item in fates
+        for channel, fate, item in fates
     ]
 
 

@@ -40,7 +40,7 @@ def command(args: Namespace) -> int:
         edits = [Edit("added", source) for source in sorted(sources, key=lambda source: source.id)]
         alert_edits = alerts.apply(None)
     else:
-        with open_store(args.store, create=True) as store:
+        with open_store(args.store, create=not args.dry_run) as store:
             edits = edits_for(store, sources)
             if not args.dry_run:
                 apply_edits(store, edits, utc_now)

@@ -26,12 +26,13 @@ from collector.cli.signals import on_signals
 from collector.config.file import ConfigFile, load_configuration
 from collector.config.inputs import ConfigInputs
 from collector.daemons.pulse import Pulse
-from collector.daemons.scheduler import Scheduler, Timing
+from collector.daemons.scheduler import ClockWatch, Scheduler, Timing
 from collector.daemons.worker import Worker
 from collector.engine.runtime import Budget, Runtime, Stop
 from collector.engine.scheduling.dispatch import Dispatch
 from collector.engine.scheduling.tick import Tick
 from collector.engine.sources import apply_edits
+from collector.engine.state.lease import mend_clock_damage
 from collector.model.errors import ConfigError, OutOfTime, StoreError
 from collector.model.report import SourceReport, Summary
 from collector.queues.protocols import Queue
@@ -61,10 +62,13 @@ def scheduler(args: Namespace) -> int:
         runtime = real_runtime(daemon.open_store(create=True), registry)
         if file:
             file.apply(runtime)
+        clock = ClockWatch(runtime.clock)
 
         def tick(run_id: str, after_each: Callable[[SourceReport], None]) -> Summary:
             if file:
                 file.follow(runtime)
+            if clock.has_gone_back():
+                mend_clock_damage(runtime.store.states, runtime.store.states.all(), runtime.clock())
             budget = Budget(args.timeout, stop)
             if queue is None:
                 return Tick(runtime, budget, after_each=after_each).run(run_id)

@@ -48,7 +48,9 @@ def export(args: Namespace) -> int:
 def _line(
     reading: Reading, head: Listing, flat_of: Callable[[Listing], str] | None, *, with_raw: bool
 ) -> bytes:
-    detail = detail_json(reading.detail(head), with_raw=with_raw) if reading.has_detail(head) else None
+    detail = (
+        detail_json(reading.detail(head), with_raw=with_raw) if reading.has_detail(head.source_id) else None
+    )
     line = line_of(head, reading.facts(head), with_raw=with_raw, detail=detail)
     return with_flat(line, flat_of(head)) if flat_of else line
 

@@ -33,6 +33,7 @@ def command(args: Namespace) -> int:
         sources = named_sources(store, args.sources)
         rule = None
         if args.alert is not None:
+            from collector.alerts.events import subject_of
             from collector.cli.alerts import rule_named
 
             rule, watched = rule_named(args, store, args.alert)
@@ -40,7 +41,8 @@ def command(args: Namespace) -> int:
         reading = Reading(store, sources)
         heads = active_heads(reading)
         if rule:
-            heads = (head for head in reading.prefetched(heads) if rule.passes(reading.facts(head)))
+            heads = reading.prefetched(heads, for_facts_alone=False)
+            heads = (head for head in heads if rule.passes(subject_of(reading, head, reading.facts(head))))
         flats, total = shortlist(reading, heads, sort=args.sort, reverse=args.reverse, limit=args.limit)
     if args.json:
         print_json([_as_json(flat, utc_now()) for flat in flats])

@@ -3,16 +3,18 @@
 import math
 import os
 from argparse import Namespace
-from contextlib import AbstractContextManager, closing
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 
 from collector.config.secrets import look_up_secret
 from collector.connectors.registry import Registry
-from collector.model.errors import ConfigError
+from collector.model.errors import ConfigError, StoreError
 from collector.model.secrets import with_secrets
 from collector.queues.protocols import Queue
 from collector.stores.locations import exists, folder_of, is_stack, open_location, stack_name
 from collector.stores.protocols import Store
+from collector.upgrade import upgrade
 
 __all__ = [
     "exists",
@@ -28,12 +30,20 @@ __all__ = [
 _CONNECTORS = Path("collector_fn/connectors")
 
 
+@contextmanager
 def open_store(
-    store: str, *, create: bool = False, patience: float = math.inf
-) -> AbstractContextManager[Store]:
+    store: str, *, create: bool = False, writes: bool = False, patience: float = math.inf
+) -> Iterator[Store]:
+    """A stack is upgraded only for a command that `writes` to it, since a reader may not be allowed to."""
     if not (create or exists(store)):
         raise ConfigError(f"no store at {store}. Start one with collector run, or name another with --store")
-    return closing(open_location(store, patience=patience))
+    with closing(open_location(store, patience=patience)) as opened:
+        if create or writes:
+            upgrade(opened)
+        elif not is_stack(store):
+            with suppress(StoreError):  # a folder that cannot be written can still be read
+                upgrade(opened)
+        yield opened
 
 
 def stack_queue(store: str) -> str | None:

@@ -18,6 +18,7 @@ _COLOURS = {
     "unfinished": "yellow",
     "skipped": "yellow",
     "overdue": "yellow",
+    "partial": "yellow",
     "silent": "yellow",
     "error": "red",
     "failing": "red",

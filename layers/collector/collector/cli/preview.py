@@ -106,7 +106,7 @@ def _document(source_id: str, seen: Preview, known: set[str], secrets: Secrets) 
                 "reason": safe_message(reason, secrets),
                 "raw": safe_message(raw.decode("utf-8", "replace"), secrets),
             }
-            for raw, reason, _ in seen.page.rejects
+            for raw, reason, *_ in seen.page.rejects
         ],
         "warnings": [safe_message(warning, secrets) for warning in dict.fromkeys(seen.page.warnings)],
         "has_more": seen.has_more,

@@ -10,11 +10,8 @@ from collector.engine.sources import named_sources, purge_ids, purge_source, res
 from collector.model.archive import Archive, work_folder
 from collector.model.errors import ConfigError, StoreError
 from collector.model.followup import ALERTS_KEY
-from collector.model.listing import item_key
-from collector.model.source import Source
 from collector.model.text import clip, count, digest
 from collector.model.times import utc_now
-from collector.stores.protocols import Store
 
 
 class _RepeatNotes:
@@ -44,19 +41,17 @@ def purge(args: Namespace) -> int:
     if not all(map(str.strip, wanted)):
         raise ConfigError("an id is blank. Nothing was erased")
     gone, absent, left = list[str](), list[str](), list[str]()
-    with open_store(args.store) as store:
+    with open_store(args.store, writes=True) as store:
         sources = named_sources(store, [args.source])
         name = sources[0].id if len(sources) == 1 else args.source
         was_running = any(status_of(store, source, utc_now()).is_running for source in sources)
         notes = _RepeatNotes(store.archive, name)
         if wanted:
-            done = purge_ids(store, sources, wanted)
-            _forget_in_alerts(store, sources, [*wanted, *done.erased])
+            done = purge_ids(store, sources, wanted, utc_now)
             absent = [item_id for item_id in done.absent if not notes.has(item_id)]
             erased, gone, left = len(done.erased), [each for each in wanted if each not in absent], done.left
         elif args.yes or _user_agrees(name, len(sources), args.store):
             erased = sum(purge_source(store, source.id, utc_now) for source in sources)
-            _forget_in_alerts(store, sources, [])
             notes.clear()
         else:
             raise ConfigError("nothing was erased. To erase a whole source without being asked, add --yes")
@@ -77,17 +72,9 @@ def purge(args: Namespace) -> int:
         note(f'{name} still has what was erased under {count(len(left), "other id")}, as "{left[0]}".')
     if was_running:
         note(f"{name} was running, and may yet store the page that it was on. Purge again to be sure.")
-    if erased and any(source.enabled for source in sources):
+    if erased and not wanted and any(source.enabled for source in sources):
         note(f"{name} is enabled, so what it still lists can be collected again.")
     return 0 if not absent else 1 if gone else 2
-
-
-def _forget_in_alerts(store: Store, sources: list[Source], item_ids: list[str]) -> None:
-    if store.archive.get(ALERTS_KEY) is not None:
-        from collector.alerts.memory import forget
-
-        for source in sources:
-            forget(store.archive, source.id, set(map(item_key, item_ids)) or None)
 
 
 def _user_agrees(name: str, sources: int, store: str) -> bool:
@@ -105,13 +92,13 @@ def _user_agrees(name: str, sources: int, store: str) -> bool:
 
 
 def reset(args: Namespace) -> int:
-    with open_store(args.store) as store:
+    with open_store(args.store, writes=True) as store:
         for source in named_sources(store, [args.source]):
             reset_source(store, source.id, utc_now)
         if store.archive.get(ALERTS_KEY) is not None:
             from collector.alerts.applying import mark_sources_again
 
-            mark_sources_again(store, utc_now())
+            mark_sources_again(store)
     if args.json:
         print_json({"id": args.source})
     else:

@@ -21,7 +21,11 @@ from collector.model.times import utc_now
 from collector.wiring import real_runtime
 
 _MOST_SKIPS_NAMED, _MOST_SKIPS_LISTED = 10, 100
-_FOLLOW_UPS = {"detail": ("detail page", "fetched"), "channel": ("alert", "sent")}
+_FOLLOW_UPS = {
+    "links": ("listing", "found to be gone"),
+    "detail": ("detail page", "fetched"),
+    "channel": ("alert", "sent"),
+}
 
 
 def command(args: Namespace) -> int:

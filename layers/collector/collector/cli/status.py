@@ -35,7 +35,7 @@ def command(args: Namespace) -> int:
             print_json(reply) if args.json else _print_reply(args.source, reply)
             return 0
         statuses = [status_of(store, x, utc_now()) for x in sources] or every_status(store, utc_now())
-        pages = progress_of_each(store, [status.source for status in statuses], utc_now())
+        pages = progress_of_each(store, [status.source for status in statuses])
         if args.json:
             print_json([_as_json(store, x, pages.get(x.source.id), is_named=bool(sources)) for x in statuses])
             return 0
@@ -133,6 +133,10 @@ def _troubles(status: Status) -> list[str]:
     troubles = [held_warning(status.state.held)] if status.state.held and status.health else []
     if status.health == "failing":
         troubles.append(status.last_error or "")
+    if status.health == "partial":
+        troubles.append(
+            f"no removal can be decided: {next(iter(status.journal.warnings), 'its passes are partial')}"
+        )
     if status.health == "silent":
         troubles.append(_silence(status))
     return troubles

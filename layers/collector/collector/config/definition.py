@@ -1,9 +1,10 @@
 """A stored source, checked and made ready to run."""
 
 import json
+import re
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ValidationError
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 M = TypeVar("M", bound=BaseModel)
 
 SOURCE_KEYS = ("connector", "enabled")
+_DATE_IN_A_PATH = re.compile(r"20\d\d[-_/]?\d\d(?:[-_/]?\d\d)?(?=[^=&]*/|[^=&?]*\.\w)")
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,8 @@ class Definition:
     coverage: Coverage
     facts: "FactReader | None" = None
     detail: DetailRules | None = None
+    # Those of `track_changes` and `track_removals` that are unset, and on because the source has facts.
+    defaulted: frozenset[str] = frozenset()
 
     @property
     def url(self) -> str | None:
@@ -67,6 +71,24 @@ class Definition:
         return urlsplit(self.url).hostname if self.rate and self.url and is_web_url(self.url) else None
 
     @property
+    def has_links(self) -> bool:
+        """Whether each listing has a page of its own that may be asked for."""
+        is_implied = "link" not in keys_of(type(self.connector))
+        return is_web_url(self.url or "") and (is_implied or "link" in self.source.options)
+
+    @property
+    def shows(self) -> Literal["stock", "search", "either"]:
+        """What a complete pass shows. With `track_removals = true`, the user says that an API is a stock."""
+        coverage = self.coverage
+        if coverage.shows == "stock" or self.source.connector == "feed":
+            return coverage.shows
+        if coverage.shows == "search" and self.has_links:
+            return "search"
+        if self.rules.track_removals and "track_removals" not in self.defaulted:
+            return "stock"
+        return "search" if coverage.is_newest_first and self.has_links else "either"
+
+    @property
     def can_fall_silent(self) -> bool:
         return self.coverage.yields == "listings" and not is_file_url(self.url or "")
 
@@ -76,16 +98,30 @@ class Definition:
 
         Made from what the user wrote, less defaults, so that a new release's options leave it alone.
         """
-        written = {
-            key: self.source.options.get(key)
-            for key in self.connector.model_dump(exclude_defaults=True, by_alias=True, warnings=False)
-            if key not in self.connector.keeps_cursor
-        }
+        written = self._request_keys()
         if self.coverage.whole == "when_asked" and self.settings.timezone != "UTC":
             written["timezone"] = self.settings.timezone  # the watermark was read in it
         headers = {name.lower(): value for name, value in self.settings.headers.items()}
         headers.pop("user-agent", None)
         return digest(json.dumps([self.source.connector, written, headers], sort_keys=True))
+
+    @property
+    def search(self) -> str:
+        """The digest of what is asked for, however it is paged. A file's next edition is the same search."""
+        keys = self._request_keys()
+        filters = {
+            key: value for key, value in keys.items() if key not in ("paging", "since", "updated", "id")
+        }
+        if self.coverage.shows == "stock" and "url" in filters:
+            filters["url"] = _DATE_IN_A_PATH.sub("", str(filters["url"]))
+        return digest(json.dumps(filters, sort_keys=True), length=8)
+
+    def _request_keys(self) -> dict[str, Any]:
+        return {
+            key: self.source.options.get(key)
+            for key in self.connector.model_dump(exclude_defaults=True, by_alias=True, warnings=False)
+            if key not in self.connector.keeps_cursor
+        }
 
 
 def keys_of(model: type[BaseModel]) -> set[str]:
@@ -112,11 +148,21 @@ def define(source: Source, registry: Registry) -> Definition:
     rules = _validated(RecordRules, {key: options[key] for key in rule_keys})
     if coverage.yields == "versions":
         rules = rules.model_copy(update={"track_changes": True})
-    facts = fact_reader_of(stored)
-    definition = Definition(source, settings, rules, connector, coverage, facts, detail_rules_of(stored))
+    facts, defaulted = fact_reader_of(stored), frozenset[str]()
+    if facts and coverage.yields == "listings":
+        defaulted = _tracking_by_default(coverage, settings) - own - set(options)
+        rules = rules.model_copy(update=dict.fromkeys(defaulted, True))
+    detail = detail_rules_of(stored)
+    definition = Definition(source, settings, rules, connector, coverage, facts, detail, defaulted)
     _check_rules(definition)
     _check_detail(definition)
     return definition
+
+
+def _tracking_by_default(coverage: Coverage, settings: Settings) -> frozenset[str]:
+    """A user's connector may yield only its latest listings, so only the user can say that it shows all."""
+    shows_removals = coverage.whole == "always" or (coverage.whole == "when_asked" and settings.full_every)
+    return frozenset(["track_changes", "track_removals"] if shows_removals else ["track_changes"])
 
 
 def as_stored(source: Source, kind: type[Connector]) -> Source:

@@ -14,7 +14,7 @@ from collector.model.archive import Archive
 from collector.model.deadline import Deadline
 from collector.model.memory import Allowance, Memory, megabytes_available
 from collector.model.options import Options
-from collector.model.page import Page
+from collector.model.page import Id, Page
 from collector.model.times import Clock
 
 
@@ -42,6 +42,10 @@ class Context:
     )
     # Also for those only: the cookies that this run has been given, by name.
     cookies: Callable[[], Mapping[str, str]] = dict
+    # And whether changes are kept, whether the last page brought news, and a listing's stored record.
+    tracks_changes: bool = False
+    had_news: Callable[[], bool] = bool
+    stored_record: Callable[[Id], bytes | None] = lambda item_id: None
 
 
 class Connector(Options):
@@ -68,8 +72,10 @@ class Coverage:
     whole: Literal["always", "when_asked", "without_cursor"] = "without_cursor"
     # Its pages are cut from one reply, so no row can slip between them.
     is_one_reply: bool = False
-    # The source shows only its latest listings.
-    is_a_window: bool = False
+    # All of a stock; a search, whose listings slide or rotate out of view; or an API, which may be either.
+    shows: Literal["stock", "search", "either"] = "stock"
+    # The latest listings come first, and nothing says from when.
+    is_newest_first: bool = False
     # It ends a pass at `max_pages` by itself, since it knows where the next must start.
     counts_pages: bool = False
     # New listings, which are expected to keep coming; the versions of one; or files.

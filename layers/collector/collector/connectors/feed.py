@@ -52,9 +52,8 @@ class FeedConnector(MarkupConnector):
     """Stores each item of a feed. The feed's format says where its id, link and time are."""
 
     suffixes: ClassVar = (".rss", ".atom", ".xml", ".rdf", ".json")
-    refused_keys = dict.fromkeys(["link", "updated"], "") | {
-        "track_removals": "a feed shows only its latest items, and the rest are not gone"
-    }
+    has_a_total: ClassVar = False
+    refused_keys = dict.fromkeys(["link", "updated"], "")
 
     id: Any = None
     updated: str | None = "pubDate"
@@ -68,7 +67,8 @@ class FeedConnector(MarkupConnector):
         return list(ITEM_PATHS)
 
     def coverage(self) -> Coverage:
-        return replace(super().coverage(), is_a_window=self.since is None)
+        """Even on disk, a feed shows only its latest items."""
+        return replace(super().coverage(), shows="search", is_newest_first=self.since is None)
 
     def is_read_whole(self, start: bytes) -> bool:
         return starts_with_object(start)

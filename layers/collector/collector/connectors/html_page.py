@@ -138,7 +138,12 @@ def _without_copies(rows: list[tuple[Row, bool]]) -> list[Row]:
     kept: dict[object, Row] = {}
     for row, is_hidden in rows:
         if not (is_hidden and str(row.id) in shown):
-            kept.setdefault(row.raw if row.problem else str((row.id, row.link, row.fields)), row)
+            kept.setdefault(
+                row.raw
+                if row.problem
+                else str((row.id, row.link, row.fields or html_document.text_of(row.raw))),
+                row,
+            )
     return list(kept.values())
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from pydantic import field_validator
 
@@ -12,6 +12,7 @@ from collector.connectors.contract import Context, Coverage
 from collector.connectors.paged.file_walk import StreamedConnector
 from collector.fetch.messages import Response
 from collector.fetch.settings import WEB_MANNERS, Manners
+from collector.fetch.urls import is_file_url
 from collector.formats import json_hints
 from collector.formats.json_document import Document, parse_value, starts_with_object
 from collector.formats.json_paths import JsonPath, json_path
@@ -55,6 +56,15 @@ class JsonConnector(StreamedConnector):
 
     def coverage(self) -> Coverage:
         return replace(super().coverage(), manners=WEB_MANNERS if self.embedded else Manners())
+
+    @property
+    def is_a_search(self) -> bool:
+        return super().is_a_search or self.embedded is not None
+
+    def _shows(self) -> Literal["stock", "search", "either"]:
+        if is_file_url(self.url) or self.since:
+            return "stock"
+        return "search" if self.embedded else "either"
 
     @property
     def streams(self) -> bool:
@@ -118,8 +128,7 @@ class JsonConnector(StreamedConnector):
             parsed.unfiltered = [self._row(*record) for record in document.records(unfiltered, None) or ()]
         pointer = getattr(self.paging, "path", None)
         if not self.paging or (pointer and json_hints.is_absent(json_path(pointer), document.envelope)):
-            unfollowed = json_hints.unfollowed_pointers(document.envelope)
-            parsed.warnings, parsed.is_partial = parsed.warnings + unfollowed, bool(unfollowed)
+            parsed.note_unfollowed(json_hints.unfollowed_pointers(document.envelope))
         return parsed
 
     def _parse_lines(self, lines: Iterator[bytes], signs: Signs, *, is_start: bool) -> Iterator[StreamedRow]:

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 import msgspec
 from msgspec.structs import replace
 from pydantic import field_validator
+from selectolax.lexbor import LexborHTMLParser
 
 from collector.connectors.built_in import FORMAT, UrlConnector, load_cursor
 from collector.connectors.contract import Context, Coverage
@@ -24,10 +25,12 @@ from collector.fetch.conditional import (
 from collector.fetch.messages import Response, shows_its_end
 from collector.fetch.settings import WEB_MANNERS
 from collector.formats import html_document, html_limits
+from collector.formats.challenges import refuse_a_challenge
 from collector.formats.html_paths import checked_selector, html_path
 from collector.formats.views import is_json, is_well_formed, is_xml
 from collector.model import limits
 from collector.model.errors import CutShort, SourceError
+from collector.model.links import names_a_visit, without_parameters
 from collector.model.page import Candidate, Page
 from collector.model.text import digest
 
@@ -35,6 +38,13 @@ _MEDIA_TYPE = re.compile(r"[\w.+-]{1,50}/[\w.+-]{1,100}", re.ASCII)
 _HTML_TYPES = (html_document.MEDIA_TYPE, "application/xhtml+xml")
 _UNKNOWN_TYPE = "application/octet-stream"
 _HTML_START = re.compile(rb"\W{0,100}<(!doctype html|html)", re.IGNORECASE)
+
+
+_TOKEN_NAME = (
+    r"[\w-]*(?:token|csrf|xsrf|nonce|signature|session|timestamp|expires|request.?id)[\w-]*|sid|sig|ts|[_tv]"
+)
+_TOKEN_MEMBER = re.compile(rf'"(?:{_TOKEN_NAME})"\s*:\s*(?:"[^"]*"|\d+)', re.IGNORECASE)
+_RANDOM_TEXT = re.compile(r'(?<=[="])(?=[\w-]{0,40}\d)(?=[\w-]{0,40}[A-Za-z])[\w+=-]{20,}(?=["&]|$)')
 
 
 class _PageCursor(msgspec.Struct, omit_defaults=True):
@@ -106,6 +116,7 @@ class PageConnector(UrlConnector):
         if warning := stale_warning(response.headers, saved.modified):
             yield Page(cursor=after.dump(), warnings=[warning], partial=True, last=True)
             return
+        refuse_a_challenge(response, self.encoding)
         content = self.read(response)
         # Some pages never close their tags. One that did is believed to have stopped only in a full pass.
         has_an_end = shows_its_end(response.headers)
@@ -159,12 +170,12 @@ class PageConnector(UrlConnector):
         return PageContent(raw, html_document.MEDIA_TYPE, _fields_of(raw), unclosed is not None, met)
 
     def _restated(self, raw: bytes, fields: dict[str, Any]) -> tuple[bytes, dict[str, Any]]:
-        if not (self.drop and "text" in fields):
+        if "text" not in fields:
             return raw, fields
-        parts = html_document.parse_parts(raw)
-        if not [path for path in self.drop if html_document.cut(parts, path)]:
-            return raw, fields
-        return (after := html_document.markup_of(parts)), _fields_of(after)
+        parts = html_document.parse_parts(raw) if self.drop else []
+        if [path for path in self.drop if html_document.cut(parts, path)]:
+            raw = html_document.markup_of(parts)
+        return raw, _fields_of(raw)
 
 
 def _is_a_table(response: Response, media_type: str) -> bool:
@@ -173,5 +184,18 @@ def _is_a_table(response: Response, media_type: str) -> bool:
 
 
 def _fields_of(markup: bytes) -> dict[str, Any]:
-    """The digest makes any change count, unless `ignore` leaves only the text."""
-    return {"text": html_document.text_of(markup), "digest": digest(markup)}
+    """The text, and a digest that also covers where links and pictures lead, and embedded data.
+
+    The rest of the markup is left out, since it has tokens that differ at each request.
+    """
+    page = LexborHTMLParser(markup.decode("utf-8", "replace"))
+    links = [node.attributes.get("href") or node.attributes.get("src") or "" for node in page.css("a, img")]
+    addresses = (without_parameters(link, _is_a_token) for link in links)
+    data = [_TOKEN_MEMBER.sub("", node.text()) for node in page.css('script[type*="json"]')]
+    unseen = [_RANDOM_TEXT.sub("", each) for each in (*addresses, *data)]
+    text = html_document.text_in(page)
+    return {"text": text, "digest": digest(text, *unseen)}
+
+
+def _is_a_token(name: str) -> bool:
+    return names_a_visit(name) or re.fullmatch(_TOKEN_NAME, name, re.IGNORECASE) is not None

@@ -114,7 +114,7 @@ class XmlConnector(MarkupConnector):
     def record_paths(self) -> list[tuple[str, ...]]:
         return [tuple(map(local_name, self.records.strip("/").split("/")))]
 
-    def is_partial(self, start: bytes) -> bool:
+    def is_incremental(self, start: bytes) -> bool:
         return _PARTIAL_OPENIMMO.search(start) is not None
 
     def row(self, record: Record, tree: Element) -> Row:

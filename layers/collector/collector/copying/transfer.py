@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
+from itertools import islice
 from typing import TypeVar
 
 from msgspec.structs import astuple
@@ -29,7 +30,10 @@ from collector.model.quota import Quota
 from collector.model.source import SOURCE_ID, Source, State, label_of
 from collector.model.text import clip, count
 from collector.model.times import Clock
+from collector.stores.absences import out_of_view
+from collector.stores.collection import BATCH
 from collector.stores.protocols import Store
+from collector.upgrade import upgrade
 
 T = TypeVar("T")
 
@@ -113,9 +117,14 @@ class Transfer:
         other_states = [state for state in other_states if not follow_up_of(state.source_id)]
         self._copy_the_files(copies, taken, follow_ups)
         self._step("Copying the listings", self._fill, copies)
+        self._step("Copying what is out of view", self._copy_the_absences, taken)
         self._step("Copying the states", partial(self._copy_other_state, _quotas_of(copies)), other_states)
         self._step("Enabling the sources", self._hand_over, taken)
+        if not any(map(self._has_alerted_since, follow_ups)):
+            for prefix in ("health/", "ended/", "sent/", "waiting/channel/", "waiting/alerts/"):
+                self._copy_entries(prefix)
         self._step("Copying the follow-up work", self._copy_follow_up, follow_ups)
+        upgrade(self._target, even_if_done=True)
         return copies
 
     def _step(self, name: str, step: Callable[[T], None], items: Sequence[T]) -> None:
@@ -204,6 +213,17 @@ class Transfer:
         if not (follow_up and follow_up.kind in ("alerts", "channel") and there.last_run_at):
             return False
         return original.last_run_at is None or there.last_run_at > original.last_run_at
+
+    def _copy_the_absences(self, copy: SourceCopy) -> None:
+        out_of_view(self._target.entries, copy.source.id).clear()
+        for kind in ("out_of_view", "purged", "waiting/detail", "waiting/links"):
+            self._copy_entries(f"{kind}/{copy.source.id}/")
+
+    def _copy_entries(self, prefix: str) -> None:
+        entries = self._origin.entries.scan(prefix)
+        while batch := dict(islice(entries, BATCH)):
+            there = self._target.entries.get(list(batch))
+            self._target.entries.put({key: value for key, value in batch.items() if there.get(key) != value})
 
     def _copy_follow_up(self, original: State) -> None:
         """Gives the target a follow-up's work.

@@ -15,6 +15,7 @@ from collector.logs import log_source, log_summary, met_an_outage, outage_fields
 from collector.model.deadline import POLL_SECONDS
 from collector.model.errors import CollectorError, OutOfTime
 from collector.model.report import SourceReport, Summary
+from collector.model.times import CLOCK_SKEW, Clock
 
 
 class Timing(NamedTuple):
@@ -85,3 +86,14 @@ class Scheduler:
         self._pulse.note_tick(run_id, summary)
         log_summary(self._logger, summary, logged)
         return _Setback(summary.outage.message, summary.sources) if summary.outage else None
+
+
+class ClockWatch:
+    """Notices that the machine's clock has been set back, which leaves due times and counts in the future."""
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock, self._latest = clock, clock()
+
+    def has_gone_back(self) -> bool:
+        before, self._latest = self._latest, self._clock()
+        return self._latest < before - CLOCK_SKEW

@@ -9,6 +9,7 @@ from collector.connectors.contract import Context
 from collector.model.errors import OutOfTime, SourceError
 from collector.model.links import Stripper
 from collector.model.page import Id, Page
+from collector.model.verdict import WINDOW
 
 
 def page_limit(definition: Definition) -> int | None:
@@ -29,7 +30,7 @@ def pages_of(definition: Definition, cursor: str | None, context: Context, done:
                 raise SourceError(f"fetch_new must yield Page objects, not {type(page).__name__}")
             done += 1
             if limit and done >= limit and not page.last:
-                page = replace(page, last=True, is_capped=True)
+                page = replace(page, last=True, verdict=page.verdict & WINDOW)
             yield with_other_ids(page, stripper.id, stripper.link) if stripper else page
             del page  # or it would be held while the next is fetched
     finally:
@@ -45,4 +46,5 @@ def with_other_ids(page: Page, id_for: Callable[[Id], Id], link_for: Callable[[s
         candidates=[replace(x, id=id_for(x.id), url=x.url and link_for(str(x.url))) for x in page.candidates],
         rejects=[replace(reject, id=id_for(reject.id)) for reject in page.rejects],
         erase=list(map(id_for, page.erase)),
+        unfetched=list(map(id_for, page.unfetched)),
     )

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any, cast
 
@@ -110,12 +111,15 @@ def preview(
     link = next((record.url for record in seen.page.accepted.values() if record.url), None)
     if not (definition.detail and link):
         return seen
-    from collector.engine.details.download import as_a_page_source, download
+    from collector.engine.details.download import as_a_page_source, cut_down, download
 
     page_source = as_a_page_source(definition)
     try:
         with open_http(page_source, secrets, Deadline(), hosts, None, count_request) as http:
-            got = download(page_source, http, secrets, secrets.redact_query(link), 1, utc_now)
+            link = secrets.redact_query(link)
+            got = download(
+                page_source, http, secrets, link, partial(cut_down, page_source, secrets, link, 1, utc_now)
+            )
     except (SourceError, QuotaSpent) as error:
         return replace(seen, detail=SourceError(str(error)))
     return replace(seen, detail=got)

@@ -7,32 +7,39 @@ from inspect import GEN_RUNNING, getgeneratorstate
 from collector.config.definition import Definition
 from collector.connectors.contract import Context
 from collector.engine.failures import failure_of
+from collector.engine.health.notices import tell_of_health
 from collector.engine.health.replies import save_reply
+from collector.engine.health.status import Status
 from collector.engine.listings.aliases import Aliases
 from collector.engine.listings.churn import Churn
+from collector.engine.listings.early_stop import DISORDER_WARNING, EarlyStop
 from collector.engine.listings.id_check import has_moved_to_the_link, with_ids_checked
-from collector.engine.listings.prepare import Preparer
+from collector.engine.listings.prepare import Preparer, id_if_any
 from collector.engine.listings.removals import Sweep
 from collector.engine.listings.seen import SeenIds
 from collector.engine.listings.write import Writer
+from collector.engine.outbox.dispatcher import Outbox
+from collector.engine.outbox.items import STORED_LISTINGS, Item
 from collector.engine.pages import page_limit, pages_of
 from collector.engine.runtime import Budget, Runtime
-from collector.engine.scheduling.aftermath import Aftermath
 from collector.engine.scheduling.due import Job, NotAdmitted
 from collector.engine.scheduling.meter import Meter
 from collector.engine.state import transitions
 from collector.engine.state.claim import claim
 from collector.engine.state.lease import LeaseLost
 from collector.engine.state.recorder import Recorder
-from collector.engine.state.transitions import Checkpoint
+from collector.engine.state.transitions import Checkpoint, Progress
 from collector.fetch.messages import Response, SourceClient
 from collector.model.deadline import Deadline
 from collector.model.errors import HttpError, OutOfTime, SourceError, StoreError, Throttled
+from collector.model.followup import ALERTS, FollowUp
+from collector.model.listing import item_key
 from collector.model.memory import Allowance
-from collector.model.page import Page
+from collector.model.page import Id, Page
 from collector.model.quota import QuotaSpent
 from collector.model.report import Failure
 from collector.model.secrets import Secrets
+from collector.model.verdict import INCREMENTAL, WHOLE, Verdict
 from collector.stores.throttling import wait_out
 
 STORE_IS_SILENT = "the store did not answer in time"
@@ -49,10 +56,10 @@ class Run:
     """One run of one source. Whatever the source does ends up in its report; only a failing store raises."""
 
     def __init__(
-        self, runtime: Runtime, budget: Budget, job: Job, others_wait: Callable[[], bool], after: Aftermath
+        self, runtime: Runtime, budget: Budget, job: Job, others_wait: Callable[[], bool], outbox: Outbox
     ) -> None:
         self._runtime, self._budget, self._others_wait = runtime, budget, others_wait
-        self._job, self.report, self._after = job, job.report, after
+        self._job, self.report, self._outbox = job, job.report, outbox
         # It is brought forward when the source has had its share of the time, and others wait.
         self._deadline = Deadline(parent=budget.deadline)
         self._share = Deadline(budget.slice_seconds)
@@ -77,7 +84,7 @@ class Run:
             else:
                 self._collect_or_record_why_not(plan, self.recorder)
         self.recorder.write_journal()
-        self._after.note_health(self.recorder.state)
+        self._tell_the_alerts(self.recorder)
         if self._http and isinstance(plan, Definition):
             self._keep_the_failing_reply(plan, self._http.last_reply)
 
@@ -101,23 +108,31 @@ class Run:
             recorder.fail(failure_of(error, self._secrets), retry_after)
 
     def _collect(self, definition: Definition, recorder: Recorder, meter: Meter) -> None:
+        store = self._runtime.store
+        self._queue_the_stored_listings_pages(definition, recorder)
         preparer = Preparer(definition, self._secrets, recorder.state.fields_had)
-        followed = self._held.enter_context(self._after.following(definition, lambda: recorder.state))
-        writer = Writer(followed, definition, recorder, self._secrets, self._budget.deadline)
-        seen = SeenIds(self._runtime.store.archive, recorder.state, recorder.warn)
-        recorder.dropper, end = preparer.dropper, Checkpoint(recorder.state.cursor)
+        writer = Writer(self._outbox, definition, recorder, self._secrets, self._budget.deadline)
+        seen, stop = (
+            SeenIds(store.archive, recorder.state, recorder.warn),
+            EarlyStop(definition, recorder.state),
+        )
+        recorder.dropper, recorder.census = preparer.dropper, preparer.census
+        end, verdict = Checkpoint(recorder.state.cursor), WHOLE
         if not recorder.state.sweep:  # or else an earlier run has read all the pages
-            with self._fetching(definition, recorder, meter) as pages:
-                end = self._store_pages(pages, definition, preparer, writer, seen, recorder)
-        sweep = Sweep(self._runtime.store, definition, recorder, seen)
+            with self._fetching(definition, recorder, meter, stop) as pages:
+                end, verdict = self._store_pages(pages, definition, preparer, writer, seen, stop, recorder)
+        sweep = Sweep(store, definition, recorder, seen, verdict, writer.backfill.rows)
         try:
-            for keys in sweep.decide_removals(self._stop_if_it_is_time):
-                recorder.count(writer.remove(keys))
+            for absent in sweep.absent(self._stop_if_it_is_time):
+                recorder.count(writer.remove(absent.removed))
+                writer.put_out_of_view(absent.out_of_view)
                 end = end._replace(page_digest=None)  # it speaks only for a store that has not changed
         except OutOfTime:
-            recorder.save_cursor(Checkpoint(end.cursor, seen=seen.save(), sweep=sweep.save()))
+            recorder.save_cursor(
+                Checkpoint(end.cursor, seen=seen.save(), sweep=sweep.save(), progress=end.progress)
+            )
             raise
-        recorder.complete(end, sweep.absences, preparer.census, writer.inventory.save())
+        recorder.complete(end, sweep.absences, sweep.verdict, writer.inventory.save())
         if not recorder.state.open_pass:
             seen.clear_up(keep=sweep.absences.suspects)
 
@@ -128,29 +143,63 @@ class Run:
         preparer: Preparer,
         writer: Writer,
         seen: SeenIds,
+        stop: EarlyStop,
         recorder: Recorder,
-    ) -> Checkpoint:
+    ) -> tuple[Checkpoint, Verdict]:
         """The page loop. A page is stored before its cursor is saved, so a crash only costs a refetch."""
-        at, churn = Checkpoint(recorder.state.cursor), Churn(definition, recorder)
+        at, churn, backfill = Checkpoint(recorder.state.cursor), Churn(definition, recorder), writer.backfill
+        asks_for_all = recorder.state.open_pass == "full" or definition.coverage.whole != "without_cursor"
+        verdict = WHOLE if asks_for_all else INCREMENTAL
         for page in pages:
             if page.candidates or not page.last:  # the end of a pass is worth recording however late
                 self._deadline.check()
-            prepared = preparer.prepare(page)
+            prepared, changed = preparer.prepare(page), recorder.counts.changed
             recorder.count(writer.write(prepared, preparer.census.missing))
-            seen.note(prepared)
+            stop.note(prepared, writer.arrivals, recorder.counts.changed - changed)
+            closing_cursor = prepared.closing_cursor if stop.has_read_enough else None
+            verdict &= prepared.verdict & (INCREMENTAL if closing_cursor else WHOLE)
+            seen.note(prepared, verdict)
             churn.note(prepared)
-            at = Checkpoint(prepared.cursor, prepared.digest, is_partial=prepared.is_partial or at.is_partial)
-            if page.last:  # its cursor is saved with the run's result, in one write
+            at = Checkpoint(
+                closing_cursor or prepared.cursor, prepared.digest, is_damaged=verdict.extent == "damaged"
+            )
+            if page.last or closing_cursor:  # its cursor is saved with the run's result, in one write
                 break
             with seen.saved() as name:
                 counted = recorder.state.pages + 1 if page_limit(definition) else 0
-                has_moved = recorder.save_cursor(at._replace(seen=name, pages=counted))
+                progress = Progress(backfill.reach, backfill.frontier, stop.disorder)
+                has_moved = recorder.save_cursor(at._replace(seen=name, pages=counted, progress=progress))
             del page, prepared  # before their memory is offered to other sources
             self._allowance.release()
             if has_moved or self._budget.is_stopping:
                 self._give_way_in_time()
         churn.warn_of_a_moved_window()
-        return at
+        if stop.disorder > 0 >= recorder.before.disorder:
+            recorder.warn(DISORDER_WARNING)
+        backfill.close(verdict)
+        return at._replace(progress=Progress(backfill.reach, backfill.frontier, stop.disorder)), verdict
+
+    def _queue_the_stored_listings_pages(self, definition: Definition, recorder: Recorder) -> None:
+        """Once `detail` is added. One item stands for them all, since there may be very many."""
+        state, has_detail = recorder.state, definition.detail is not None
+        if has_detail != state.has_detail:
+            if has_detail and self._runtime.store.listings.has_any(name := state.source_id):
+                item = Item(id=STORED_LISTINGS, source_id=name, at=self._runtime.clock(), is_backfill=True)
+                self._outbox.enqueue(FollowUp("detail", name), [item])
+            recorder.note_detail(has_detail)
+
+    def _tell_the_alerts(self, recorder: Recorder) -> None:
+        """Of the source's health, and that events which waited for this run or a dead fact can be judged."""
+        state, counts, runtime = recorder.state, recorder.counts, self._runtime
+        if state.alerts_on_listings and (
+            recorder.before.dead_fields or (counts.new and recorder.before.reach is not None)
+        ):
+            self._outbox.start(ALERTS, gathers=True)
+        if state.alerts_on_health and recorder.keeps_journal:
+            with suppress(StoreError):  # the next run tells them
+                tell_of_health(
+                    self._outbox, Status(recorder.source, state, recorder.read_journal(), runtime.clock())
+                )
 
     def abandon(self) -> None:
         """Records the end of a run that has not stopped in time. If it wakes, it finds its lease gone."""
@@ -180,7 +229,9 @@ class Run:
                 )
 
     @contextmanager
-    def _fetching(self, definition: Definition, recorder: Recorder, meter: Meter) -> Iterator[Iterator[Page]]:
+    def _fetching(
+        self, definition: Definition, recorder: Recorder, meter: Meter, stop: EarlyStop
+    ) -> Iterator[Iterator[Page]]:
         """The connector's pages, with the ids that their listings are stored under."""
         runtime, listings = self._runtime, self._runtime.store.listings
         if recorder.state.id_check and has_moved_to_the_link(definition, listings):
@@ -192,7 +243,7 @@ class Run:
             runtime.open_http(
                 definition, self._secrets, self._deadline, runtime.hosts, self._allowance, meter.count_request
             ) as http,
-            closing(self._call_the_connector(definition, recorder, http)) as pages,
+            closing(self._call_the_connector(definition, recorder, http, stop)) as pages,
         ):
             self._http, self._pages = http, pages
             known = aliases.applied_to(pages)
@@ -203,7 +254,7 @@ class Run:
             yield known
 
     def _call_the_connector(
-        self, definition: Definition, recorder: Recorder, http: SourceClient
+        self, definition: Definition, recorder: Recorder, http: SourceClient, stop: EarlyStop
     ) -> Generator[Page]:
         state = recorder.state
         context = Context(
@@ -219,6 +270,9 @@ class Run:
             may_keep_copies=not definition.rules.drop,
             allowance=self._allowance,
             cookies=http.cookies,
+            tracks_changes=definition.rules.track_changes,
+            had_news=stop.had_news,
+            stored_record=self._stored_record,
         )
         self._secrets.resolve_all(definition.source.options)
         try:
@@ -227,6 +281,11 @@ class Run:
             cursor = None
             recorder.warn(f"the cursor needs a secret that is gone, so the source starts again: {error}")
         return pages_of(definition, cursor, context, state.pages)
+
+    def _stored_record(self, item_id: Id) -> bytes | None:
+        keys = [item_key(text)] if (text := id_if_any(item_id)) else []
+        heads = self._runtime.store.listings.heads(self.report.id, keys, self._deadline) if keys else []
+        return heads[0].raw if heads else None
 
     def _give_way_in_time(self) -> None:
         """The connector is resumed even so, since it may only have to say that the pass is complete."""

@@ -7,8 +7,9 @@ from itertools import chain
 from typing import Literal
 
 from collector.config.ownership import group_of
+from collector.engine.erasure import erase_mentions
 from collector.engine.health.replies import reply_key
-from collector.engine.listings.aliases import aliases_key, stored_copies
+from collector.engine.listings.aliases import aliases_key, ids_today, stored_copies
 from collector.engine.listings.pass_files import passes_folder
 from collector.engine.listings.rejects import rejects_folder
 from collector.engine.state import follow_up_transitions, transitions
@@ -22,7 +23,7 @@ from collector.model.listing import item_key
 from collector.model.source import SOURCE_ID, Source, id_of_url, label_of
 from collector.model.text import choices, clip, printable
 from collector.model.times import Clock
-from collector.stores.details import details_folder, details_key
+from collector.stores.absences import entry_key, purged
 from collector.stores.protocols import Store
 
 Action = Literal["added", "updated", "disabled", "unchanged"]
@@ -119,20 +120,18 @@ def _apply(store: Store, source: Source, clock: Clock) -> None:
     store.sources.put(source)
     if is_id_edited:  # again, since a run of the old source may have cleared the note meanwhile
         state = update(store.states, state, transitions.with_id_edited)
-    if old and "detail" in old.options | source.options:
-        _wake_detail_pages(store, old, source, clock)
+    if old:
+        _resume_requests(store, old, source, clock)
     if not state.damage:
         update(store.states, state, lambda state: transitions.applied(state, source, clock()))
 
 
-def _wake_detail_pages(store: Store, old: Source, new: Source, clock: Clock) -> None:
-    """Makes waiting detail pages due, since the source may now be enabled or have more quota."""
-    follow_up = store.states.get(FollowUp("detail", new.id).id)
-    if follow_up and new.enabled:
-        ends_pause = old.options.get("quota") != new.options.get("quota")
-        update(
-            store.states, follow_up, lambda state: follow_up_transitions.resumed(state, clock(), ends_pause)
-        )
+def _resume_requests(store: Store, old: Source, new: Source, clock: Clock) -> None:
+    """Makes waiting detail pages and links due, since the source may now be enabled or have more quota."""
+    ends_pause = old.options.get("quota") != new.options.get("quota")
+    for name in (FollowUp("detail", new.id).id, FollowUp("links", new.id).id) if new.enabled else ():
+        if follow_up := store.states.get(name):
+            update(store.states, follow_up, lambda x: follow_up_transitions.resumed(x, clock(), ends_pause))
 
 
 def reset_source(store: Store, source_id: str, clock: Clock) -> None:
@@ -144,6 +143,7 @@ def reset_source(store: Store, source_id: str, clock: Clock) -> None:
     )
     store.archive.clear(work_folder(source.id))
     store.archive.clear(passes_folder(source.id))
+    purged(store.entries, source.id).clear()
 
 
 def _is_id_edited(old: Source, new: Source) -> bool:
@@ -151,8 +151,8 @@ def _is_id_edited(old: Source, new: Source) -> bool:
     return before not in (after, [after]) and [before] != after
 
 
-def purge_ids(store: Store, sources: Sequence[Source], item_ids: Sequence[str]) -> Purge:
-    """Erases the listings with these ids.
+def purge_ids(store: Store, sources: Sequence[Source], item_ids: Sequence[str], clock: Clock) -> Purge:
+    """Erases the listings with these ids, and keeps them away until their source is reset.
 
     A stored id names that listing alone. Any other names the stored copies of the listing it continues.
     """
@@ -161,6 +161,10 @@ def purge_ids(store: Store, sources: Sequence[Source], item_ids: Sequence[str]) 
         copies = stored_copies(store, source, item_ids)
         stored = store.listings.known(source.id, list(item_ids), Deadline())
         meant = {x: [x] if x in stored else [x, *copies.get(x, ())] for x in item_ids}
+        if found := [x for x in item_ids if x in stored or copies.get(x)]:
+            # The source gives a listing by today's id, unless another copy of it is to go on.
+            alone = [x for x in found if x not in stored or not copies.get(x)]
+            _keep_away(store, source.id, [*found, *ids_today(store, source, alone).values()], clock)
         erased = set(purge_listings(store, source.id, list(dict.fromkeys(chain(*meant.values())))))
         purge.erased += sorted(erased)
         purge.absent = [item_id for item_id in purge.absent if erased.isdisjoint(meant[item_id])]
@@ -168,16 +172,21 @@ def purge_ids(store: Store, sources: Sequence[Source], item_ids: Sequence[str]) 
     return purge
 
 
+def _keep_away(store: Store, source_id: str, item_ids: list[str], clock: Clock) -> None:
+    purged(store.entries, source_id).put({entry_key(item_key(item_id)): clock() for item_id in item_ids})
+    update(store.states, state_of(store.states, source_id), transitions.with_listings_purged)
+
+
 def purge_listings(store: Store, source_id: str, item_ids: Sequence[str]) -> list[str]:
     """Returns the ids that were there."""
     _stop_and_unsettle(store, source_id)
     erased = [item_id for item_id in item_ids if store.listings.erase(source_id, item_id)]
-    for item_id in item_ids:  # after the listing, since a page that comes later looks for it
-        store.archive.delete(details_key(source_id, item_id))
+    erase_mentions(
+        store, source_id, item_ids
+    )  # after the listings, since a page that comes later looks for its own
     store.inventories.put(source_id, b"")
     store.archive.delete(reply_key(source_id))
     store.archive.delete(aliases_key(source_id))
-    _erase_follow_up_work(store, source_id, {item_key(item_id) for item_id in item_ids})
     for folder in (COPY_FOLDER, PACKED_FOLDER):  # a long file's working copy holds them too
         store.archive.clear(f"{work_folder(source_id)}/{folder}")
     _stop_and_unsettle(store, source_id)  # a run in the meantime may have taken them for stored
@@ -188,21 +197,14 @@ def purge_source(store: Store, source_id: str, clock: Clock) -> int:
     """Returns how many listings there were."""
     reset_source(store, source_id, clock)
     erased = store.listings.erase_all(source_id)
-    store.archive.clear(details_folder(source_id))
     store.archive.clear(rejects_folder(source_id))
     store.archive.delete(reply_key(source_id))
     store.journals.put(source_id, Journal())
     store.inventories.put(source_id, b"")
-    _erase_follow_up_work(store, source_id, None)
+    erase_mentions(store, source_id, None)
     update(store.states, state_of(store.states, source_id), transitions.before_its_first_pass)
     reset_source(store, source_id, clock)  # or a run in the meantime would leave its cursor past them
     return erased
-
-
-def _erase_follow_up_work(store: Store, source_id: str, keys: set[str] | None) -> None:
-    from collector.engine.followups.worklist import erase_items
-
-    erase_items(store, source_id, keys)
 
 
 def _stop_and_unsettle(store: Store, source_id: str) -> None:

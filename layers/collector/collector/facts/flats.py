@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Sequence
 from copy import copy
+from datetime import timedelta
 from itertools import product
 
 from collector.facts.matching import PRICE_TOLERANCE, Traits
@@ -10,6 +11,8 @@ from collector.facts.matching import PRICE_TOLERANCE, Traits
 # Where more adverts than this share a key and a price, the key tells nothing, and comparing them all would
 # take time by the square of their number.
 _CROWD = 100
+# A long search is read whole once a day, and only then is an advert known to be gone.
+_TIME_TO_MISS_AN_ADVERT = timedelta(days=1, hours=1)
 
 # For each advert, by its position: the others that it matches, and their likeness.
 _Matches = dict[int, dict[int, int]]
@@ -17,7 +20,7 @@ _Matches = dict[int, dict[int, int]]
 
 def flats_of(listings: Sequence[Traits]) -> list[list[int]]:
     """The positions of each flat's listings, in order. Every two adverts of a flat match each other."""
-    copies = _copies(listings)
+    copies = _with_reposts(_copies(listings), listings)
     adverts = [_merged([listings[at] for at in each]) for each in copies]
     matches = _matches(adverts)
     pairs = sorted(
@@ -58,6 +61,31 @@ def _copies(listings: Sequence[Traits]) -> list[list[int]]:
                 by_key[key].append(advert)
         advert.append(at)
     return adverts
+
+
+def _with_reposts(adverts: list[list[int]], listings: Sequence[Traits]) -> list[list[int]]:
+    """Joins each advert to one that said the same and was gone by then. They must be in order of arrival."""
+    gone: dict[str, list[tuple[Traits, list[int]]]] = defaultdict(list)
+    has_any_gone = any(listing.gone_at for listing in listings)
+    joined = []
+    for advert in adverts:
+        ours = listings[advert[0]]
+        twins = gone[key] if has_any_gone and (key := ours.twin_key()) else []
+        first = next((twin for twin in reversed(twins[-_CROWD:]) if _is_a_repost(ours, twin[0])), None)
+        if first:
+            twins.remove(first)
+            first[1].extend(advert)
+        else:
+            joined.append(advert)
+        if ours.gone_at:
+            twins.append((ours, first[1] if first else advert))
+    return joined
+
+
+def _is_a_repost(later: Traits, earlier: Traits) -> bool:
+    if not (later.seen_at and earlier.seen_at and earlier.gone_at and earlier.seen_at < later.seen_at):
+        return False
+    return earlier.gone_at - later.seen_at <= _TIME_TO_MISS_AN_ADVERT and later.repeats(earlier)
 
 
 def _shared_keys(listings: Sequence[Traits]) -> set[str]:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from datetime import datetime
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -11,14 +12,16 @@ import msgspec
 from collector.facts.addresses import address_of
 from collector.facts.agents import branch_of, firm_of, same_firm
 from collector.facts.reader import Facts
+from collector.facts.spelling import folded_words
 from collector.facts.wording import LONGEST_TEXT, Wording, anchors_of, own_title, wording_of
-from collector.model.text import digest
 
 # The most by which two prices of one flat can differ.
 PRICE_TOLERANCE = 0.02
 
 # A week's rent is rounded, and portals disagree on how many weeks a month has.
 _CONVERSION_TOLERANCE = 0.005
+# Advertisers try another price when they post again.
+_REPOST_GAP = 0.1
 _METRES_IN_A_DEGREE = 111_200
 # Portals blur a position, or give the middle of its postcode.
 _NEAR_METRES, _FAR_METRES = 50, 1000
@@ -40,13 +43,9 @@ class Advert(msgspec.Struct, frozen=True):
     facts: Facts
     # Of a source that is one of a definition's searches.
     group: str | None = None
-
-
-def blocking_keys(advert: Advert) -> frozenset[str]:
-    """A few short keys, of which any two listings of one flat share one. A change of price keeps them."""
-    traits = Traits(advert)
-    keys = f"listing {advert.source_id} {advert.source_item_id}", *traits.copy_keys(), *traits.likeness_keys()
-    return frozenset(digest(key, length=16) for key in keys)
+    # When it was first seen, and when its source stopped showing it.
+    seen_at: datetime | None = None
+    gone_at: datetime | None = None
 
 
 class Traits:
@@ -55,6 +54,7 @@ class Traits:
     __slots__ = (
         *("_address", "_anchors", "_branch", "_description", "_facts", "_firm", "_group", "_id"),
         *("_own_title", "_page", "_source", "_title", "_url", "_wording", "portals", "prices"),
+        *("gone_at", "seen_at"),
     )
 
     def __init__(self, advert: Advert) -> None:
@@ -63,6 +63,7 @@ class Traits:
             facts = msgspec.structs.replace(facts, bedrooms=0)  # its card has no count of bedrooms to read
         self._source, self._id = advert.source_id, advert.source_item_id
         self._url, self._group = advert.url, advert.group
+        self.seen_at, self.gone_at = advert.seen_at, advert.gone_at
         self._facts = msgspec.structs.replace(facts, title=None, description=None, address=None, image=None)
         self._title, self._description = (facts.title or "")[:200], (facts.description or "")[:LONGEST_TEXT]
         self._address = address_of(facts.address, facts.postcode, facts.city)
@@ -95,6 +96,28 @@ class Traits:
             reach = _NEAR_METRES / _METRES_IN_A_DEGREE
             bands = {(latitude + step) // _BAND_DEGREES for step in (0, reach)}
             yield from (f"near {self._firm[0][0]} {band:.0f}" for band in bands)
+
+    def twin_key(self) -> str | None:
+        """What an advert shares with its repost, and with an identical flat of its block on its portal."""
+        facts, place = self._facts, (*sorted(self._address.streets), *sorted(self._address.numbers))
+        name = " ".join(place) or (self._anchors and str(min(self._anchors))) or self._own_title
+        return f"twin {self._source} {name} {facts.area} {facts.rooms} {facts.bedrooms}" if name else None
+
+    def repeats(self, other: "Traits") -> bool:
+        """Whether it says what another advert of its source said, as one that is posted again does."""
+        ours, theirs = self._words(), other._words()
+        if (
+            self._differs(other)
+            or ours.contradicts(theirs)
+            or _price_gap(self._facts, other._facts) > _REPOST_GAP
+        ):
+            return False
+        if self._firm and other._firm and not same_firm(self._firm, other._firm):
+            return False
+        if shared := ours.shared_with(theirs):
+            return shared[1] >= _DEGREES_OF_TEXT[1][1]
+        is_one_flat = self._facts.area and (self._address.numbers or self._own_title)
+        return bool(is_one_flat and self._title) and folded_words(self._title) == folded_words(other._title)
 
     def is_copy_of(self, other: "Traits") -> bool:
         """Whether they are one advert, which two searches have found."""
@@ -143,6 +166,7 @@ class Traits:
             or self._differs(other)
             or _price_gap(self._facts, other._facts) > PRICE_TOLERANCE
             or self._words().contradicts(other._words())
+            or self._words().describes_another_flat_than(other._words())
         )
 
     def forget_wording(self) -> None:

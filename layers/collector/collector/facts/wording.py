@@ -43,6 +43,27 @@ _DETAILS = frozenset(
         " furnished unfurnished"
     )
 )
+_ALIKE_SHARE = 0.6
+_FEATURES, _LACKS = (
+    {word: name for name, words in table.items() for word in folded_words(words)}
+    for table in (
+        {
+            "furniture": "furnished möbliert möblierte meublé meublée amueblado arredato gemeubileerd",
+            "pets": "pets haustiere animaux mascotas animali huisdieren animais",
+            "garden": "garden garten jardin giardino tuin jardim",
+            "balcony": "balcony balkon balcon balcone varanda",
+            "lift": "lift elevator aufzug fahrstuhl ascenseur ascensor ascensore elevador",
+            "parking": "parking stellplatz",
+            "bottom floor": "basement souterrain erdgeschoss rdc",
+        },
+        {
+            "furniture": "unfurnished unmöbliert unmöblierte ongemeubileerd",
+            "bottom floor": "penthouse dachgeschoss attico ático",
+        },
+    )
+)
+_DENIALS = frozenset(folded_words("no non not without kein keine keinen ohne sans sin senza sem geen zonder"))
+_NOT = frozenset(folded_words("not nicht niet"))
 # What portals make their own titles of.
 _STOCK_WORDS = frozenset(
     folded_words(
@@ -64,6 +85,8 @@ class Wording(NamedTuple):
     # How many words the description has, and how many of them come before the first floor that it names.
     length: int
     floor_at: int | None
+    # For each thing that a flat has or lacks, such as furniture or a garden, what the text says.
+    features: dict[str, bool]
 
     def shared_with(self, other: "Wording") -> tuple[int, float] | None:
         """How many runs both have, and their share of the shorter text. None if either says too little."""
@@ -73,6 +96,14 @@ class Wording(NamedTuple):
     def adds_a_floor_to(self, other: "Wording") -> bool:
         """Whether only this one names a floor, and not because the other was cut short before it."""
         return self.floor_at is not None and self.floor_at < other.length and not other.floors
+
+    def describes_another_flat_than(self, other: "Wording") -> bool:
+        """Whether two texts that are not alike disagree on a feature."""
+        shared = self.shared_with(other)
+        is_alike = shared is not None and shared[1] >= _ALIKE_SHARE
+        return not is_alike and any(
+            other.features.get(name, has) != has for name, has in self.features.items()
+        )
 
     def contradicts(self, other: "Wording") -> bool:
         if self.floors and other.floors and self.floors.isdisjoint(other.floors):
@@ -95,7 +126,25 @@ def wording_of(title: str, description: str) -> Wording:
                     floors.add(_UNIT.sub("", word))
     named = (at for at, word in enumerate(words) if at and word in _FLOORS and words[at - 1][0].isdecimal())
     runs = frozenset(zip(words, words[1:], words[2:], strict=False))
-    return Wording(runs, details, frozenset(floors), len(words), next(named, None) if floors else None)
+    return Wording(
+        runs,
+        details,
+        frozenset(floors),
+        len(words),
+        next(named, None) if floors else None,
+        _features(heading, words),
+    )
+
+
+def _features(*texts: list[str]) -> dict[str, bool]:
+    """One that a text both states and denies, as in "furnished or unfurnished", is left out."""
+    said = defaultdict(set)
+    for words in texts:
+        for at, word in enumerate(words):
+            if name := _FEATURES.get(word) or _LACKS.get(word):
+                is_denied = word in _LACKS or not _DENIALS.isdisjoint(words[max(0, at - 1) : at])
+                said[name].add(not (is_denied or _NOT.intersection(words[at + 1 : at + 3])))
+    return {name: answers.pop() for name, answers in said.items() if len(answers) == 1}
 
 
 def anchors_of(description: str) -> set[int]:

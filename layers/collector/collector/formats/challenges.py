@@ -2,10 +2,14 @@
 
 import re
 
-from collector.fetch.messages import Headers
+from collector.fetch.messages import Headers, Response
+from collector.formats import html_document
+from collector.formats.html_limits import parse_page
+from collector.model.errors import SourceError
 
 # A real page may have a captcha in its contact form, but it also has a listing's worth of text.
 _LONGEST_CHALLENGE = 700
+_LARGEST_CHALLENGE = 256 * 1024
 _HEADERS = ("cf-mitigated", "x-amzn-waf-action")
 _WORDS = re.compile(
     r"just a moment|checking (?:your browser|if the site)|attention required|access denied"
@@ -16,6 +20,13 @@ _WORDS = re.compile(
     r"|non sei un robot|geen robot",
     re.IGNORECASE,
 )
+
+
+def refuse_a_challenge(response: Response, encoding: str | None) -> None:
+    is_small_markup = len(response.content) < _LARGEST_CHALLENGE and b"<" in response.content[:100]
+    text = html_document.text_in(parse_page(response.decoded(encoding).utf8)) if is_small_markup else ""
+    if is_a_challenge(response.headers, text):
+        raise SourceError("the site answered with a challenge, and is refusing this client", kind="blocked")
 
 
 def is_a_challenge(headers: Headers, text: str) -> bool:

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from collector.model import rawjson
 from collector.model.text import clip
+from collector.model.verdict import WHOLE, Verdict
 
 # Names are compared in lower case, with only their letters.
 _ERRORS = {"error", "errors", "fault"}
@@ -20,6 +21,8 @@ _MORE_IF_TRUE = {
     *("ispartial", "incomplete", "more", "hasmore", "hasnext", "hasnextpage", "hasmoreresults"),
 }
 _MORE_IF_FALSE = {"done", "complete", "iscomplete", "islastpage"}
+# These may as well be about a profile or an import.
+_VAGUE_FLAGS = {"done", "complete", "iscomplete", "incomplete", "partial", "ispartial", "more"}
 _TOTAL = re.compile(
     r"x?total(count|(results?|items?|records?|hits|elements|entries|rows|size|listings|features)(count)?)?"
     r"|(odata|results?|records?)?count|numfound|nbhits|numbermatched|numberofresults|recordsfiltered"
@@ -56,22 +59,34 @@ class Total(NamedTuple):
     is_of_results: bool = False
 
 
+class Flag(NamedTuple):
+    """A member that says that there are more records."""
+
+    words: str
+    is_vague: bool
+
+
 @dataclass(kw_only=True)
 class Signs:
     """What a parser learns of a reply besides its rows. Each text is a sentence for the user."""
 
     warnings: list[str] = field(default_factory=list)
-    # The reply holds only some of the source's records, by design or because of how it is configured.
-    is_partial: bool = False
+    # Less than whole if the reply holds only some of the records, by design or because of a key.
+    verdict: Verdict = WHOLE
     # Why records that the reply should hold may be missing.
     damage: str | None = None
     # The server's own words, if that is because of an error.
     error: str | None = None
     # Why there may be more records, should this reply end the pass.
-    more: str | None = None
+    more: Flag | None = None
     total: Total | None = None
     # Unlike a total, it is known to count the rows of this one file, and exactly.
     stated_rows: int | None = None
+
+    def note_unfollowed(self, pointers: Iterable[str]) -> None:
+        """Takes note of what leads to pages that are not read."""
+        for pointer in pointers:
+            self.verdict &= Verdict("window", pointer)
 
     def count(self, rows: int) -> None:
         """Takes note of how many rows the file turned out to have."""
@@ -92,7 +107,8 @@ class Signs:
             elif key in _ERROR_FLAGS and truth is True:
                 self.damage = self.damage or f"the reply says {name} = true"
             elif (key in _MORE_IF_TRUE and truth is True) or (key in _MORE_IF_FALSE and truth is False):
-                self.more = f"the last page says {name} = {str(truth).lower()}"
+                flag = Flag(f"the last page says {name} = {str(truth).lower()}", key in _VAGUE_FLAGS)
+                self.more = self.more if self.more and flag.is_vague else flag
             elif _TOTAL.fullmatch(key) and (number := _number_in(value)) is not None:
                 total = Total(name, number, has_paging or key not in _VAGUE_TOTALS)
                 self.total = max(total, self.total or total, key=lambda each: each.number)

@@ -72,8 +72,10 @@ def _batches(records: list[dict[str, Any]]) -> Iterator[list[_Event]]:
 
 
 def _detail_of(image: dict[str, Any] | None, facts: StreamFacts) -> bytes | None:
-    """None for a deletion, and for a version that was told before: as the head, or in another store."""
-    if image is None or COPIED in image or image["source_item_id"]["S"].startswith(HISTORY_PREFIX):
+    """None for what is no version, and for one that was told before: as the head, or in another store."""
+    if image is None or "event_id" not in image:
+        return None
+    if COPIED in image or image["source_item_id"]["S"].startswith(HISTORY_PREFIX):
         return None
     record = flat_record(
         {

@@ -10,6 +10,7 @@ from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
 from collector.connectors.registry import Registry
 from collector.engine.runtime import Runtime
 from collector.stores.aws.store import OUTPUT_OF_VARIABLE, open_aws_store
+from collector.upgrade import upgrade
 from collector.wiring import real_runtime
 
 NAMESPACE = "Collector"
@@ -23,7 +24,8 @@ def stack_runtime(connectors: Path) -> Runtime:
 
 @cache
 def _warm_runtime(variables: tuple[tuple[str, str], ...]) -> Runtime:
-    return real_runtime(open_aws_store(dict(variables)), Registry())
+    upgrade(store := open_aws_store(dict(variables)))
+    return real_runtime(store, Registry())
 
 
 def emit_metrics(**counts: int) -> None:

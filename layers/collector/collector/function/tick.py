@@ -11,9 +11,10 @@ from typing import Any
 from aws_lambda_powertools import Logger
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
+from collector.engine.health.notices import tell_of_health
 from collector.engine.health.status import Status, every_status
+from collector.engine.outbox.dispatcher import Outbox
 from collector.engine.runtime import Budget, Runtime
-from collector.engine.scheduling.aftermath import Aftermath
 from collector.engine.scheduling.tick import Tick
 from collector.engine.state.lease import mend_clock_damage
 from collector.function.event import TickEvent, parse_event
@@ -100,13 +101,12 @@ def _check_alerts(
     """Tells of sources that are overdue, which no run can. Counts the channels that have lately given up."""
     from collector.alerts.standing import alarming_channels
 
-    aftermath = Aftermath(runtime, budget)
+    outbox = Outbox(runtime, budget)
     try:
         for status in statuses:
-            if (status.health != "healthy") != status.state.is_told_unhealthy:
-                aftermath.note_health(status.state)
+            tell_of_health(outbox, status)
     finally:
-        log_follow_ups(logger, aftermath.finish(), run_id)
+        log_follow_ups(logger, outbox.finish(), run_id)
     alarming = alarming_channels(runtime.store, utc_now())
     for each in alarming[:_MOST_LOGGED]:
         logger.warning(

@@ -1,7 +1,7 @@
 """The name of a follow-up: work that comes after a run, with a state, a lease and a due time of its own."""
 
 import re
-from typing import Literal, NamedTuple, cast
+from typing import Literal, NamedTuple, cast, get_args
 
 from collector.model.source import SOURCE_ID
 
@@ -13,10 +13,10 @@ OF_ALERTS = "_alerts"
 ALERTS_FOLDER = f"{FOLDER}/{OF_ALERTS}"
 ALERTS_KEY = f"{ALERTS_FOLDER}/alerts.json"
 
-# A run's note that it writes versions; a source's detail pages; the events that alerts have yet to judge;
-# and the messages for one channel of one alert.
-Kind = Literal["note", "detail", "alerts", "channel"]
-_ID = re.compile(rf"{PREFIX}(note|detail|alerts|channel)#({SOURCE_ID.pattern}(?:/\w{{1,32}})?)", re.ASCII)
+# A source's detail pages; its links that are to be asked; the events that alerts have yet to judge; and the
+# messages for one channel of one alert.
+Kind = Literal["detail", "links", "alerts", "channel"]
+_ID = re.compile(rf"{PREFIX}({'|'.join(get_args(Kind))})#({SOURCE_ID.pattern}(?:/\w{{1,32}})?)", re.ASCII)
 
 
 class FollowUp(NamedTuple):

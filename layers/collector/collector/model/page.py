@@ -8,6 +8,10 @@ from typing import Any
 import msgspec
 
 from collector.model.rawjson import MEDIA_TYPE
+from collector.model.verdict import INCREMENTAL, WHOLE, Verdict
+
+# A poll of a search reads at least so many, since promoted listings can fill the first.
+PAGES_OF_A_POLL = 3
 
 Id = str | float | Sequence[str | float] | None
 Raw = bytes | str | Mapping[str, Any] | Sequence[Any]
@@ -29,8 +33,6 @@ class Candidate:
     fields: Mapping[str, Any] | None = None
     # Shown by `collector preview`.
     updated: datetime | None = None
-    # For built-in connectors only: it was the last thing in a text that may have been cut off.
-    may_be_cut: bool = False
 
 
 @dataclass(slots=True, kw_only=True)
@@ -61,15 +63,26 @@ class Page:
     unchanged: bool = False
     last: bool = False
     partial: bool = False
-    # For built-in connectors that heed `drop` themselves: the names that matched on this page.
+
+    # The rest is for built-in connectors. The names in their own `drop` that matched on this page.
     drops_met: Sequence[str] = ()
-    # Not for users' connectors either: `max_pages` keeps the pass from being whole, which needs no warning.
-    is_capped: bool = False
+    # What the pass has shown, as far as this page tells.
+    verdict: Verdict = WHOLE
+    # How many rows come before this page's, if each pass starts at the source's first.
+    offset: int | None = None
+    # The ids of listings that the source has, and whose records were not fetched.
+    unfetched: Sequence[Id] = ()
+    # The cursor that is true if the pass ends here, which it may once its pages bring no news.
+    closing_cursor: str | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.cursor, str | None):
             raise TypeError(f"cursor must be text or None, not {type(self.cursor).__name__}")
         self.cursor = self.cursor and str.__str__(self.cursor)  # plain text, not a subclass
+        if self.partial:
+            self.verdict = Verdict("damaged")
+        elif self.unchanged:
+            self.verdict &= INCREMENTAL
         if isinstance(self.warnings, str):
             self.warnings = [self.warnings]
         if isinstance(self.erase, str | bytes):

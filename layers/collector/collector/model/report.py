@@ -89,7 +89,7 @@ class FollowUpReport:
 
     @property
     def is_worth_telling(self) -> bool:
-        is_for_people = self.kind in ("detail", "channel")
+        is_for_people = self.kind in ("detail", "links", "channel")
         return bool(self.error or (is_for_people and (self.done or self.given_up)))
 
 

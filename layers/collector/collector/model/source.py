@@ -12,6 +12,7 @@ import msgspec
 
 from collector.model.errors import ErrorKind
 from collector.model.text import digest
+from collector.model.verdict import Extent
 
 SOURCE_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
 
@@ -126,19 +127,43 @@ class State(msgspec.Struct, frozen=True, kw_only=True):
     requests: int = 0
     counted_at: datetime | None = None
 
+    # How many rows passes have come to, or None before the first. `engine/listings/backfill.py` goes by it.
+    reach: int | None = None
+    # Old listings may lie beyond that: further down, or after the cursor, at which the next pass goes on.
+    frontier: Literal["rows", "cursor"] | None = None
+    first_read_at: datetime | None = None
+    # The digest of the request without its paging, and what was edited since a pass last showed the source.
+    search: str | None = None
+    edit: Literal["search", "paging"] | None = None
+    # Rises when new listings turn up deep in the results. While it is above 0, no poll stops early.
+    disorder: int = 0
+    # What is up to date, of changes and then removals too. Until it is, their versions are backfill.
+    followed: Literal["changes", "all"] | None = None
+    # How much the last pass showed, and how many in a row could decide no removal.
+    extent: Extent | None = None
+    undecided: int = 0
+    # Whether it has entries of these kinds, and whether its stored listings were queued for their pages.
+    has_out_of_view: bool = False
+    has_purged: bool = False
+    has_detail: bool = False
+    # Marks of the fields and facts that have died.
+    dead_fields: str | None = None
+    # How many polls in a row have failed, without their retries, and for how long it was really tried.
+    failed_polls: int = 0
+    failing_seconds: int = 0
+
     # Whether any alert is told of this source's listings, and of its health; and what it was last told.
     alerts_on_listings: bool = False
     alerts_on_health: bool = False
     is_told_unhealthy: bool = False
-    # No alert is sent for versions up to this epoch. None until the source's very first pass has ended.
-    silent_until: int | None = None
 
     # For the state of a follow-up: how often work was added, by which its runner notices more.
     wakes: int = 0
-    # For a run's note: versions from then on may not have been handed over; and whether the feed has been
-    # read for them since the last run ended.
+    done: int = 0
+    given_up: int = 0
+    given_up_at: datetime | None = None
+    # Format 3's note that versions from then on may not have reached their follow-ups.
     owed_since: datetime | None = None
-    has_looked: bool = False
 
     # Never stored: why the stored state could not be read, for which this one stands in.
     damage: str | None = None

@@ -56,4 +56,5 @@ class FlatIds:
 
 def _traits_of(reading: Reading, head: Listing, facts: Facts | None) -> Traits:
     group = reading.groups[head.source_id]
-    return Traits(Advert(head.source_id, head.source_item_id, head.url, facts or _NO_FACTS, group))
+    times = head.first_seen_at, reading.out_of_view_since(head)
+    return Traits(Advert(head.source_id, head.source_item_id, head.url, facts or _NO_FACTS, group, *times))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
-from collector.config.fact_keys import fact_reader_of
+from collector.config.fact_keys import country_of, fact_reader_of
 from collector.config.mistakes import Mistake
 from collector.config.ownership import group_of
 from collector.engine.details.source_facts import SourceFacts
@@ -19,6 +19,7 @@ from collector.model.errors import ConfigError
 from collector.model.listing import Listing, item_key
 from collector.model.source import Source
 from collector.reading.rows import WITH_PREVIOUS_FACTS
+from collector.stores.absences import out_of_view
 from collector.stores.details import DetailPage, page_at
 from collector.stores.feed import VersionStep, heads_since, steps_since, steps_to
 from collector.stores.protocols import Store
@@ -68,6 +69,7 @@ class Reading:
 
     def __init__(self, store: Store, sources: Sequence[Source]) -> None:
         self._listings, self._sources = store.listings, sources
+        self._entries, self._out_of_view = store.entries, dict[str, dict[str, datetime]]()
         self._readers: dict[str, SourceFacts] = {}
         for source in sources:
             with _explained(source):
@@ -75,6 +77,7 @@ class Reading:
         self.has_facts = any(reader.has_facts for reader in self._readers.values())
         # The detail pages that have been read ahead, by `_whose`.
         self._ahead: dict[object, list[DetailPage]] = {}
+        self.countries = {source.id: country_of(source) for source in sources}
         self.groups = {source.id: group_of(source) for source in sources}
 
     def heads(self, since: datetime | None = None) -> Iterator[Listing]:
@@ -91,12 +94,24 @@ class Reading:
         """A listing's current version, or None if it has been purged."""
         return next(iter(self._listings.heads(source_id, [item_key(source_item_id)], Deadline())), None)
 
+    def out_of_view_since(self, head: Listing) -> datetime | None:
+        """When its source stopped showing the listing. None while it is in the results."""
+        if head.type == "removed":
+            return head.at
+        if (name := head.source_id) not in self._out_of_view:
+            self._out_of_view[name] = {x.key: x.since for _, x in out_of_view(self._entries, name).scan()}
+        return self._out_of_view[name].get(item_key(head.source_item_id)) if self._out_of_view[name] else None
+
     def facts(self, version: Listing) -> "Facts | None":
         """A version's facts, or None if its source has no `facts`."""
         return self._readers[version.source_id].of(version, self._ahead.get(_whose(version)))
 
-    def has_detail(self, listing: Listing) -> bool:
-        return self._readers[listing.source_id].has_detail
+    def has_detail(self, source_id: str) -> bool:
+        return source_id in self._readers and self._readers[source_id].has_detail
+
+    def facts_on_pages(self, source_id: str) -> tuple[str, ...]:
+        """Those that a listing's detail page can add."""
+        return self._readers[source_id].on_pages
 
     def detail(self, version: Listing) -> DetailPage | None:
         return page_at(self._pages(version), version)

@@ -38,16 +38,19 @@ def shortlist(
     if sort is not None:
         _check_sort(reading, sort)
     values: dict[Member, Any] = {}
+    hidden: set[Member] = set()
 
     def described() -> Iterator[tuple[Listing, Facts | None]]:
         for head in reading.prefetched(heads):
             facts = reading.facts(head)
             if sort is not None and (value := _sort_value(facts, sort)) is not None:
                 values[member_of(head)] = value
+            hidden.update([member_of(head)] if reading.out_of_view_since(head) else ())
             yield head, facts
 
     def shown(flat: list[Member]) -> Member:
-        return next((member for member in flat if member in values), flat[0])
+        """One that its source still shows, if there is any, since the others' links may be dead."""
+        return min(flat, key=lambda member: (member in hidden, member not in values))
 
     def rank(flat: list[Member]) -> tuple[Any, ...]:
         recency = flat[0].first_seen_at.timestamp()

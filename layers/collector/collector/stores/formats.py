@@ -9,7 +9,7 @@ from operator import itemgetter
 from typing import Any
 
 import msgspec
-from msgspec.structs import asdict, astuple
+from msgspec.structs import asdict, astuple, replace
 
 from collector.model.errors import StoreError
 from collector.model.journal import Journal
@@ -17,7 +17,7 @@ from collector.model.listing import Listing, id_bytes, id_from_bytes, item_key
 from collector.model.source import Source, State
 from collector.model.times import format_time, parse_time
 
-FORMAT = 3
+FORMAT = 4
 # Sorts after any stored time.
 END_OF_TIME = "~"
 # The archive's folder for records that are too large for their items. They are part of those listings.
@@ -79,7 +79,8 @@ def state_from(record: dict[str, Any], text: str | bytes | None = None) -> State
         name, revision = record["source_id"], record.get("revision")
         damage = f"the stored state of {name} is damaged ({error}). Mend it with: collector reset {name}"
         return State(source_id=name, revision=revision if isinstance(revision, str) else "", damage=damage)
-    return state
+    # Before format 4, a source that had ended a pass was taken to have been read to its end.
+    return replace(state, reach=0) if state.reach is None and state.last_full_at else state
 
 
 def due_time(text: object) -> datetime:

@@ -3,7 +3,7 @@
 Every method is safe across threads and processes, and raises StoreError when the store fails.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple, Protocol
@@ -109,6 +109,21 @@ class Inventories(Protocol):
     def put(self, source_id: str, data: bytes) -> None: ...
 
 
+class Entries(Protocol):
+    """Small values by key, for what is written one at a time. A key is a path, as "waiting/detail/acme/7"."""
+
+    def get(self, keys: Sequence[str]) -> dict[str, bytes]:
+        """Those that are stored, as of the latest write."""
+
+    def scan(self, prefix: str, after: str = "") -> Iterator[tuple[str, bytes]]:
+        """Streams the later keys that start with `prefix`, which holds at least a path's first step."""
+
+    def put(self, values: Mapping[str, bytes]) -> None:
+        """Not in one step: a failure may leave some of them written."""
+
+    def delete(self, keys: Sequence[str]) -> None: ...
+
+
 class Listings(Protocol):
     """A listing's current version is its head. A key is what `item_key` makes of its id."""
 
@@ -172,6 +187,7 @@ class Store:
     states: States
     journals: Journals
     inventories: Inventories
+    entries: Entries
     listings: Listings
     archive: Archive
     close: Callable[[], None]

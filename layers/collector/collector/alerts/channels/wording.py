@@ -11,7 +11,7 @@ from collector.model import rawjson
 from collector.model.text import count
 
 _REASONS = {"price_cut": "Price cut", "relisted": "Listed again"}
-_MOST_CHANGES = 5
+_MOST_CHANGES, _MOST_SOURCES = 5, 8
 _LONGEST_PICTURE_URL = 2000
 # In characters. A notice takes the first at which it fits, which is nearly always the very first.
 _WIDTHS, _WIDTHS_IN_A_DIGEST = (250, 120, 60, 30), (100, 50, 25)
@@ -105,25 +105,44 @@ def _of_event(message: EventMessage) -> Notice:
 
 
 def _of_health(message: HealthMessage) -> Notice:
-    source, health = message.source, message.source.get("health")
+    sources = [message.source, *message.others]
+    if not message.others:
+        name, cause = message.source["id"], _cause(message.source)
+        lines = _lines(cause, cause and f"See: collector status {name}", f"alert {message.alert}")
+        return Notice(_one_line(f"{name} {_condition(message.source)}"), lines)
+    broken = sum(_cause(source) is not None for source in sources)
+    counts = {"trouble": broken, "recovered": len(sources) - broken}
+    title = ", ".join(
+        f"{count(n, 'source')} {'has' if n == 1 else 'have'} {what}" for what, n in counts.items() if n
+    )
+    named = (f"{x['id']} {_condition(x)}. {_cause(x) or ''}" for x in sources[:_MOST_SOURCES])
+    rest = f"And {len(sources) - _MOST_SOURCES:,} more. " if sources[_MOST_SOURCES:] else ""
+    return Notice(title, _lines(*named, f"{rest}See: collector status", f"alert {message.alert}"))
+
+
+def _condition(source: Mapping[str, Any]) -> str:
+    return (
+        "has recovered" if source.get("health") == "healthy" else f"is {source.get('health') or 'disabled'}"
+    )
+
+
+def _cause(source: Mapping[str, Any]) -> str | None:
     causes = {
-        "failing": source.get("last_error"),
+        "failing": source.get("last_error") or "",
+        "partial": "Its replies keep saying that they are incomplete, so no removal can be decided.",
         "silent": "It has found nothing new for much longer than usual.",
         "overdue": "It is long past its time to run.",
     }
-    if health not in causes:
-        title = f"{source['id']} has recovered" if health else f"{source['id']} is disabled"
-        return Notice(_one_line(title), _lines(f"alert {message.alert}"))
-    lines = _lines(causes[health], f"See: collector status {source['id']}", f"alert {message.alert}")
-    return Notice(_one_line(f"{source['id']} is {health}"), lines)
+    return causes.get(source.get("health") or "")
 
 
 def _heading(digest: Digest) -> Notice:
-    title = f"{count(len(digest.events), 'listing')} for the alert {digest.alert}"
+    title = f"{count(len(digest.events) + digest.unread, 'listing')} for the alert {digest.alert}"
     if digest.parts > 1:
         title += f" (part {digest.part} of {digest.parts})"
-    rest = f"{digest.unlisted:,} of them did not fit here. See: collector list --alert {digest.alert}"
-    return Notice(_one_line(title), _lines(rest if digest.unlisted else None))
+    unlisted = digest.unlisted + digest.unread
+    rest = f"{unlisted:,} of them did not fit here. See: collector list --alert {digest.alert}"
+    return Notice(_one_line(title), _lines(rest if unlisted else None))
 
 
 def _title(message: EventMessage) -> str:

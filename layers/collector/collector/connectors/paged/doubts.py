@@ -4,32 +4,43 @@ from typing import Literal
 
 import msgspec
 
-from collector.formats.signs import Total
+from collector.formats.signs import Flag, Total
 
 # A sum of rents is hundreds of times the number of flats, and a cap on results is a round number.
 _LIKELY_RATIO, _LIKELY_RATIO_AT_A_CAP = 20, 200
 
 
-class Reach(msgspec.Struct, frozen=True, array_like=True):
-    """How many rows the last unfiltered pass got, and whether the stated total is known to count them."""
+class RowCount(msgspec.Struct, frozen=True, array_like=True):
+    """How many rows the last unfiltered pass got, and whether a total or a vague flag is about them."""
 
     rows: int = 0
     total_counts_rows: bool | None = None
+    flag_is_a_cap: bool | None = None
 
 
-def judge_total(total: Total, rows: int, before: Reach, *, is_paged: bool) -> tuple[bool, Reach]:
-    """Says whether an unfiltered pass fell short of its total, which may be the total of something else."""
+def judge_total(total: Total, rows: int, before: RowCount, *, is_paged: bool) -> tuple[bool, bool | None]:
+    """Whether an unfiltered pass fell short of its total, and whether that is known to count its rows."""
+    counts_rows = before.total_counts_rows
     if not _is_well_above(total.number, rows):
-        return False, Reach(
-            rows, True if rows and not _is_well_above(rows, total.number) else before.total_counts_rows
-        )
-    # A cap would have been filled up again.
-    has_drifted = 0 < abs(rows - before.rows) <= max(2, rows / 10) and before.rows > 0 and rows % 10 > 0
-    counts_rows = False if has_drifted and before.total_counts_rows is None else before.total_counts_rows
+        return False, True if rows and not _is_well_above(rows, total.number) else counts_rows
+    if counts_rows is None and _has_drifted(rows, before.rows):
+        counts_rows = False
     if counts_rows is not None:
-        return counts_rows, Reach(rows, counts_rows)
+        return counts_rows, counts_rows
     is_likely = total.number <= rows * _LIKELY_RATIO or looks_capped(total, rows)
-    return is_likely and (is_paged or total.is_of_results), Reach(rows)
+    return is_likely and (is_paged or total.is_of_results), None
+
+
+def judge_flag(flag: Flag | None, rows: int, before: RowCount) -> bool | None:
+    """Whether a vague flag means a cap: it does if it comes and goes, and not if the rows drift under it."""
+    if not (flag and flag.is_vague):
+        return before.flag_is_a_cap is not False
+    return False if before.flag_is_a_cap is None and _has_drifted(rows, before.rows) else before.flag_is_a_cap
+
+
+def _has_drifted(rows: int, before: int) -> bool:
+    """A cap would have been filled up again."""
+    return 0 < abs(rows - before) <= max(2, rows / 10) and before > 0 and rows % 10 > 0
 
 
 def looks_capped(total: Total, rows: int) -> bool:

@@ -14,7 +14,7 @@ from collector.connectors.paged.bookmark import Bookmark, Changed
 from collector.connectors.paged.doubts import Ending, judge_ending
 from collector.connectors.paged.download import Download
 from collector.connectors.paged.paging import unfollowed_headers
-from collector.connectors.paged.progress import PassProgress
+from collector.connectors.paged.progress import PassProgress, withhold_if_cut
 from collector.connectors.paged.remote_file import RemoteFile
 from collector.connectors.paged.walk import PagedConnector
 from collector.connectors.paged.watermark import Cursor
@@ -28,6 +28,7 @@ from collector.model.limits import MB
 from collector.model.memory import RoomForRecords
 from collector.model.page import Page
 from collector.model.text import digest
+from collector.model.verdict import INCREMENTAL, WHOLE
 
 PAGE_ROWS = 1000
 _PAGE_BYTES = 2 * MB
@@ -60,12 +61,12 @@ class StreamedConnector(PagedConnector):
         """Whether a file that starts so cannot be parsed in pieces after all."""
         return False
 
-    def is_partial(self, start: bytes) -> bool:
+    def is_incremental(self, start: bytes) -> bool:
         """Whether a file that starts so says that it holds only some of the source's listings."""
         return False
 
     def read_text(self, utf8: bytes, response: Response) -> ParsedReply:
-        parsed = ParsedReply(is_partial=self.is_partial(utf8))
+        parsed = ParsedReply(verdict=INCREMENTAL if self.is_incremental(utf8) else WHOLE)
         try:
             for each in self.parse(iter([utf8]), "", parsed):
                 parsed.rows.append(each.row)
@@ -86,10 +87,7 @@ class StreamedConnector(PagedConnector):
             content = read_whole(unpacked.content(), context.allowance)
         inner = Response(response.status, response.url, {}, content)
         parsed = self.read_text(content, inner) if unpacked.table else self.read(inner)
-        parsed.warnings, parsed.is_partial = (
-            signs.warnings + parsed.warnings,
-            signs.is_partial or parsed.is_partial,
-        )
+        parsed.warnings, parsed.verdict = signs.warnings + parsed.warnings, signs.verdict & parsed.verdict
         return parsed
 
     def fetch_new(self, cursor: str | None, context: Context) -> Iterator[Page]:
@@ -138,7 +136,7 @@ class FileWalk:
         size, text, room = 0, download.text(), RoomForRecords(self._context.allowance)
         try:
             start = next(text)
-            signs.is_partial |= self._source.is_partial(start)
+            signs.verdict &= INCREMENTAL if self._source.is_incremental(start) else WHOLE
             for parsed in self._source.parse(chain([start], room.passing(text)), state, signs):
                 room.note_a_row()
                 if (len(batch) >= PAGE_ROWS or size >= _PAGE_BYTES) and batch[-1].end is not None:
@@ -177,7 +175,7 @@ class FileWalk:
 
     def _begin(self, download: Download, *, is_restart: bool) -> Iterable[Page] | None:
         """Asks for the file from its start. Returns the pass's pages, if the reply has nothing to read."""
-        validator, self._signs.is_partial = None if is_restart else self._pass.validator, False
+        validator, self._signs.verdict = None if is_restart else self._pass.validator, WHOLE
         stream, charset = download.begin(validator, self._source.encoding, self._source.is_read_whole)
         if stream.status == HTTPStatus.NOT_MODIFIED:
             return [self._pass.unchanged()]
@@ -186,8 +184,8 @@ class FileWalk:
         if not is_restart and (stale := self._pass.if_stale(stream.headers)):
             return [stale]
         self._pass.at = replace(self._pass.at, total=total_in(stream.headers))
-        self._signs.is_partial |= bool(unfollowed := unfollowed_headers(stream.headers))
-        self._signs.warnings += filter(None, [charset.warning, *unfollowed])
+        self._signs.note_unfollowed(unfollowed_headers(stream.headers))
+        self._signs.warnings += filter(None, [charset.warning])
         return None
 
     def _page(self, batch: list[StreamedRow], download: Download) -> Page:
@@ -232,7 +230,9 @@ class FileWalk:
         verdict, ending = judge_ending(
             now, saved.ending, shows_its_end=download.shows_its_end, is_full_pass=self._context.full_pass
         )
-        self._pass.saved, last.may_be_cut = replace(saved, ending=ending), verdict == "doubtful"
+        self._pass.saved = replace(saved, ending=ending)
+        if verdict == "doubtful":
+            withhold_if_cut(rows, self._signs, self._context)
         if verdict == "cut":
             rows.pop()
             self._signs.damage = "the file lacks the last line end that it used to have, and seems cut short"

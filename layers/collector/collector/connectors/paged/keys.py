@@ -41,6 +41,8 @@ class RecordKeys(UrlConnector):
     """Where the records are, and how to page through them. A format supplies `read_text` and `check_path`."""
 
     media_type: ClassVar[str]
+    # Whether a total in a reply can be one that a pass should come to.
+    has_a_total: ClassVar[bool] = True
     keeps_cursor: ClassVar[frozenset[str]] = frozenset(
         {"link", "lookback", "order", "encoding", "date_order", "timezone", "max_pages", "strip"}
     )
@@ -94,16 +96,27 @@ class RecordKeys(UrlConnector):
     def has_more(self) -> str | None:
         return self.paging.has_more if self.paging else None
 
+    @property
+    def is_a_search(self) -> bool:
+        """Whether it is a site's result page, or says that its latest listings come first."""
+        return self.reads_web_pages or (self.order == "newest_first" and not self.since)
+
     def coverage(self) -> Coverage:
-        stops_early = self.order == "newest_first" and self.paging is not None
+        stops_at_the_watermark = self.order == "newest_first" and self.paging and self.updated
         return replace(
             super().coverage(),
-            whole="when_asked" if self.since or stops_early else "always",
+            whole="when_asked" if self.since or stops_at_the_watermark else "always",
+            shows=self._shows(),
             reread=self._reread_with_time,
             is_one_reply=self.paging is None,
-            is_a_window=self.order == "newest_first" and not self.since,
+            is_newest_first=self.order == "newest_first" and not self.since,
             counts_pages=True,
         )
+
+    def _shows(self) -> Literal["stock", "search", "either"]:
+        if urls.is_file_url(self.url) or self.since:
+            return "stock"
+        return "search" if self.reads_web_pages else "either" if self.paging else "stock"
 
     def request_for(self, at: Pass, context: Context) -> PageRequest:
         link = at.position.link

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from collector.connectors.contract import Context, refused_keys_of
-from collector.connectors.paged.doubts import judge_total, looks_capped
+from collector.connectors.contract import Context
+from collector.connectors.paged.doubts import RowCount, judge_flag, judge_total, looks_capped
 from collector.connectors.paged.keys import RecordKeys
 from collector.connectors.paged.paging import START
 from collector.connectors.paged.session import Session
@@ -16,8 +16,17 @@ from collector.fetch.messages import Headers
 from collector.formats.rows import Row, times_of
 from collector.formats.signs import Signs
 from collector.model.page import Candidate, Page, Reject
+from collector.model.verdict import INCREMENTAL, WHOLE, WINDOW, Verdict
 
 _OUTRUN = "more was new than max_pages covers, so some listings were not read. Raise it, or poll more often"
+
+
+def withhold_if_cut(rows: list[Row], signs: Signs, context: Context) -> None:
+    """Takes out a table's last row if it is the stored one with its end missing."""
+    stored = context.stored_record(rows[-1].id) if rows and rows[-1].may_be_cut else None
+    if stored and stored != rows[-1].raw and stored.startswith(rows[-1].raw.removesuffix(b'"}')):
+        rows.pop()
+        signs.damage = "the table seems to end in the middle of a row"
 
 
 class PassProgress:
@@ -54,20 +63,24 @@ class PassProgress:
     def page(self, rows: Sequence[Row], base: str, signs: Signs) -> Page:
         """A page after which the pass goes on."""
         self._note(signs)
-        return self._page(rows, base, signs, self.saved.during(self.session.concealed(self.at)))
+        page = self._page(rows, base, signs, self.saved.during(self.session.concealed(self.at)))
+        source = self._source
+        if self.at.may_end_early and source.order == "newest_first" and not source.updated:
+            page.closing_cursor = self.saved.after(self.at, None).dump()
+        return page
 
     def last_page(self, rows: Sequence[Row], base: str, signs: Signs, validator: Validator | None) -> Page:
         self._note(signs)
-        if cap := signs.more or self._shortfall():
-            signs.warnings.append(f"{cap}, so the pass is partial")
+        if cap := self._cap(signs):
+            signs.verdict &= Verdict("window", f"{cap}, so the pass is partial")
             # What lies beyond a cap is newer than all that was read, or older than any pass would reach.
             order = self._source.order
             is_safe = order == "oldest_first" or (order == "newest_first" and self.at.floor is None)
-            signs.is_partial, self.at = True, replace(self.at, has_gaps=self.at.has_gaps or not is_safe)
-        is_partial = signs.is_partial or self.at.has_gaps
+            self.at = replace(self.at, is_capped=not is_safe)
         if self.at.asks_for_all:
             self.saved = replace(self.saved, capped_at=None)
-        return self._page(rows, base, signs, self.saved.after(self.at, None if is_partial else validator))
+        is_whole = signs.verdict == WHOLE and not self.at.has_gaps
+        return self._page(rows, base, signs, self.saved.after(self.at, validator if is_whole else None))
 
     def capped_page(self, rows: Sequence[Row], base: str, signs: Signs) -> Page:
         """The page at which `max_pages` ends the pass. The watermark skips nothing that could be read."""
@@ -80,49 +93,58 @@ class PassProgress:
         oldest, watermark = min(times_of(rows), default=None), self.saved.watermark
         if order == "newest_first" and source.since and oldest and watermark and oldest > watermark:
             signs.warnings.append(_OUTRUN)
-        page = self._page(rows, base, signs, replace(saved, capped_at=source.max_pages))
-        page.is_capped = True
-        return page
+        signs.verdict &= WINDOW
+        return self._page(rows, base, signs, replace(saved, capped_at=source.max_pages))
 
     def _note(self, signs: Signs) -> None:
         if signs.damage:
             signs.warnings.append(f"{signs.damage}, so the pass is partial")
             signs.damage, self.at = None, replace(self.at, has_gaps=True)
 
-    def _shortfall(self) -> str | None:
-        total, rows = self.at.total, self.at.rows
-        # A feed shows only its latest items, and has no whole pass.
-        if total is None or "track_removals" in refused_keys_of(type(self._source)):
-            return None
-        if self.at.since and self._source.since:  # the total may be of all records, and not of the new ones
-            is_short = self._source.paging is not None and rows >= 20 and looks_capped(total, rows)
+    def _cap(self, signs: Signs) -> str | None:
+        """What says that the source has more than its last page gave, if that is to be believed."""
+        source, (total, rows), flag = self._source, (self.at.total, self.at.rows), signs.more
+        if self.at.since and source.since:  # the total may be of all records, and not of the new ones
+            is_short = bool(total and source.paging and rows >= 20 and looks_capped(total, rows))
         else:
-            is_short, reach = judge_total(total, rows, self.saved.reach, is_paged=bool(self._source.paging))
-            self.saved = replace(self.saved, reach=reach)
-        return f"the reply says {total.name} = {total.number}, but only {rows} came" if is_short else None
+            before, is_short, counts_rows = self.saved.reach, False, self.saved.reach.total_counts_rows
+            if total and source.has_a_total:
+                is_short, counts_rows = judge_total(total, rows, before, is_paged=bool(source.paging))
+            is_a_cap = judge_flag(flag, rows, before)
+            self.saved = replace(
+                self.saved, reach=RowCount(rows if total or flag else 0, counts_rows, is_a_cap)
+            )
+        if flag and not (flag.is_vague and self.saved.reach.flag_is_a_cap is False):
+            return flag.words
+        return (
+            f"the reply says {total.name} = {total.number}, but only {rows} came"
+            if total and is_short
+            else None
+        )
 
     def _page(self, rows: Sequence[Row], base: str, signs: Signs, cursor: Cursor) -> Page:
-        media_type, warnings = self._source.media_type, signs.warnings.copy()
+        source, at, warnings = self._source, self.at, signs.warnings.copy()
         signs.warnings.clear()
         candidates = [
             Candidate(
                 id=row.id,
                 raw=row.raw,
                 url=None if row.link is None else urls.absolute(base, row.link),
-                media_type=row.media_type or media_type,
+                media_type=row.media_type or source.media_type,
                 fields=row.fields,
                 updated=row.time,
-                may_be_cut=row.may_be_cut,
             )
             for row in rows
             if not row.problem
         ]
+        verdict = signs.verdict & (Verdict("damaged") if at.has_gaps else WHOLE)
+        goes_by_time = source.since is not None and source.order == "oldest_first"
         return Page(
             candidates=candidates,
             rejects=[Reject(raw=row.raw, reason=row.problem, id=row.id) for row in rows if row.problem],
             cursor=cursor.dump(),
             warnings=warnings,
-            partial=signs.is_partial or self.at.has_gaps,
             last=cursor.open is None,
-            is_capped=self._is_asked_for_all and not self.at.asks_for_all,
+            verdict=verdict & INCREMENTAL if source.since and not at.asks_for_all else verdict,
+            offset=None if goes_by_time else max(0, at.rows - len(rows)),
         )

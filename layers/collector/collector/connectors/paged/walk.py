@@ -1,6 +1,6 @@
 """Paging through a source: ask for a page, parse it, and yield it with the cursor that leads on."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from http import HTTPStatus
 from typing import Any, NamedTuple
 
@@ -17,7 +17,7 @@ from collector.connectors.paged.paging import (
     Position,
     unfollowed_headers,
 )
-from collector.connectors.paged.progress import PassProgress
+from collector.connectors.paged.progress import PassProgress, withhold_if_cut
 from collector.connectors.paged.watermark import Pass
 from collector.fetch.conditional import Validator, conditional_headers, refuse_unasked_304, validator_of
 from collector.fetch.messages import BrokenOff, Response, shows_its_end
@@ -25,9 +25,10 @@ from collector.formats.rows import NoRecords, ParsedReply, Row, times_of
 from collector.formats.signs import meaning_of, total_in
 from collector.model.errors import HttpError, SourceError
 from collector.model.links import Stripper
-from collector.model.page import Page
+from collector.model.page import PAGES_OF_A_POLL, Page
 from collector.model.text import digest
 from collector.model.times import CLOCK_SKEW
+from collector.model.verdict import INCREMENTAL, Verdict
 
 # After this many failed runs, any failure at the saved position is blamed on the position.
 _FAILURES_BEFORE_RESTART = 2
@@ -69,10 +70,35 @@ class Walk:
         # Those of the first page that this run has read.
         self._looks: list[str] = []
         self._warnings: list[str] = []
+        self._has_cookies = False
 
     def pages(self) -> Iterator[Page]:
+        has_looked = self._pass.at.has_looked_back and not self._context.failures
+        if self._is_resuming and self._source.is_a_search and not has_looked:
+            yield from self._first_pages()
         while (yield from self._next_page()):
             pass
+
+    def _first_pages(self) -> Iterator[Page]:
+        """A search's first pages, for as long as they bring news, which must not wait for the pass's end."""
+        place = self._pass.at = replace(self._pass.at, has_looked_back=True)
+        cursor, at = self._pass.saved.during(place).dump(), place.restarted()
+        fewest = PAGES_OF_A_POLL if self._context.failures else 1
+        while at.position.index < max(place.position.index, 1):
+            self._pass.at, self._is_resuming = at, False
+            _, fetched = self._fetch()
+            if at.position == START:
+                self._pass.session.note_the_first_page()
+            self._pass.at = at = _counted(self._source, at, fetched)
+            page = self._page(fetched)
+            page.cursor, page.closing_cursor = cursor, None
+            yield page
+            position = self._source.paging.advance(at.position, fetched) if self._source.paging else None
+            if position is None or (position.index >= fewest and not self._context.had_news()):
+                break
+            at = replace(at, position=position)
+        self._pass.at, self._is_resuming, self._previous_rows = place, True, set()
+        self._has_cookies = True
 
     def _next_page(self) -> Generator[Page, None, bool]:
         """Says whether the pass goes on. It is a call of its own, so that no page outlives its storing."""
@@ -96,11 +122,13 @@ class Walk:
             yield self._page(fetched)
             raise
         self._warnings += step.warnings
-        parsed.is_partial |= step.may_have_missed_pages
+        parsed.note_unfollowed(step.unfollowed)
         if step.has_met_the_watermark:  # there is more, but it is not wanted
             parsed.more, step = None, step._replace(at=replace(step.at, total=None))
+            parsed.verdict &= INCREMENTAL
         validator = self._validator(request, response) if step.finished else None
-        progress.at, self._is_first_page, self._is_resuming = step.at, False, False
+        progress.at = replace(step.at, has_looked_back=False)
+        self._is_first_page = self._is_resuming = False
         is_capped = not step.finished and self._counts_up_to_the_cap()
         yield self._page(fetched, is_last=step.finished, is_capped=is_capped, validator=validator)
         return not (step.finished or is_capped)
@@ -113,7 +141,7 @@ class Walk:
 
     def _fetch_or_fall_back(self) -> tuple[PageRequest, FetchedPage]:
         needs_cookies = self._is_resuming and self._pass.at.cookies
-        if needs_cookies:
+        if needs_cookies and not self._has_cookies:
             self._ask_for(START)
             self._pass.session.note_the_first_page()
         try:
@@ -153,8 +181,13 @@ class Walk:
         if error.kind in ("rate_limit", "config") or (isinstance(error, HttpError) and error.retry_after):
             return False
         is_refusal = isinstance(error, HttpError) and error.kind not in ("server", "timeout")
-        is_refusal |= isinstance(error, _PositionLost)
-        return is_refusal or self._context.failures >= _FAILURES_BEFORE_RESTART
+        failures = self._context.failures
+        is_overdue = failures >= _FAILURES_BEFORE_RESTART
+        if self._source.is_a_search:
+            # Its first pages are read in any case. One page that stays blocked must not cost all the others.
+            is_refusal &= not failures
+            is_overdue &= failures.bit_count() == 1 or failures % 16 == 0
+        return is_refusal or is_overdue or isinstance(error, _PositionLost)
 
     def _fetch(self) -> tuple[PageRequest, FetchedPage]:
         request = self._source.request_for(self._pass.at, self._context)
@@ -215,7 +248,7 @@ class Walk:
             is_like_the_first = error.looks == self._looks or set(error.looks) & set(self._looks)
             if error.may_be_the_end and is_like_the_first and self._may_be_past_the_end():
                 warning = f"a page without records was taken for the end. {error.mend}"
-                return ParsedReply(warnings=[warning], is_partial=True)
+                return ParsedReply(verdict=Verdict("window", warning))
             is_the_sites_own = set(error.looks) & set(self._pass.saved.looks)
             if error.may_be_the_end and is_the_sites_own and self._is_resuming and not self._context.failures:
                 raise _PositionLost("it has no results any more") from None
@@ -230,8 +263,8 @@ class Walk:
         self._looks = self._looks or parsed.looks()
         if self._looks and self._is_first_page:
             self._pass.saved = replace(self._pass.saved, looks=tuple(self._looks[:_LOOKS_KEPT]))
-        for row in parsed.rows[-1:]:
-            row.may_be_cut &= not (self._context.full_pass and shows_its_end(response.headers))
+        if not (self._context.full_pass and shows_its_end(response.headers)):
+            withhold_if_cut(parsed.rows, parsed, self._context)
         return self._with_ids_stripped(parsed)
 
     def _end_or_fail(self, parsed: ParsedReply) -> None:
@@ -308,14 +341,14 @@ class _Step(NamedTuple):
     at: Pass
     finished: bool
     warnings: list[str]
-    may_have_missed_pages: bool = False
+    unfollowed: Sequence[str] = ()
     has_met_the_watermark: bool = False
 
 
 def _counted(source: PagedConnector, at: Pass, fetched: FetchedPage) -> Pass:
     """The pass with this page's rows counted. Offsets overlap, and an empty page may state a total of 0."""
     sent, total = len(fetched.parsed.sent), fetched.parsed.total or total_in(fetched.response.headers)
-    if not (sent and (total or at.total)):
+    if not sent:
         return replace(at, total=at.total or total)
     before = at.position.index if isinstance(source.paging, Offset) else at.rows
     return replace(at, rows=max(at.rows, before + sent), total=total or at.total)
@@ -337,8 +370,7 @@ def _step_after(source: PagedConnector, at: Pass, fetched: FetchedPage) -> _Step
 
     position = source.paging.advance(at.position, fetched) if source.paging else None
     if position is None:
-        unfollowed = _unfollowed(source, at, fetched)
-        return _Step(at, True, warnings + unfollowed, bool(unfollowed))
+        return _Step(at, True, warnings, _unfollowed(source, at, fetched))
     at = replace(at, position=position)
     if position.stepping_back:
         return _Step(at, False, warnings)

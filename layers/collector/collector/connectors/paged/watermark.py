@@ -10,7 +10,7 @@ from pydantic import field_validator
 
 from collector.connectors.built_in import FORMAT, load_cursor
 from collector.connectors.paged.bookmark import Bookmark
-from collector.connectors.paged.doubts import Ending, Reach
+from collector.connectors.paged.doubts import Ending, RowCount
 from collector.connectors.paged.paging import START, Position
 from collector.fetch.conditional import Validator
 from collector.formats.signs import Total
@@ -105,12 +105,18 @@ class Pass(msgspec.Struct, frozen=True, omit_defaults=True):
     fallbacks: int = 0
     # A reply was damaged, so the watermark must stay where it is.
     has_gaps: bool = False
+    # So it must if the source held back rows that may be older than those that came.
+    is_capped: bool = False
     # How many rows the present query has reached, and the latest total that it stated.
     rows: int = 0
     total: Total | None = None
     # How many pages it has had, if `max_pages` counts them.
     pages: int = 0
     is_a_sequel: bool = False
+    # It need not read every page, since an earlier one has.
+    may_end_early: bool = False
+    # A search's first pages have been read again since the pass last moved on.
+    has_looked_back: bool = False
     # Whether the site has set cookies, and whether it changed them after the first page.
     cookies: Literal["steady", "changing"] | None = None
     position: Position = START
@@ -170,7 +176,7 @@ class Cursor(msgspec.Struct, frozen=True, omit_defaults=True):
     looks: tuple[str, ...] = ()
     short_row: str = ""
     modified: datetime | None = None
-    reach: Reach = Reach()
+    reach: RowCount = RowCount()
     ending: Ending | None = None
     closes_its_pages: bool | None = None
     # The last page is stored, and only the pass's working files are left to clear.
@@ -198,13 +204,15 @@ class Cursor(msgspec.Struct, frozen=True, omit_defaults=True):
         if self.sequel and not full:
             return replace(self.sequel, started=_rounded(now))
         floor = None if full or not self.watermark else max(min(self.watermark, now) - lookback, _EPOCH)
-        return Pass(started=_rounded(now), floor=floor, is_audit=full and self.watermark is not None)
+        is_audit = full and self.watermark is not None
+        return Pass(started=_rounded(now), floor=floor, is_audit=is_audit, may_end_early=not full)
 
     def during(self, open_pass: Pass) -> "Cursor":
         return replace(self, validator=None, open=open_pass, sequel=None)
 
     def after(self, finished: Pass, validator: Validator | None) -> "Cursor":
-        watermark = self.watermark if finished.has_gaps else _latest(self.watermark, finished.newest)
+        is_held = finished.has_gaps or finished.is_capped
+        watermark = self.watermark if is_held else _latest(self.watermark, finished.newest)
         return replace(self, watermark=watermark, validator=validator, open=None, sequel=None)
 
 

@@ -3,6 +3,7 @@
 import re
 import secrets
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import ClassVar
 
@@ -10,7 +11,7 @@ import msgspec
 from pydantic import field_validator
 
 from collector.connectors.built_in import FORMAT, UrlConnector, load_cursor
-from collector.connectors.contract import Context
+from collector.connectors.contract import Context, Coverage
 from collector.connectors.sitemap.memory import PageMemory
 from collector.connectors.sitemap.parsing import (
     NotAListing,
@@ -38,9 +39,6 @@ class SitemapConnector(UrlConnector):
     """Stores the JSON-LD of each page that a site's sitemaps name."""
 
     reads_web_pages: ClassVar[bool] = True
-    refused_keys: ClassVar = {
-        "track_removals": "a sitemap's pass reads only the pages that are new or changed"
-    }
 
     match: str | None = None
 
@@ -54,6 +52,10 @@ class SitemapConnector(UrlConnector):
                 f"not a regular expression ({error}). Write it as '/rent/' or '/flat/\\d+'"
             ) from None
         return match
+
+    def coverage(self) -> Coverage:
+        """A page that a sitemap no longer names is not surely gone, since many name only the latest."""
+        return replace(super().coverage(), whole="always", shows="search")
 
     def fetch_new(self, cursor: str | None, context: Context) -> Iterator[Page]:
         return Crawl(self, cursor, context).pages()
@@ -113,6 +115,7 @@ class Crawl:
         self._failure: SourceError | None = None
 
     def pages(self) -> Iterator[Page]:
+        unfetched: list[str] = []
         while True:
             while self._at.done < len(self._plan.pages):
                 yield self._next_page()
@@ -129,22 +132,30 @@ class Crawl:
             self._remember()
             if not self._plan.sitemaps:
                 break
-            warnings = self._read_next_sitemap()
+            warnings, unfetched = self._read_next_sitemap()
             if self._plan.sitemaps or self._plan.pages or warnings:
                 self._save_plan()
-                yield self._page(warnings=warnings)
-        yield from self._finish()
+                yield Page(
+                    cursor=self._cursor(), warnings=warnings, unfetched=unfetched, partial=bool(warnings)
+                )
+                unfetched = []
+        yield from self._finish(unfetched)
 
-    def _finish(self) -> Iterator[Page]:
+    def _finish(self, unfetched: list[str]) -> Iterator[Page]:
         ended = self._at
         self._at = self._between_passes()
-        yield Page(cursor=self._cursor(), last=not (ended.has_failed or ended.plan))
+        yield Page(cursor=self._cursor(), unfetched=unfetched, last=not (ended.has_failed or ended.plan))
         # Only now that no saved cursor names them.
         self._archive.clear(f"{self._folder}/plans")
         if ended.has_failed:
             raise self._failure or SourceError("the sitemap leads to no page that can be read", kind="shape")
 
-    def _read_next_sitemap(self) -> list[str]:
+    def _read_next_sitemap(self) -> tuple[list[str], list[str]]:
+        """Plans its pages that are new or may have changed.
+
+        Returns warnings, and all the pages that it names.
+        """
+        is_audit = self._context.full_pass and self._context.tracks_changes
         plan, url = self._plan, self._plan.sitemaps[0]
         sitemaps: dict[str, None] = dict.fromkeys(plan.sitemaps[1:])
         read, pages, warnings = {*plan.read, digest(url)}, {}, []
@@ -165,7 +176,7 @@ class Crawl:
             if not entry.is_sitemap:
                 lastmod = min(max(int(entry.lastmod.timestamp()), 0), _LATEST_LASTMOD) if entry.lastmod else 0
                 known = self._memory.lastmod(entry.url)
-                if known is None or lastmod > known:
+                if known is None or lastmod > known or (is_audit and not lastmod):
                     pages[entry.url] = lastmod
             elif digest(entry.url) not in read:
                 sitemaps[entry.url] = None
@@ -174,7 +185,7 @@ class Crawl:
             warnings = ["the sitemap names no page" + (" that fits match" if self._source.match else "")]
         self._plan = Plan(list(sitemaps), sorted(read), list(pages.items()))
         self._at.done = self._at.remembered = 0
-        return warnings
+        return warnings, [entry.url for entry in entries if not entry.is_sitemap]
 
     def _next_page(self) -> Page:
         at = self._at

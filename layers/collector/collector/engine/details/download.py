@@ -1,13 +1,13 @@
 """Fetches one detail page on its source's terms, and cuts it down to what is kept. It stores nothing."""
 
 import zlib
+from collections.abc import Callable
 from dataclasses import replace
-from datetime import datetime
 from http import HTTPStatus
-from typing import NamedTuple
-from urllib.parse import urlsplit
+from typing import NamedTuple, TypeVar
 
 from collector.config.definition import Definition
+from collector.config.detail_key import DetailRules
 from collector.config.ownership import built_in_name
 from collector.connectors.watched_page import PageConnector
 from collector.engine.failures import safe_message
@@ -15,10 +15,9 @@ from collector.fetch import urls
 from collector.fetch.conditional import refuse_unasked_304
 from collector.fetch.messages import Http, Response, shows_its_end
 from collector.fetch.robots import Disallowed
-from collector.formats import html_document
-from collector.formats.challenges import is_a_challenge
-from collector.formats.html_limits import parse_page
+from collector.formats.challenges import refuse_a_challenge
 from collector.formats.html_paths import checked_selector
+from collector.formats.withdrawal import leads_away
 from collector.model import limits
 from collector.model.errors import CutShort, HttpError, SourceError
 from collector.model.secrets import Secrets
@@ -28,7 +27,7 @@ from collector.stores.details import DetailPage
 
 # The source's own Accept may ask an API for JSON, which means nothing to another site.
 _FOR_A_WEB_PAGE = {"Accept": "text/html, */*;q=0.8"}
-_LARGEST_CHALLENGE = 256 * 1024
+T = TypeVar("T")
 
 
 class DetailFailed(SourceError):
@@ -38,10 +37,18 @@ class DetailFailed(SourceError):
         super().__init__(safe_message(str(error), secrets), kind=error.kind)
         status = error.status if isinstance(error, HttpError) else None
         self.retry_after = error.retry_after if isinstance(error, HttpError) else None
+        self.says_it_is_gone = isinstance(error, Withdrawn) or status in (
+            HTTPStatus.NOT_FOUND,
+            HTTPStatus.GONE,
+        )
         # Another try would end alike. A 404 is not final, since a new listing's page may be late.
         self.is_final = (
             isinstance(error, Disallowed) or error.kind in ("address", "limit") or status == HTTPStatus.GONE
         )
+
+
+class Withdrawn(SourceError):
+    """A redirect from a listing's page to the front page or a search, as sites make once it is gone."""
 
 
 class DetailDownload(NamedTuple):
@@ -53,8 +60,7 @@ class DetailDownload(NamedTuple):
 
 def as_a_page_source(definition: Definition) -> Definition:
     """The source as if it watched a page. A client for it obeys robots.txt, and has a web page's rate."""
-    assert definition.detail
-    rules, settings, source = definition.detail, definition.settings, definition.source
+    rules, settings, source = definition.detail or DetailRules(), definition.settings, definition.source
     connector = PageConnector.model_construct(
         url=definition.url or "",
         select=rules.select and checked_selector(rules.select),
@@ -68,9 +74,9 @@ def as_a_page_source(definition: Definition) -> Definition:
 
 
 def download(
-    page_source: Definition, http: Http, secrets: Secrets, link: str, version: int, clock: Clock
-) -> DetailDownload:
-    """Fetches the page at `link`, and cuts it down.
+    page_source: Definition, http: Http, secrets: Secrets, link: str, read: Callable[[Response], T]
+) -> T:
+    """Fetches the page at `link`, and returns what `read` makes of it.
 
     `http` is a client for `page_source`, which `as_a_page_source` gave. Raises DetailFailed.
     """
@@ -82,20 +88,27 @@ def download(
         response = http.get(link, headers=None if is_at_home else _FOR_A_WEB_PAGE)
         refuse_unasked_304(response.status, {})
         try:
-            return _kept(page_source, response, secrets, link, version, clock())
-        except (SourceError, ValueError, RecursionError) as error:
-            kind = error.kind if isinstance(error, SourceError) else "shape"
-            raise SourceError(f"{urls.shown(link)}: {error}", kind=kind) from None
+            refuse_a_challenge(response, getattr(page_source.connector, "encoding", None))
+            if leads_away(link, response.url, page_source.url or ""):
+                raise Withdrawn(
+                    f"it leads to {urls.shown(response.url)}, so the listing may be gone", kind="request"
+                )
+            return read(response)
+        except SourceError as error:
+            error.args = (f"{urls.shown(link)}: {error}",)
+            raise
+        except (ValueError, RecursionError) as error:
+            raise SourceError(f"{urls.shown(link)}: {error}", kind="shape") from None
     except SourceError as error:
         raise DetailFailed(error, secrets) from None
 
 
-def _kept(
-    page_source: Definition, response: Response, secrets: Secrets, link: str, version: int, now: datetime
+def cut_down(
+    page_source: Definition, secrets: Secrets, link: str, version: int, clock: Clock, response: Response
 ) -> DetailDownload:
+    """What is kept of a listing's page."""
     connector = page_source.connector
     assert isinstance(connector, PageConnector)
-    _refuse_another_page(response, link, connector)
     content = connector.read(response)
     if content.is_open and not shows_its_end(response.headers):
         raise CutShort("the page is cut short")
@@ -108,32 +121,8 @@ def _kept(
         version=version,
         url=printable(link),
         base=printable(secrets.redact_query(response.url)),
-        fetched_at=now,
+        fetched_at=clock(),
         media_type=content.media_type,
         raw_zlib=zlib.compress(raw),
     )
     return DetailDownload(page, tuple(content.drops_met))
-
-
-def _refuse_another_page(response: Response, link: str, connector: PageConnector) -> None:
-    """Raises if the reply is not the listing's page.
-
-    Sites answer 200 with a challenge, and send the reader of a withdrawn listing to a list of others.
-    """
-    place = _place(response.url)
-    is_the_front_page = not place[1] and not urlsplit(response.url).query
-    is_the_search = place == _place(connector.url)
-    if (place != _place(link) and is_the_search) or (is_the_front_page and _place(link)[1]):
-        raise SourceError(
-            f"it leads to {urls.shown(response.url)}, so the listing may be gone", kind="request"
-        )
-    is_small_markup = len(response.content) < _LARGEST_CHALLENGE and b"<" in response.content[:100]
-    page = parse_page(response.decoded(connector.encoding).utf8) if is_small_markup else None
-    text = html_document.text_in(page) if page else ""
-    if is_a_challenge(response.headers, text):
-        raise SourceError("the site answered with a challenge, and is refusing this client", kind="blocked")
-
-
-def _place(url: str) -> tuple[str | None, str]:
-    parts = urlsplit(url)
-    return parts.hostname, parts.path.strip("/")

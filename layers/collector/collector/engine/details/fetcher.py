@@ -1,23 +1,27 @@
-"""Fetches and stores the detail pages of one source's listings."""
+"""Fetches the pages that one source's listings link to."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeVar
 
 from collector.config.definition import Definition
-from collector.engine.details.download import DetailFailed, as_a_page_source, download
+from collector.engine.details.download import DetailFailed, as_a_page_source, cut_down, download
 from collector.engine.runtime import Budget, Runtime
 from collector.engine.scheduling.meter import Meter
 from collector.fetch import urls
 from collector.fetch.breaker import Breaker
-from collector.fetch.messages import Http
+from collector.fetch.messages import Http, Response
 from collector.model.deadline import Deadline
 from collector.model.errors import OutOfTime, SourceError
-from collector.model.listing import Listing
+from collector.model.listing import Listing, item_key
 from collector.model.memory import Allowance
 from collector.model.quota import QuotaSpent
 from collector.model.secrets import Secrets
-from collector.stores.details import DetailPage, details_key, keep_page, load_pages
+from collector.stores.details import details_key, keep_page, load_pages
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -32,31 +36,33 @@ class DetailFetcher:
     # For each request of the page in hand, when it will have had a fair share of the tick.
     shares: list[Deadline]
 
-    def fetch(self, key: str) -> bool:
-        """Gives the current version of the listing with this key its page. Says whether that was needed.
+    def fetch(self, head: Listing) -> bool:
+        """Gives a listing's current version its page. Says whether that was needed.
 
-        It is safe to repeat, and does nothing for a listing that is removed, erased or has no link.
-        Raises DetailFailed, QuotaSpent, OutOfTime or StoreError.
+        It is safe to repeat, and does nothing for a listing that is removed or has no link.
         """
-        archive, head = self.runtime.store.archive, self._head(key, self.budget.deadline)
-        if head is None or head.type == "removed" or not head.url:
+        archive, link = self.runtime.store.archive, head.url
+        if (
+            head.type == "removed"
+            or not link
+            or any(x.version >= head.version for x in load_pages(archive, head))
+        ):
             return False
-        if any(page.version >= head.version for page in load_pages(archive, head)):
-            return False
-        keep_page(archive, head, self._download(head.url, head.version))
-        latest = self._head(key, Deadline())
+        read = partial(cut_down, self.page_source, self.secrets, link, head.version, self.runtime.clock)
+        keep_page(archive, head, self.download(link, read).page)
+        latest = self.head(item_key(head.source_item_id), Deadline())
         if latest is None or latest.first_seen_at != head.first_seen_at:  # it was purged in the meantime
             archive.delete(details_key(head.source_id, head.source_item_id))
         return True
 
-    def _download(self, link: str, version: int) -> DetailPage:
-        """Fetches one page.
+    def download(self, link: str, read: Callable[[Response], T]) -> T:
+        """Fetches one page. Raises DetailFailed, QuotaSpent, OutOfTime or StoreError.
 
         A page that outlasts the tick has failed, or it would come first and do the same in every tick.
         """
         self.shares.clear()
         try:
-            return download(self.page_source, self.http, self.secrets, link, version, self.runtime.clock).page
+            return download(self.page_source, self.http, self.secrets, link, read)
         except OutOfTime as error:
             is_to_blame = self.shares and self.shares[0].expired and not self.budget.is_stopping
             if isinstance(error, QuotaSpent) or not is_to_blame:
@@ -64,7 +70,7 @@ class DetailFetcher:
         too_slow = SourceError(f"{urls.shown(link)} had not answered by the end of the tick", kind="timeout")
         raise DetailFailed(too_slow, self.secrets)
 
-    def _head(self, key: str, deadline: Deadline) -> Listing | None:
+    def head(self, key: str, deadline: Deadline) -> Listing | None:
         return next(
             iter(self.runtime.store.listings.heads(self.page_source.source.id, [key], deadline)), None
         )
@@ -72,7 +78,7 @@ class DetailFetcher:
 
 @contextmanager
 def open_fetcher(runtime: Runtime, definition: Definition, budget: Budget) -> Iterator[DetailFetcher]:
-    """Opens the fetcher of a source with `detail`.
+    """Opens the fetcher of a source.
 
     Its requests keep to the source's rate, quota, proxy and guard, and to robots.txt.
     """

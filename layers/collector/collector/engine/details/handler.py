@@ -1,111 +1,70 @@
 """The follow-up work of a source with `detail`: which pages are fetched now, and what a failure leads to."""
 
 from datetime import timedelta
+from functools import partial
+from itertools import islice
 
-from collector.config.definition import Definition, define
-from collector.config.ownership import group_of
+from msgspec.structs import replace
+
 from collector.engine.details.download import DetailFailed
-from collector.engine.details.fetcher import DetailFetcher, open_fetcher
-from collector.engine.failures import safe_message
-from collector.engine.followups.work import Work
-from collector.engine.followups.worklist import Item
-from collector.engine.scheduling.slots import time_after_renewal
-from collector.engine.state.lease import state_of
-from collector.fetch import breaker
-from collector.model.errors import ConfigError
-from collector.model.quota import QuotaSpent
-from collector.model.secrets import Secrets
-from collector.model.source import State
+from collector.engine.details.fetcher import DetailFetcher
+from collector.engine.details.visits import runnable_source, visit_each
+from collector.engine.outbox.items import STORED_LISTINGS, Item, enqueue, waiting_items
+from collector.engine.outbox.turn import Turn
+from collector.model.followup import ALERTS
+from collector.stores.absences import entry_key
+from collector.stores.collection import BATCH
 
 # The wait after each failure. One more, and the page is given up.
 RETRIES = (timedelta(seconds=30), timedelta(minutes=5), timedelta(hours=1))
-_UNTIL_ITS_KEYS_ARE_READ_AGAIN = timedelta(minutes=5)
-# These tell of the site and not of one page, so it is left alone after several in a row.
-_TROUBLES_OF_A_SITE = {"auth", "blocked", "network", "rate_limit", "server", "timeout"}
 
 
-def fetch_pages(work: Work) -> None:
-    runtime, now = work.runtime, work.runtime.clock()
-    source, state = runtime.store.sources.get(work.name), state_of(runtime.store.states, work.name)
-    if source and not source.enabled:
-        work.park()
+def fetch_pages(turn: Turn) -> None:
+    if definition := runnable_source(turn, lambda definition: definition.detail):
+        if stored := [item for item in turn.waiting if item.id == STORED_LISTINGS]:
+            _queue_the_next_stored(turn, stored[0])
+        # An item whose version was not written yet has no error, and may be ready by now.
+        due = {item.id for item in turn.due}
+        items = [x for x in turn.waiting if x.id != STORED_LISTINGS and (x.id in due or not x.error)]
+        # The newest come first, so that today's flat does not wait behind a first pass, and retries last.
+        items.sort(key=lambda item: (item.attempts, item.is_backfill, -item.at.timestamp(), -item.version))
+        visit_each(turn, definition, items, partial(_fetch, turn), partial(_put_off_or_give_up, turn))
+
+
+def _queue_the_next_stored(turn: Turn, stored: Item) -> None:
+    """Puts active listings in the place of the item that stands for them, which keeps how far it has come."""
+    store, name = turn.runtime.store, stored.source_id
+    statuses = store.listings.statuses(name, stored.key)
+    while batch := list(islice(statuses, BATCH)):
+        turn.check()
+        items = [replace(stored, id=entry_key(key), key=key) for key, is_active in batch if is_active]
+        enqueue(store, turn.follow_up, items, turn.runtime.clock())
+        turn.put_off([replace(stored, key=batch[-1][0])], timedelta(0))
+    turn.drop([stored])
+
+
+def _fetch(turn: Turn, fetcher: DetailFetcher, item: Item) -> None:
+    head = fetcher.head(item.key, turn.budget.deadline)
+    if item.version > (head.version if head else 0):
+        turn.await_the_write([item])
         return
-    try:
-        definition = source and define(source, runtime.registry)
-    except ConfigError as error:  # such as a connector that only another process has
-        work.report.error = safe_message(str(error), Secrets(str))
-        work.retry(work.due, work.report.error, now + _UNTIL_ITS_KEYS_ARE_READ_AGAIN, were_tried=False)
-        return
-    if not (definition and definition.detail):
-        work.drop(work.waiting)
-    elif state.hold_until and state.hold_until > now:  # the source's own Retry-After
-        work.pause(state.hold_until)
-    elif not _is_the_polls_turn(work, definition, state):
-        try:
-            with open_fetcher(runtime, definition, work.budget) as fetcher:
-                _fetch_the_due(work, fetcher)
-        except QuotaSpent as spent:
-            cadence, is_shared = definition.settings.cadence, group_of(definition.source) is not None
-            work.report.error = str(spent)
-            work.pause(time_after_renewal(state, cadence, spent.balance.renews_at, is_shared=is_shared))
-
-
-def _is_the_polls_turn(work: Work, definition: Definition, state: State) -> bool:
-    """Whether the source is due, and has not run since its quota renewed.
-
-    Pages that have waited for the quota could otherwise spend it before the source is polled.
-    """
-    quota, now = definition.settings.calendar_quota, work.runtime.clock()
-    if not (quota and state.next_run_at and state.next_run_at <= now):
-        return False
-    return state.last_run_at is None or state.last_run_at < quota.period_around(now)[0]
-
-
-def _fetch_the_due(work: Work, fetcher: DetailFetcher) -> None:
-    troubles = 0
-    needless: list[Item] = []
-    try:
-        for latest, *earlier in _by_listing(work.due):
-            if work.has_news:
-                return
-            if troubles == breaker.FAILURES:
-                work.pause(work.runtime.clock() + timedelta(seconds=breaker.OPEN_SECONDS))
-                return
-            work.check()
-            needless += earlier  # a page shows only the latest version
-            try:
-                was_needed = fetcher.fetch(latest.key)
-            except DetailFailed as failure:
-                _put_off_or_give_up(work, latest, failure)
-                if failure.retry_after:
-                    work.pause(work.runtime.clock() + timedelta(seconds=failure.retry_after))
-                    return
-                troubles = troubles + 1 if failure.kind in _TROUBLES_OF_A_SITE and not failure.is_final else 0
-                continue
-            if was_needed:
-                work.finish([latest])
-                troubles = 0
-            else:
-                needless.append(latest)
-    finally:
-        if needless:
-            work.drop(needless)
-
-
-def _by_listing(items: list[Item]) -> list[list[Item]]:
-    """Groups the items by listing.
-
-    The newest come first, so that today's flat does not wait behind a first pass, and retries come last.
-    """
-    listings: dict[str, list[Item]] = {}
-    for item in sorted(items, key=lambda item: (item.at, item.version), reverse=True):
-        listings.setdefault(item.key, []).append(item)
-    return sorted(listings.values(), key=lambda group: group[0].attempts)
-
-
-def _put_off_or_give_up(work: Work, item: Item, failure: DetailFailed) -> None:
-    work.report.error = str(failure)
-    if failure.is_final or item.attempts >= len(RETRIES):
-        work.give_up([item], str(failure))
+    if head and fetcher.fetch(head):
+        turn.finish([item])
     else:
-        work.retry([item], str(failure), work.runtime.clock() + RETRIES[item.attempts])
+        turn.drop([item])
+    _tell_the_alerts(turn, item)
+
+
+def _put_off_or_give_up(turn: Turn, item: Item, failure: DetailFailed) -> None:
+    turn.report.error = str(failure)
+    if failure.is_final or item.attempts >= len(RETRIES):
+        turn.give_up([item], str(failure))
+    else:
+        turn.retry([item], str(failure), RETRIES[item.attempts])
+    _tell_the_alerts(turn, item)
+
+
+def _tell_the_alerts(turn: Turn, item: Item) -> None:
+    """Its event may be waiting for the page."""
+    if not item.is_backfill and waiting_items(turn.runtime.store, ALERTS).get([item.id]):
+        turn.outbox.wake(ALERTS)

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from datetime import datetime
 from typing import Any
 
 from collector.config.ownership import engine_options
+from collector.engine.outbox.items import ended_items, in_order, waiting_items
+from collector.engine.state.lease import state_of
 from collector.model.followup import FollowUp
 from collector.model.source import Source
 from collector.model.times import format_time
@@ -14,25 +15,22 @@ from collector.stores.protocols import Store
 _READS_AT_ONCE = 16
 
 
-def progress_of_each(store: Store, sources: Sequence[Source], now: datetime) -> dict[str, dict[str, Any]]:
+def progress_of_each(store: Store, sources: Sequence[Source]) -> dict[str, dict[str, Any]]:
     """The progress of each source that has `detail`, by its id."""
     wanted = {x.id: x for x in sources if engine_options(x).get("detail", False) is not False}
     with ThreadPoolExecutor(_READS_AT_ONCE, "collector-read") as pool:
-        return dict(
-            zip(wanted, pool.map(lambda x: detail_progress(store, x, now), wanted.values()), strict=True)
-        )
+        return dict(zip(wanted, pool.map(lambda x: detail_progress(store, x), wanted.values()), strict=True))
 
 
-def detail_progress(store: Store, source: Source, now: datetime) -> dict[str, Any]:
-    from collector.engine.followups.worklist import read_list  # most sources have no `detail`
-
-    listed = read_list(store, FollowUp("detail", source.id), now)
-    failing = [item for item in listed.waiting if item.error]
+def detail_progress(store: Store, source: Source) -> dict[str, Any]:
+    follow_up = FollowUp("detail", source.id)
+    state, waiting = state_of(store.states, follow_up.id), in_order(waiting_items(store, follow_up))
+    failing, given_up = [item for item in waiting if item.error], in_order(ended_items(store, follow_up))
     return {
-        "fetched": listed.done_count,
-        "waiting": len(listed.waiting),
+        "fetched": state.done,
+        "waiting": len(waiting),
         "failing": len(failing),
-        "given_up": listed.given_up_count,
+        "given_up": state.given_up,
         "failures": [
             {
                 "key": item.key,
@@ -40,6 +38,6 @@ def detail_progress(store: Store, source: Source, now: datetime) -> dict[str, An
                 "attempts": item.attempts,
                 "given_up_at": item.ended_at and format_time(item.ended_at),
             }
-            for item in (*listed.given_up[-10:], *failing[-10:])
+            for item in (*sorted(given_up, key=lambda item: item.ended_at or item.at)[-10:], *failing[-10:])
         ],
     }

@@ -26,6 +26,7 @@ class SourceFacts:
         self._of_pages = rules.facts if rules else None
         self.has_detail = rules is not None
         self.needs_pages = self._of_pages is not None
+        self.on_pages = self._of_pages.obtainable if self._of_pages else ()
         self.has_facts = self.needs_pages or self._of_records is not None
 
     def pages(self, listing: Listing) -> list[DetailPage]:

@@ -25,10 +25,12 @@ from collector.model.source import Source, State
 from collector.model.times import format_duration, format_time
 from collector.stores.protocols import Store
 
-Health = Literal["healthy", "failing", "silent", "overdue"]
+Health = Literal["healthy", "failing", "partial", "silent", "overdue"]
 
 _LEAST_PATIENCE, _MOST_PATIENCE = timedelta(minutes=15), timedelta(weeks=1)
 _MOST_REJECTS = 10
+# After so many passes in a row that could decide no removal, the flaw is no blip.
+_UNDECIDED_PASSES = 3
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,8 @@ class Status:
             return "failing"
         if not self.is_running and self.now - due > max(self._period_after(due), _LEAST_PATIENCE):
             return "overdue"
+        if state.undecided >= _UNDECIDED_PASSES:
+            return "partial"
         return "silent" if self._is_silent else "healthy"
 
     def _period_after(self, due: datetime) -> timedelta:

@@ -4,8 +4,7 @@ A stored id never changes. An alias leads from the id that a record has today to
 """
 
 import json
-from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from datetime import datetime
 from itertools import islice
@@ -54,28 +53,29 @@ def aliases_key(source_id: str) -> str:
     return f"{passes_folder(source_id)}/aliases"
 
 
+def ids_today(store: Store, source: Source, item_ids: Collection[str]) -> dict[str, str]:
+    """For each id, the one by which the source now gives its listing."""
+    stripper, id_today = Stripper(engine_options(source).get("strip", ())), _id_reader(store, source)
+    named = store.listings.heads(source.id, list(map(item_key, item_ids)), Deadline()) if item_ids else []
+    return {x: stripper.stored_id(x) for x in item_ids} | {x.source_item_id: id_today(x) for x in named}
+
+
 def stored_copies(store: Store, source: Source, item_ids: Collection[str]) -> dict[str, list[str]]:
-    """For each id, those under which its listing was stored before `strip` or `id` made it hold still.
-
-    It needs no connector's code, so a link that has become the id is taken from the listing's `url`.
-    """
-    stripper = Stripper(patterns := engine_options(source).get("strip", ()))
-    is_by_link = state_of(store.states, source.id).ids_moved
-    if not (patterns or is_by_link):
+    """For each id, those under which its listing was stored before `strip` or `id` made it hold still."""
+    if not (engine_options(source).get("strip") or state_of(store.states, source.id).ids_moved):
         return {}
-    wanted, copies = set(item_ids), defaultdict[str, list[str]](list)
-
-    def id_today(head: Listing) -> str:
-        return stripper.stored_id((is_by_link and head.url) or head.source_item_id)
-
-    named = store.listings.heads(source.id, list(map(item_key, wanted)), Deadline())
-    today = {item_id: stripper.stored_id(item_id) for item_id in wanted}
-    today |= {head.source_item_id: id_today(head) for head in named}
-    sought = set(today.values())
+    today, id_today = ids_today(store, source, set(item_ids)), _id_reader(store, source)
+    copies: dict[str, list[str]] = {item_id: [] for item_id in today.values()}
     for head in store.listings.scan(source.id):
-        if (item_id := id_today(head)) in sought:
-            copies[item_id].append(head.source_item_id)
-    return {item_id: [x for x in copies[today[item_id]] if x != item_id] for item_id in wanted}
+        copies.get(id_today(head), []).append(head.source_item_id)
+    return {item_id: [x for x in copies[today[item_id]] if x != item_id] for item_id in item_ids}
+
+
+def _id_reader(store: Store, source: Source) -> Callable[[Listing], str]:
+    """It needs no connector's code, so a link that has become the id is taken from the listing's `url`."""
+    stripper = Stripper(engine_options(source).get("strip", ()))
+    is_by_link = state_of(store.states, source.id).ids_moved
+    return lambda head: stripper.stored_id((is_by_link and head.url) or head.source_item_id)
 
 
 class Aliases:

@@ -37,5 +37,10 @@ class Churn:
         before, counts = self._recorder.before, self._recorder.counts
         is_all_new = counts.new and not (counts.duplicate or counts.changed or before.open_pass)
         has_polled_before = before.last_full_at and before.page_digest
-        if self._definition.coverage.is_a_window and is_all_new and has_polled_before and not self._ids_drift:
+        if (
+            self._definition.coverage.is_newest_first
+            and is_all_new
+            and has_polled_before
+            and not self._ids_drift
+        ):
             self._recorder.warn(_WINDOW_MOVED)

@@ -17,8 +17,10 @@ from collector.model.listing import id_text
 from collector.model.page import Accepted, Candidate, Id, Page, Raw
 from collector.model.secrets import Secrets
 from collector.model.text import clip, digest
+from collector.model.verdict import WHOLE, Verdict
 
 _REMEMBERED_IDS = 200_000
+_Record = tuple[str, Accepted]
 
 
 class Rejected(NamedTuple):
@@ -27,6 +29,8 @@ class Rejected(NamedTuple):
     raw: bytes
     reason: str
     item_id: str | None = None
+    # Nothing is wrong with it, but that another record has its id.
+    is_a_rival: bool = False
 
 
 class PreparedPage(msgspec.Struct, kw_only=True):
@@ -41,16 +45,16 @@ class PreparedPage(msgspec.Struct, kw_only=True):
     warnings: list[str] = msgspec.field(default_factory=list)
     # Equal for two pages that would lead to the same writes. None for a page with no records.
     digest: str | None = None
-    is_partial: bool = False
-    is_unchanged: bool = False
-    is_capped: bool = False
-    # The record that was the last thing in a text that may have been cut off.
-    doubtful_id: str | None = None
+    # As in a Page.
+    verdict: Verdict = WHOLE
+    offset: int | None = None
+    unfetched: list[str] = msgspec.field(default_factory=list)
+    closing_cursor: str | None = None
 
     @property
     def ids(self) -> list[str]:
         """The listings that the source still has, which include those whose record is kept aside."""
-        return [*self.accepted, *(reject.item_id for reject in self.rejects if reject.item_id)]
+        return [*self.accepted, *(x.item_id for x in self.rejects if x.item_id), *self.unfetched]
 
 
 class Preparer:
@@ -70,10 +74,11 @@ class Preparer:
             cursor=page.cursor and self._secrets.conceal(page.cursor),
             rejects=[self._rejected(bad.raw, bad.reason, bad.id) for bad in page.rejects],
             erase=list(dict.fromkeys(map(_id_to_erase, page.erase))),
-            warnings=[str(warning) for warning in page.warnings],
-            is_partial=page.partial,
-            is_unchanged=page.unchanged,
-            is_capped=page.is_capped,
+            warnings=[str(warning) for warning in (*page.warnings, page.verdict.reason) if warning],
+            verdict=page.verdict,
+            offset=page.offset,
+            unfetched=list(filter(None, map(id_if_any, page.unfetched))),
+            closing_cursor=page.closing_cursor and self._secrets.conceal(page.closing_cursor),
         )
         self.dropper.met.update(page.drops_met)
         self.dropper.has_read_any |= bool(page.candidates)
@@ -84,10 +89,13 @@ class Preparer:
             except ValueError as problem:
                 prepared.rejects.append(self._rejected(candidate.raw, problem, candidate.id))
         self.census.count(page.candidates, (record for _, record in records))
-        prepared.accepted = self._repeats.choose(records, prepared.warnings, is_last_page=page.last)
-        prepared.repeats = len(records) - len(prepared.accepted)
-        if page.candidates and page.candidates[-1].may_be_cut:
-            prepared.doubtful_id = id_if_any(page.candidates[-1].id)
+        prepared.accepted, rivals = self._repeats.choose(records, page)
+        prepared.rejects += [
+            Rejected(record.raw, _shared_id(item_id), item_id, True) for item_id, record in rivals
+        ]
+        prepared.repeats = len(records) - len(prepared.accepted) - len(rivals)
+        if not self._pages and prepared.rejects and not prepared.ids:
+            prepared.verdict &= Verdict("damaged")
         for item_id in prepared.erase:
             prepared.accepted.pop(item_id, None)
         if prepared.accepted or prepared.rejects or prepared.repeats:
@@ -129,49 +137,60 @@ class _Repeats:
     """
 
     def __init__(self, definition: Definition) -> None:
-        self._is_one_reply = definition.coverage.is_one_reply
-        self._remembers = definition.rules.track_changes or self._is_one_reply
+        self._facts = definition.facts
         self._latest_wins = definition.rules.track_changes and definition.coverage.whole != "always"
         # Of the records on this run's earlier pages, by the hash of their id.
         self._checksums: dict[int, int] = {}
         self._times: dict[int, datetime | None] = {}
 
-    def choose(
-        self, records: list[tuple[str, Accepted]], warnings: list[str], *, is_last_page: bool
-    ) -> dict[str, Accepted]:
+    def choose(self, records: list[_Record], page: Page) -> tuple[dict[str, Accepted], list[_Record]]:
+        """The records to store, and those that differ from an earlier one with their id."""
         chosen: dict[str, Accepted] = {}
-        differing = []
+        rivals = []
         for item_id, record in records:
             first = chosen.setdefault(item_id, record)
             if first is not record and self._latest_wins and _is_later(record.updated, first.updated):
                 chosen[item_id] = record
-            elif first is not record and first.raw != record.raw:
-                differing.append(item_id)
-        if self._remembers and (self._checksums or not is_last_page):
-            differing += self._leave_out_earlier(chosen)
-        warnings += (
-            f'records that differ share an id, such as "{clip(item_id, 60)}". Only the first is stored: '
-            "if they are different listings, make id a list of fields"
-            for item_id in differing[:1]
-        )
-        return chosen
+            elif first is not record and self._differ(first, record):
+                rivals.append((item_id, record))
+        if page.offset == 0:  # the pass has gone back to its start
+            self._checksums.clear()
+        if self._checksums or not page.last:
+            rivals += self._leave_out_earlier(chosen)
+        return chosen, rivals
 
-    def _leave_out_earlier(self, chosen: dict[str, Accepted]) -> list[str]:
-        """Returns the ids that differ within one reply. Between two replies, that may only be an edit."""
-        differing = []
+    def _differ(self, one: Accepted, other: Accepted) -> bool:
+        """Whether they are two listings. Portals show a promoted flat twice, in other markup."""
+        if self._facts and one.media_type == "text/html":
+            first, second = (self._facts.read(x.raw, x.media_type, x.fields, x.url) for x in (one, other))
+            return (first.price, first.area, first.rooms) != (second.price, second.area, second.rooms)
+        return one.raw != other.raw and one.updated == other.updated
+
+    def _leave_out_earlier(self, chosen: dict[str, Accepted]) -> list[_Record]:
+        """Returns those that differ from the earlier record, though no later time says that it was edited."""
+        rivals = []
         for item_id, record in list(chosen.items()):
-            key, checksum = hash(item_id), zlib.crc32(record.raw) if self._is_one_reply else 0
-            if self._checksums.get(key, checksum) != checksum:
-                differing.append(item_id)
-            if key in self._checksums and (
-                not self._latest_wins or _is_later(self._times[key], record.updated)
+            key = hash(item_id)
+            checksum = 0 if record.media_type == "text/html" else zlib.crc32(record.raw)
+            if key not in self._checksums or (
+                self._latest_wins and not _is_later(self._times[key], record.updated)
             ):
-                del chosen[item_id]
-            elif len(self._checksums) < _REMEMBERED_IDS:
-                self._checksums[key] = checksum
-                if self._latest_wins:
-                    self._times[key] = record.updated
-        return differing
+                if len(self._checksums) < _REMEMBERED_IDS:
+                    self._checksums[key] = checksum
+                    if record.updated or self._latest_wins:
+                        self._times[key] = record.updated
+                continue
+            del chosen[item_id]
+            if self._checksums[key] != checksum and self._times.get(key) == record.updated:
+                rivals.append((item_id, record))
+        return rivals
+
+
+def _shared_id(item_id: str) -> str:
+    return (
+        f'records that differ share an id, such as "{clip(item_id, 60)}". Only the first is stored: '
+        "if they are different listings, make id a list of fields"
+    )
 
 
 def _is_later(time: datetime | None, than: datetime | None) -> bool:

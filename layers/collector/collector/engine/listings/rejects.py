@@ -24,7 +24,7 @@ def rejects_folder(source_id: str) -> str:
 def rejects_file(source_id: str, rejects: Sequence[Rejected], secrets: Secrets) -> tuple[str, bytes]:
     """The key and content of the file for one page's rejects."""
     lines = []
-    for raw, reason, _ in rejects:
+    for raw, reason, *_ in rejects:
         text = secrets.redact(raw.decode("utf-8", "surrogateescape"))
         lines.append(
             rawjson.encode({"format": _FORMAT, "reason": safe_message(reason, secrets), "raw": text})

@@ -1,7 +1,9 @@
-"""Decides which listings are gone: those that a whole pass lacked, once enough passes agree."""
+"""Decides what has become of the listings that a pass lacked: they are removed, or only out of view."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from itertools import islice
+from typing import NamedTuple
 
 from collector.config.definition import Definition
 from collector.engine.listings.pass_files import PassFile
@@ -9,6 +11,8 @@ from collector.engine.listings.seen import MARK, MarkSet, SeenIds, mark_of
 from collector.engine.state.recorder import Recorder
 from collector.engine.state.transitions import Absences
 from collector.model.text import count
+from collector.model.verdict import WHOLE, Verdict
+from collector.stores.absences import entry_key, out_of_view
 from collector.stores.protocols import Store
 
 # Whole passes in a row that must lack a listing when most of its source is missing too.
@@ -48,9 +52,14 @@ class _Progress(PassFile, kw_only=True):
     """How far a sweep has come, so that a later run can go on with it."""
 
     is_counted: bool = False
+    verdict: Verdict = WHOLE
+    rows: int = 0
     # The last key that was counted, or once all are, the last that was dealt with.
     after: str = ""
     active: int = 0
+    # How many of the absent are out of view already, and how many the last pass still had.
+    out_of_view: int = 0
+    just_gone: int = 0
     # Those absent from at least one, two and three passes in a row, this one included.
     absent: tuple[bytearray, bytearray, bytearray]
     # The key before the first that is absent, and the last that is.
@@ -58,55 +67,120 @@ class _Progress(PassFile, kw_only=True):
     end: str = ""
 
 
+class Absent(NamedTuple):
+    """The keys of some listings that a pass lacked, by what is to be done."""
+
+    removed: Sequence[str] = ()
+    out_of_view: Sequence[str] = ()
+
+
 class Sweep:
     """The comparison of a source's active listings with the ids that a pass has seen."""
 
-    def __init__(self, store: Store, definition: Definition, recorder: Recorder, seen: SeenIds) -> None:
-        self._listings, self._seen, self._files = store.listings, seen, seen.files
-        self._state, self._warn = recorder.state, recorder.warn
-        self._has_several_pages = seen.pages > 1 and not definition.coverage.is_one_reply
-        saved = self._files.load(self._state.sweep, _Progress) if self._state.sweep else None
-        self._at = saved or _Progress(absent=(bytearray(), bytearray(), bytearray()))
-        self.absences = Absences(self._state.suspects, self._state.swept, self._state.held)
+    def __init__(
+        self,
+        store: Store,
+        definition: Definition,
+        recorder: Recorder,
+        seen: SeenIds,
+        verdict: Verdict,
+        rows: int,
+    ) -> None:
+        self._store, self._definition, self._seen, self._files = store, definition, seen, seen.files
+        self._state, self._warn, self._rows_before = recorder.state, recorder.warn, recorder.before.reach
+        state = self._state
+        saved = self._files.load(state.sweep, _Progress) if state.sweep else None
+        self._at = saved or _Progress(
+            absent=(bytearray(), bytearray(), bytearray()), verdict=verdict, rows=rows
+        )
+        self.verdict = self._at.verdict
+        self.absences = Absences(state.suspects, state.swept, state.held, state.extent, self._undecided())
 
-    def decide_removals(self, pause: Callable[[], None]) -> Iterator[list[str]]:
-        """Yields the keys to remove, and then sets `absences`. If `pause` raises, `save` keeps the place."""
+    def absent(self, pause: Callable[[], None]) -> Iterator[Absent]:
+        """Yields batches, and then sets `absences`. If `pause` raises, `save` keeps the place."""
         # A connector that yields no page at all may only be saying that it has nothing to do.
-        if not (self._seen.is_whole and self._seen.pages):
+        if not (self._seen.shows_absence and self._seen.pages):
             return
         at, marks = self._at, self._seen.marks()
         if marks.digest != self._state.swept and not at.is_counted:
             self._count(marks, pause)
-        absent = len(at.absent[0]) // MARK.size
-        needed = _passes_needed(absent, at.active, has_several_pages=self._has_several_pages)
-        gone = MarkSet(at.absent[needed - 1])
-        for batch in self._batches(pause) if gone else ():
-            yield [key for key, is_active in batch if is_active and mark_of(key) in gone]
+        is_whole, absent = self._is_whole(), len(at.absent[0]) // MARK.size
+        needed = self._passes_needed(absent, is_whole)
+        agreed = MarkSet(at.absent[needed - 1])
+        is_news = is_whole or self._state.edit or absent > at.out_of_view
+        for batch in self._batches(pause) if agreed and is_news else ():
+            keys = [key for key, is_active in batch if is_active and mark_of(key) in agreed]
+            yield Absent(removed=keys) if is_whole else Absent(out_of_view=self._not_yet_marked(keys))
             at.after = batch[-1][0]
             if at.after >= at.end:
                 break
-        if waiting := absent - len(gone):
+        self.absences = Absences(None, marks.digest, 0, "whole" if is_whole else "window", self._undecided())
+        if waiting := absent - len(agreed):
             suspects = self._files.save(_Suspects(once=bytes(at.absent[0]), twice=bytes(at.absent[1])))
-            self.absences = Absences(suspects, None, waiting if needed == _PASSES_FOR_A_MASS_REMOVAL else 0)
-        else:
-            self.absences = Absences(None, marks.digest, 0)
+            held = waiting if needed == _PASSES_FOR_A_MASS_REMOVAL else 0
+            self.absences = self.absences._replace(suspects=suspects, swept=None, held=held)
         if self.absences.held:
             self._warn(held_warning(self.absences.held))
-        elif waiting and _is_many(absent, at.active):
+        elif waiting and is_whole and _is_many(absent, at.active):
             self._warn(f"{absent:,} of {at.active:,} listings are missing, and go if the next pass agrees")
 
     def save(self) -> str:
         return self._files.save(self._at)
 
+    def _is_whole(self) -> bool:
+        """The last word on the pass: whether it has shown the whole source, or a window on it."""
+        at, shows = self._at, self._definition.shows
+        if self.verdict.extent != "whole" or self._state.edit or shows == "search":
+            return False
+        if shows == "stock":
+            return True
+        # An API that keeps its length while listings come and go is probably capped.
+        if at.rows == self._rows_before:
+            return not at.just_gone and self._state.extent != "window"
+        is_round = any(at.rows % size == 0 for size in (10, 12, 25))
+        return not (is_round and at.just_gone and at.rows > (self._rows_before or 0))
+
+    def _passes_needed(self, absent: int, is_whole: bool) -> int:
+        at = self._at
+        if is_whole:
+            has_several_pages = self._seen.pages > 1 and not self._definition.coverage.is_one_reply
+            return _passes_needed(absent, at.active, has_several_pages=has_several_pages)
+        # Being out of view is no event, but asking most of a source's links for a glitch would be rude.
+        is_mass = at.just_gone > max((at.active - at.out_of_view) / 2, _SMALLEST_MASS)
+        return 2 if is_mass and not self._state.edit else 1
+
+    def _undecided(self) -> int:
+        """How many passes in a row, with this one, had a flaw that leaves nothing to decide a removal."""
+        verdict = self.verdict
+        if not self._definition.rules.track_removals or verdict.extent == "incremental":
+            return self._state.undecided
+        is_blind = verdict.extent == "window" and verdict.reason and not self._definition.has_links
+        return self._state.undecided + 1 if is_blind or verdict.extent == "damaged" else 0
+
+    def _not_yet_marked(self, keys: list[str]) -> list[str]:
+        return keys if self._state.edit else [key for key in keys if key not in self._out_of_view]
+
+    @cached_property
+    def _out_of_view(self) -> dict[str, bool]:
+        """By key, whether it is because the search was edited."""
+        entries = out_of_view(self._store.entries, self._state.source_id)
+        return {x.key: x.is_filtered_out for _, x in entries.scan()} if self._state.has_out_of_view else {}
+
     def _count(self, seen: MarkSet, pause: Callable[[], None]) -> None:
         at, name = self._at, self._state.suspects
         before = (name and self._files.load(name, _Suspects)) or _Suspects()
         once, twice = MarkSet(before.once), MarkSet(before.twice)
+        back = [key for key in self._out_of_view if mark_of(key) in seen]
+        out_of_view(self._store.entries, self._state.source_id).delete(map(entry_key, back))
         for batch in self._batches(pause):
             for key, is_active in batch:
-                at.active += is_active
-                if is_active and (mark := mark_of(key)) not in seen:
+                if is_active and (mark := mark_of(key)) in seen:
+                    at.active += 1
+                elif is_active and not self._out_of_view.get(key):
                     at.start, at.end = at.start if at.absent[0] else at.after, key
+                    at.active += 1
+                    at.out_of_view += key in self._out_of_view
+                    at.just_gone += key not in self._out_of_view and mark not in once
                     for marks in at.absent[: 1 + (mark in once) + (mark in twice)]:
                         marks.extend(mark)
                 at.after = key
@@ -114,7 +188,7 @@ class Sweep:
 
     def _batches(self, pause: Callable[[], None]) -> Iterator[list[tuple[str, bool]]]:
         pause()
-        statuses = self._listings.statuses(self._state.source_id, self._at.after)
+        statuses = self._store.listings.statuses(self._state.source_id, self._at.after)
         while batch := list(islice(statuses, _KEYS_BETWEEN_PAUSES)):
             yield batch
             pause()

@@ -13,6 +13,7 @@ from collector.engine.listings.prepare import PreparedPage
 from collector.model.archive import Archive
 from collector.model.listing import item_key
 from collector.model.source import State
+from collector.model.verdict import Verdict
 
 MARK = struct.Struct(">Q")
 _SMALL_CHUNK_BYTES = 32 * 1024
@@ -71,7 +72,7 @@ class Chunk(PassFile):
 
 
 class SeenIds:
-    """The ids that a pass has shown. It does nothing unless the pass is whole, and removals are tracked.
+    """The ids that a pass has shown. It does nothing unless absence from the pass is to mean something.
 
     A chunk absorbs those before it that are no larger, so a long pass is read back in a few requests.
     """
@@ -86,22 +87,21 @@ class SeenIds:
             name = chunk.before
         if name:
             warn("the ids seen earlier in this pass are missing from the archive, so it removes nothing")
-        self.is_whole = name == ""
+        self.shows_absence = name == ""
         self.pages = self._chain[-1][1].pages if self._chain else 0
 
-    def note(self, page: PreparedPage) -> None:
-        if not self.is_whole:
-            return
-        is_partial = page.is_partial or (not self.pages and page.rejects and not page.ids)
-        if is_partial:
+    def note(self, page: PreparedPage, verdict: Verdict) -> None:
+        """Takes each page, with the verdict on the pass so far."""
+        if self.shows_absence and verdict.extent == "damaged":
             self._warn("this pass may not show all of the source, so it removes nothing")
-        self.is_whole = not (page.is_unchanged or page.is_capped or is_partial)
-        self._unsaved += b"".join(mark_of(item_key(item_id)) for item_id in page.ids)
-        self.pages += 1
+        self.shows_absence &= verdict.shows_absence
+        if self.shows_absence:
+            self._unsaved += b"".join(mark_of(item_key(item_id)) for item_id in page.ids)
+            self.pages += 1
 
     def save(self) -> str | None:
         """Writes the ids to the archive, and returns the name to save with the cursor."""
-        if not self.is_whole:
+        if not self.shows_absence:
             return None
         if self._chain and self._chain[-1][1].pages == self.pages:
             return self._chain[-1][0]

@@ -14,8 +14,8 @@ from typing import NamedTuple
 from collector.config.definition import define
 from collector.config.settings import Settings
 from collector.connectors.registry import UnknownConnector
+from collector.engine.outbox.dispatcher import Outbox
 from collector.engine.runtime import Budget, Runtime
-from collector.engine.scheduling.aftermath import Aftermath
 from collector.engine.scheduling.due import BATCH, Due
 from collector.engine.scheduling.slots import EARLINESS, is_due, slots_to_queue
 from collector.engine.scheduling.tick import WORKERS
@@ -114,12 +114,12 @@ class Dispatch:
 
     def _do_follow_ups(self) -> list[FollowUpReport]:
         """Does the due follow-ups here, since the user's consumers would take them for sources."""
-        aftermath = Aftermath(self._runtime, self._budget)
+        outbox = Outbox(self._runtime, self._budget)
         try:
             for follow_up in dict.fromkeys(self._follow_ups):
-                aftermath.start(follow_up)
+                outbox.start(follow_up)
         finally:
-            reports = aftermath.finish()
+            reports = outbox.finish()
         return reports
 
     def _dispatch(self) -> None:

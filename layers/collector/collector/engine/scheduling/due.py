@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from copy import deepcopy
-from datetime import datetime, timedelta
+from datetime import datetime
 from itertools import islice, takewhile
 from typing import NamedTuple
 
@@ -23,12 +23,10 @@ from collector.model.followup import FollowUp, follow_up_of
 from collector.model.report import SourceReport, Summary
 from collector.model.source import State
 from collector.model.task import Task
-from collector.model.times import format_time
+from collector.model.times import CLOCK_SKEW, format_time
 from collector.stores.protocols import Slot, States
 
 BATCH = 100
-# Only a cron or a quota waits this long. Any other source that is due so late met a clock that was ahead.
-_SUSPICIOUSLY_FAR = timedelta(days=9)
 
 
 class NotAdmitted(Exception):
@@ -122,7 +120,7 @@ class Due:
             if not (met or is_a_follow_up):
                 self._next_due_at = slot.due_at
             if self._until and slot.due_at > self._until:
-                if slot.due_at > self._until + _SUSPICIOUSLY_FAR and self._needs_mending(slot):
+                if slot.due_at > self._until + CLOCK_SKEW and self._needs_mending(slot):
                     self._has_mended = True
                     mend_clock_damage(self._states, self._states.all(), self._now)
                     yield from (slot for slot in self if slot.source_id not in met)

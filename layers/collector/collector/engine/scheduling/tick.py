@@ -5,9 +5,9 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
+from collector.engine.outbox.dispatcher import Outbox
 from collector.engine.run import STORE_IS_SILENT, Run
 from collector.engine.runtime import Budget, Runtime
-from collector.engine.scheduling.aftermath import Aftermath
 from collector.engine.scheduling.due import Backlog, Due, HostIsBusy, IsSuspect, Job, Wanted
 from collector.engine.scheduling.slots import EARLINESS
 from collector.engine.sources import named_sources
@@ -43,8 +43,8 @@ class Tick:
     ) -> None:
         self._runtime, self._budget, self._after_each = runtime, budget, after_each
         now = runtime.clock()
-        self._aftermath = Aftermath(runtime, budget)
-        self._due = Due(runtime.store.states, now, None if force else now + EARLINESS, self._aftermath.start)
+        self._outbox = Outbox(runtime, budget)
+        self._due = Due(runtime.store.states, now, None if force else now + EARLINESS, self._outbox.start)
         self._reads_the_index = not (only or tasks)
         wanted = Wanted(forced_at=now if force else None)
         patience = Deadline(min(budget.working_seconds / 2, _LONGEST_WAIT_OF_A_SUSPECT))
@@ -60,7 +60,7 @@ class Tick:
     @property
     def pages_fetched(self) -> int:
         """The detail pages so far, also for whoever shows progress."""
-        return sum(report.done for report in self._aftermath.reports() if report.kind == "detail")
+        return sum(report.done for report in self._outbox.reports() if report.kind == "detail")
 
     def run(self, run_id: str) -> Summary:
         """Raises StoreError if nothing could start. A later failure is in `Summary.outage`."""
@@ -74,7 +74,7 @@ class Tick:
                 worker.start()
             self._supervise(workers)
         finally:
-            follow_ups = self._aftermath.finish()
+            follow_ups = self._outbox.finish()
         if self._fault and not isinstance(self._fault, StoreError):
             raise self._fault
         for job in self._backlog.waiting:
@@ -95,7 +95,7 @@ class Tick:
             in_order = sorted(tasks, key=lambda task: task.due_at or task.created_at)
             for name, task in {task.url_id: task for task in in_order}.items():
                 if follow_up := follow_up_of(name):
-                    self._aftermath.start(follow_up)
+                    self._outbox.start(follow_up)
                 else:
                     yield name, Wanted(task=task)
         elif only:
@@ -128,7 +128,7 @@ class Tick:
 
     def _do(self, job: Job) -> None:
         run = self._running[threading.current_thread()] = Run(
-            self._runtime, self._budget, job, self._backlog.needs_workers, self._aftermath
+            self._runtime, self._budget, job, self._backlog.needs_workers, self._outbox
         )
         try:
             if (task := job.wanted.task) and task.not_before:

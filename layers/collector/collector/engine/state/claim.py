@@ -68,9 +68,7 @@ def claim(
     if definition:
         _ask_the_host(runtime, budget, definition)
     follows_a_crash = lease.claim(admit)
-    recorder = Recorder(
-        runtime, budget, lease, report, definition, secrets, wanted.counts_from(lease.state, clock())
-    )
+    recorder = Recorder(runtime, budget, lease, report, source, definition, secrets, wanted)
     keeps_crashing = follows_a_crash and lease.state.stalls >= transitions.STALL_LIMIT
     return recorder, transitions.CRASHES if keeps_crashing else plan
 

@@ -12,11 +12,12 @@ from collector.config.ownership import group_of
 from collector.config.settings import Settings
 from collector.engine.failures import safe_message
 from collector.engine.health.journal import with_run
-from collector.engine.listings.census import Census
+from collector.engine.listings.census import FEWEST_TO_TELL, Census
 from collector.engine.listings.dropping import Dropper
 from collector.engine.listings.pass_files import content_of
 from collector.engine.listings.rejects import delete_older_rejects
 from collector.engine.runtime import Budget, Runtime
+from collector.engine.scheduling.due import Wanted
 from collector.engine.scheduling.slots import time_after_renewal
 from collector.engine.state import transitions
 from collector.engine.state.lease import Change, Lease, LeaseLost, update
@@ -26,8 +27,9 @@ from collector.model.journal import IdSample, Journal, PastRun
 from collector.model.quota import QuotaSpent
 from collector.model.report import COUNTS, Counts, Failure, Outcome, SourceReport
 from collector.model.secrets import Secrets
-from collector.model.source import State, marks_of
+from collector.model.source import Source, State, marks_of
 from collector.model.text import count, unmet_drop_warning
+from collector.model.verdict import Verdict
 
 
 class Recorder:
@@ -39,28 +41,31 @@ class Recorder:
         budget: Budget,
         lease: Lease,
         report: SourceReport,
+        source: Source,
         definition: Definition | None,
         secrets: Secrets,
-        counts_from: datetime,
+        wanted: Wanted,
     ) -> None:
         self._store, self._clock, self._budget = runtime.store, runtime.clock, budget
         self._lease, self._report, self._definition, self._secrets = lease, report, definition, secrets
         self._settings = definition.settings if definition else Settings()
-        self._counts_from, self._began_at = counts_from, runtime.clock()
+        self._began_at, self._is_forced = runtime.clock(), wanted.forced_at is not None
+        self._counts_from = wanted.counts_from(lease.state, self._began_at)
         self._started_late = budget.is_mostly_spent
         self._has_moved = self._has_unsettled = self._has_ended = False
-        self.before = lease.before
+        self.source, self.before = source, lease.before
         # Of this run alone. A source that gives way has several runs in one report.
         self.counts = Counts()
         self.reject_files: list[str] = []
         self.keeps_journal = True
         self.dropper: Dropper | None = None
+        self.census: Census | None = None
         # For the journal, in place of those that it has.
         self.samples: tuple[IdSample, ...] | None = None
         self._journal: Journal | None = None
 
     def read_journal(self) -> Journal:
-        """The source's journal as it was before this run. It is read only once."""
+        """The source's journal, which has this run in it once that is written. It is read only once."""
         self._journal = self._journal or self._store.journals.get(self._report.id)
         return self._journal
 
@@ -104,20 +109,42 @@ class Recorder:
         self._lease.save(lambda state: transitions.with_aliases(state, keys, has_any=has_any))
         self._has_moved |= has_moved
 
-    def complete(self, at: Checkpoint, absences: Absences, census: Census, inventory: str | None) -> None:
+    def note_listings_out_of_view(self) -> None:
+        self._lease.save(transitions.with_listings_out_of_view)
+
+    def note_detail(self, has_detail: bool) -> None:
+        self._lease.save(lambda state: transitions.with_detail(state, has_detail))
+
+    def complete(self, at: Checkpoint, absences: Absences, verdict: Verdict, inventory: str | None) -> None:
         """Ends the pass. A field that has died fails the source, though all that it sent is stored."""
-        now, (fields, failure) = self._clock(), census.verdict(self.before, self.state)
+        definition, census = self._definition, self.census
+        assert definition
+        assert census
+        now, (had, dead, failure) = self._clock(), census.verdict(self.before, self.state)
+        for warning in census.warnings(self.state):
+            self.warn(warning)
 
         def change(state: State) -> State:
             done = transitions.with_inventory(transitions.checkpointed(state, at), inventory)
-            done = transitions.with_fields(done, fields, is_one_dead=bool(failure))
-            done = transitions.completed(done, absences, self._settings, self._counts_from, now)
-            if failure is None:
-                return done
-            done = transitions.with_failures_of(done, state)
-            return transitions.failed(done, failure, self._settings, self._counts_from, now)
+            done = transitions.with_absences(transitions.with_fields(done, had, dead), absences, verdict)
+            done = transitions.caught_up(done, definition, has_shown_absence=verdict.shows_absence)
+            done = transitions.completed(done, self._settings, self._counts_from, now)
+            return self._failed(transitions.with_failures_of(done, state), failure, now) if failure else done
 
         self._end("error" if failure else "ok", change, failure)
+
+    def _failed(self, state: State, failure: Failure, now: datetime) -> State:
+        after = transitions.failed(state, failure, self._settings, self._counts_from, now)
+        if failure.kind == "store":
+            return after
+        return transitions.with_failure_timed(after, state, self._settings, is_forced=self._is_forced)
+
+    def _midway(self, state: State) -> State:
+        """With what the pages so far have shown, for a pass that may never end."""
+        if not (self.census and self.counts.fetched):
+            return state
+        dead = marks_of(self.census.missing) if self.counts.fetched >= FEWEST_TO_TELL else set()
+        return transitions.with_dead_fields(state, dead)
 
     def cut_short(self, *, is_throttled: bool = False) -> None:
         """Ends a run that must stop for now. Too many in a row that had time and got nowhere fail."""
@@ -125,12 +152,10 @@ class Recorder:
         stalls = had_time and not self._progressed and self.state.stalls + 1 >= STALL_LIMIT
 
         def change(state: State) -> State:
-            state = transitions.cut_short(state, now, progressed=self._progressed, had_time=had_time)
-            return (
-                transitions.failed(state, STALLED, self._settings, self._counts_from, now)
-                if stalls
-                else state
+            state = transitions.cut_short(
+                self._midway(state), now, progressed=self._progressed, had_time=had_time
             )
+            return self._failed(state, STALLED, now) if stalls else state
 
         self._end("error" if stalls else "unfinished", change, STALLED if stalls else None)
 
@@ -139,10 +164,15 @@ class Recorder:
         now, is_pause = self._clock(), bool(retry_after) and self._progressed
 
         def change(state: State) -> State:
+            state = self._midway(state)
             if is_pause:
                 state = transitions.cut_short(state, now, progressed=True, had_time=True)
             else:
-                state = transitions.failed(state, failure, self._settings, self._counts_from, now)
+                if (
+                    self._definition and self.counts.fetched
+                ):  # or a page that stays blocked would silence cuts
+                    state = transitions.caught_up(state, self._definition, has_shown_absence=False)
+                state = self._failed(state, failure, now)
             until = now + timedelta(seconds=retry_after or 0)
             return transitions.held(state, until, self._settings.max_retries) if retry_after else state
 
@@ -189,9 +219,8 @@ class Recorder:
                 delete_older_rejects(self._store.archive, report.id, self.reject_files, self._budget.deadline)
         with suppress(StoreError):
             journal = with_run(self.read_journal(), run, report, self.reject_files, self._definition, is_full)
-            journals.put(
-                report.id, journal if self.samples is None else replace(journal, samples=self.samples)
-            )
+            self._journal = journal if self.samples is None else replace(journal, samples=self.samples)
+            journals.put(report.id, self._journal)
 
     def _with_drops(self, state: State) -> State:
         if not (self.dropper and self.dropper.has_read_any):

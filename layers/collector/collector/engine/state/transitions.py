@@ -7,12 +7,13 @@ from msgspec.structs import asdict, replace
 
 from collector.config.definition import Definition
 from collector.config.settings import Settings
-from collector.engine.scheduling.slots import next_slot, retry_time
+from collector.engine.scheduling.slots import next_slot, retry_time, usual_gap
 from collector.model.cron import Cadence
 from collector.model.report import Failure
 from collector.model.source import Source, State
 from collector.model.text import clip
 from collector.model.times import CLOCK_SKEW, format_time
+from collector.model.verdict import Extent, Verdict
 
 STALL_LIMIT = 3
 STALLED = Failure(
@@ -49,9 +50,18 @@ class Checkpoint(NamedTuple):
     page_digest: str | None = None
     seen: str | None = None
     sweep: str | None = None
-    # The page was partial, so a 304 for it would pin the damage.
-    is_partial: bool = False
+    # A 304 for it would pin the damage.
+    is_damaged: bool = False
     pages: int = 0
+    progress: "Progress | None" = None
+
+
+class Progress(NamedTuple):
+    """What the pages so far have taught of where new listings appear. `State` explains each field."""
+
+    reach: int | None
+    frontier: Literal["rows", "cursor"] | None
+    disorder: int
 
 
 class Absences(NamedTuple):
@@ -60,6 +70,8 @@ class Absences(NamedTuple):
     suspects: str | None
     swept: str | None
     held: int
+    extent: Extent | None
+    undecided: int
 
 
 def applied(state: State, source: Source, now: datetime) -> State:
@@ -88,6 +100,8 @@ def reset(state: State, source: Source, now: datetime) -> State:
         planned_at=None,
         stalls=0,
         fields_had=None,
+        dead_fields=None,
+        has_purged=False,
     )
 
 
@@ -132,7 +146,8 @@ def renewed(state: State, until: datetime) -> State:
 
 
 def checkpointed(state: State, at: Checkpoint, *, has_moved: bool = False) -> State:
-    state = replace(state, cursor=at.cursor, seen=at.seen, sweep=at.sweep, unsettled=at.is_partial)
+    state = replace(state, cursor=at.cursor, seen=at.seen, sweep=at.sweep, unsettled=at.is_damaged)
+    state = replace(state, **at.progress._asdict()) if at.progress else state
     stalls = 0 if has_moved else state.stalls
     return replace(state, page_digest=at.page_digest or state.page_digest, stalls=stalls, pages=at.pages)
 
@@ -148,9 +163,9 @@ def with_drops(state: State, met: set[str], unmet: set[str]) -> State:
     return replace(state, drops_met=_joined(met | unmet & before), drops_unmet=_joined(unmet - before))
 
 
-def with_fields(state: State, had: set[str], *, is_one_dead: bool) -> State:
+def with_fields(state: State, had: set[str], dead: set[str]) -> State:
     """While a field is dead, the source must be read at each run, for its mend to show."""
-    return replace(unsettled(state) if is_one_dead else state, fields_had=_joined(had))
+    return replace(unsettled(state) if dead else state, fields_had=_joined(had), dead_fields=_joined(dead))
 
 
 def with_ids_proved(state: State) -> State:
@@ -190,8 +205,7 @@ def opened(state: State, definition: Definition, now: datetime) -> State:
     if state.id_check == "edited":  # writing out a default changes no scope, and no id
         is_same = state.scope == definition.scope and "id" not in definition.connector.keeps_cursor
         state = replace(state, id_check=None if is_same else "unproven")
-    if state.scope != definition.scope:
-        state = replace(_without_cursor(state), scope=definition.scope)
+    state = _with_tracking(_with_request(state, definition, now), definition)
     if state.aliases_for and not (definition.rules.strip or state.ids_moved):  # they would go stale
         state = with_aliases(state, None, has_any=False)
     whole = definition.coverage.whole
@@ -215,6 +229,29 @@ def opened(state: State, definition: Definition, now: datetime) -> State:
     return state if is_whole else replace(state, seen=None, sweep=None)
 
 
+def _with_request(state: State, definition: Definition, now: datetime) -> State:
+    """Notes an edit to the request, after which listings may come and go though the source is unchanged."""
+    search, is_paged = definition.search, not definition.coverage.is_one_reply
+    if state.scope != definition.scope:
+        if state.reach is not None and state.search != search:
+            state = replace(state, edit="search", reach=None, disorder=0)
+        elif state.reach is not None and (is_paged or definition.coverage.shows != "stock"):
+            state = replace(state, edit=state.edit or "paging", frontier=state.frontier or "rows")
+        state = replace(_without_cursor(state), scope=definition.scope)
+    is_known = state.reach is not None
+    first_read_at = (state.first_read_at if state.frontier == "cursor" else None) if is_known else now
+    return replace(state, search=search, first_read_at=first_read_at)
+
+
+def _with_tracking(state: State, definition: Definition) -> State:
+    """Tracking that begins by default, on listings that were stored without it, first has to catch up."""
+    if not definition.rules.is_tracking:
+        return replace(state, followed=None)
+    if not definition.defaulted or (state.reach is None and not state.edit):
+        return replace(state, followed="all")
+    return state if state.followed or state.open_pass == "full" else in_need_of_mending(state)
+
+
 def trusts_validators(state: State) -> bool:
     """Whether a 304 would do. It confirms no removal, and says nothing of writes since its ETag was saved."""
     awaits_a_whole_pass = state.seen is not None and (state.seen != "" or state.swept is None)
@@ -235,26 +272,50 @@ def in_need_of_mending(state: State) -> State:
     return replace(state, needs_mending=True)
 
 
-def completed(
-    state: State, absences: Absences, settings: Settings, started: datetime, now: datetime
-) -> State:
+def with_absences(state: State, absences: Absences, verdict: Verdict) -> State:
+    """An edit has had its effect once a pass has shown what the source now has."""
+    return replace(state, **absences._asdict(), edit=None if verdict.shows_absence else state.edit)
+
+
+def with_dead_fields(state: State, dead: set[str]) -> State:
+    return replace(state, dead_fields=_joined(dead))
+
+
+def completed(state: State, settings: Settings, started: datetime, now: datetime) -> State:
     return replace(
         _succeeded(state, now),
-        **absences._asdict(),
         status="completed",
         open_pass=None,
         pages=0,
         last_full_at=now if state.open_pass == "full" else state.last_full_at,
         next_run_at=_slot(state, settings, started),
-        silent_until=state.epoch
-        if state.alerts_on_listings and state.silent_until is None
-        else state.silent_until,
     )
+
+
+def caught_up(state: State, definition: Definition, *, has_shown_absence: bool) -> State:
+    """After a pass. Later changes are news, and so are later removals once none waits to be confirmed."""
+    if not (definition.rules.is_tracking and (state.followed or state.open_pass == "full")):
+        return state
+    is_all = state.followed == "all" or (has_shown_absence and not state.suspects)
+    return replace(state, followed="all" if is_all or not definition.rules.track_removals else "changes")
+
+
+def with_listings_out_of_view(state: State) -> State:
+    return replace(unsettled(state), has_out_of_view=True)
+
+
+def with_listings_purged(state: State) -> State:
+    return replace(state, has_purged=True)
+
+
+def with_detail(state: State, has_detail: bool) -> State:
+    return replace(state, has_detail=has_detail)
 
 
 def with_failures_of(state: State, before: State) -> State:
     """For a pass that is complete and fails all the same, so that its retries still back off."""
-    return replace(state, failures=before.failures, next_run_at=before.next_run_at)
+    kept = ("failures", "failed_polls", "failing_seconds", "next_run_at", "last_run_at")
+    return replace(state, **{name: getattr(before, name) for name in kept})
 
 
 def ended(before: State, after: State, applied_at_claim: str) -> State:
@@ -320,6 +381,22 @@ def failed(state: State, failure: Failure, settings: Settings, started: datetime
     return replace(state, failures=failures, next_run_at=due)
 
 
+def with_failure_timed(state: State, before: State, settings: Settings, *, is_forced: bool) -> State:
+    """Counts a failed run as a poll unless it is an early retry. A wait past its due time does not count."""
+    if not (before.failures and before.last_run_at and state.last_run_at):
+        return replace(state, failed_polls=1)
+    waited = min(state.last_run_at, before.next_run_at or state.last_run_at) - before.last_run_at
+    is_retry = (
+        before.failures <= settings.max_retries
+        and waited < usual_gap(settings.cadence, state.last_run_at) / 2
+    )
+    return replace(
+        state,
+        failed_polls=before.failed_polls + (is_forced or not is_retry),
+        failing_seconds=before.failing_seconds + max(0, round(waited.total_seconds())),
+    )
+
+
 def held(state: State, until: datetime, max_retries: int) -> State:
     """Comes back when the source said to. Once the retries are spent, not before its slot either."""
     due = until if state.failures <= max_retries else max(until, state.next_run_at or until)
@@ -354,6 +431,8 @@ def _succeeded(state: State, now: datetime) -> State:
         last_run_at=now,
         hold_until=None,
         failures=0,
+        failed_polls=0,
+        failing_seconds=0,
         stalls=0,
         has_crashed=False,
     )
@@ -365,7 +444,7 @@ def _without_cursor(state: State) -> State:
 
 
 def _without_removals(state: State) -> State:
-    return replace(state, seen=None, sweep=None, suspects=None, swept=None, held=0)
+    return replace(state, seen=None, sweep=None, suspects=None, swept=None, held=0, undecided=0)
 
 
 def _slot(state: State, settings: Settings, started: datetime) -> datetime:
@@ -412,18 +491,14 @@ def unqueued(state: State, before: State, after: State) -> State:
     )
 
 
-def watched(state: State, *, listings: bool, health: bool, has_listings: bool) -> State:
-    """Says what alerts want of a source. A run that is under way may yet store what they should have."""
-    silent_until = state.silent_until if listings else None
-    has_had_a_pass = state.last_full_at or (has_listings and not state.open_pass)  # as after a reset
-    if listings and not state.alerts_on_listings and has_had_a_pass:
-        silent_until = state.epoch - bool(state.lease_token and state.last_full_at)
-    state = replace(state, silent_until=silent_until, is_told_unhealthy=state.is_told_unhealthy and health)
-    return replace(state, alerts_on_listings=listings, alerts_on_health=health)
+def watched(state: State, *, listings: bool, health: bool) -> State:
+    """Says what alerts want of a source."""
+    is_told = state.is_told_unhealthy and health
+    return replace(state, alerts_on_listings=listings, alerts_on_health=health, is_told_unhealthy=is_told)
 
 
 def before_its_first_pass(state: State) -> State:
-    return replace(state, silent_until=None)
+    return replace(state, reach=None, frontier=None, edit=None, has_out_of_view=False, last_full_at=None)
 
 
 def told(state: State, is_unhealthy: bool) -> State:

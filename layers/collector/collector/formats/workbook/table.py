@@ -13,6 +13,7 @@ from collector.formats.workbook.parts import over_the_limit
 from collector.model import limits
 from collector.model.errors import SourceError
 from collector.model.text import choices, clip, quoted
+from collector.model.verdict import Verdict
 
 _STATED_WIDTH = re.compile(rb"""dimension\s+ref=["'][A-Z]+\d+:([A-W]?[A-Z]{1,2})\d""")
 # A sheet's stated size is often wrong, so it is believed only so far beyond what its top rows show.
@@ -40,7 +41,7 @@ def choose_tab(book: Workbook, wanted: WantedTable, signs: Signs) -> Tab:
     fitting = wide + [tab for tab, width in widths.items() if tab not in wide and width > 2]
     if len(fitting) > 1:
         # Moving a sheet to the front would otherwise remove every listing of the one before.
-        signs.is_partial = True
+        signs.verdict &= Verdict("damaged")
         signs.warnings.append(
             f"several sheets have {wanted.described}: {_listed(fitting)}. Only one is read, so the "
             f"pass is partial. Set sheet = {quoted(fitting[0].name)}, and add a source for any other"

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from collector.model.errors import ConfigError
 from collector.stores.aws.archive import S3Archive
+from collector.stores.aws.entries import DynamoEntries
 from collector.stores.aws.listings import DynamoListings
 from collector.stores.aws.sources import DynamoInventories, DynamoJournals, DynamoSources, DynamoStates
 from collector.stores.aws.stacks import find_stack
@@ -29,6 +30,7 @@ def open_aws_store(variables: Mapping[str, str]) -> Store:
         states=DynamoStates(Table(variables["STATE_TABLE"])),
         journals=DynamoJournals(Table(variables["STATE_TABLE"])),
         inventories=DynamoInventories(Table(variables["STATE_TABLE"])),
+        entries=DynamoEntries(Table(variables["LISTINGS_TABLE"])),
         listings=DynamoListings(Table(variables["LISTINGS_TABLE"]), archive),
         archive=archive,
         close=lambda: None,  # the clients belong to the process

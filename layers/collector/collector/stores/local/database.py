@@ -45,7 +45,9 @@ _FORMAT_3 = (
     "CREATE INDEX history_written ON listing_history (source_id, at, source_item_id, version)",
     "CREATE TABLE source_inventory (source_id TEXT PRIMARY KEY, listings BLOB NOT NULL)",
 )
-MIGRATIONS = (_FORMAT_1, _FORMAT_2, _FORMAT_3)
+_ENTRIES = "TABLE entries (key TEXT PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID"
+_FORMAT_4 = (f"CREATE {_ENTRIES}",)
+MIGRATIONS = (_FORMAT_1, _FORMAT_2, _FORMAT_3, _FORMAT_4)
 # Later formats add nothing that a reader needs, so from here on only a writer has to migrate a file.
 _READABLE_AS_IT_IS = 2
 
@@ -81,6 +83,8 @@ class Database:
             )
             self._connection.row_factory = sqlite3.Row
         try:
+            if read_only and self._format() < FORMAT:  # an empty one stands in for what the file lacks
+                self.query(f"CREATE TEMP {_ENTRIES}")
             self.query(f"PRAGMA query_only = {read_only}")
             if (found := self._format()) == 0 and not read_only:
                 self._create()

@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 from collector.model.deadline import Deadline
@@ -42,14 +42,20 @@ class SqliteListings:
         return Added(new=new, known=tried - new)
 
     def known(self, source_id: str, item_ids: Sequence[str], deadline: Deadline) -> set[str]:
-        sql = f"SELECT 1 FROM listings_raw WHERE {_ONE}"
-        return {item_id for item_id in item_ids if self._database.query(sql, [source_id, item_key(item_id)])}
+        by_key, found = {item_key(item_id): item_id for item_id in item_ids}, set[str]()
+        keys = iter(by_key)
+        while batch := list(islice(keys, _KEY_BATCH)):
+            found.update(by_key[key] for (key,) in self._rows("source_item_id", source_id, batch))
+        return found
 
     def heads(self, source_id: str, keys: Sequence[str], deadline: Deadline) -> list[Listing]:
         deadline.check()
+        return list(map(listing_of, self._rows(_COLUMNS, source_id, keys)))
+
+    def _rows(self, columns: str, source_id: str, keys: Sequence[str]) -> list[sqlite3.Row]:
         places = ",".join("?" * len(keys))
-        sql = f"SELECT {_COLUMNS} FROM listings_raw WHERE source_id = ? AND source_item_id IN ({places})"
-        return list(map(listing_of, self._database.query(sql, [source_id, *keys])))
+        sql = f"SELECT {columns} FROM listings_raw WHERE source_id = ? AND source_item_id IN ({places})"
+        return self._database.query(sql, [source_id, *keys])
 
     def supersede(self, successions: Sequence[Succession], deadline: Deadline) -> int:
         if deadline.expired:

@@ -5,6 +5,7 @@ from pathlib import Path
 from collector.model.errors import StoreError
 from collector.stores.local.archive import FolderArchive
 from collector.stores.local.database import BUSY_SECONDS, Database
+from collector.stores.local.entries import SqliteEntries
 from collector.stores.local.listings import SqliteListings
 from collector.stores.local.liveness import Liveness
 from collector.stores.local.sources import SqliteInventories, SqliteJournals, SqliteSources, SqliteStates
@@ -36,6 +37,7 @@ def open_local_store(folder: Path, *, patience: float = BUSY_SECONDS, read_only:
         states=SqliteStates(database, liveness),
         journals=SqliteJournals(database),
         inventories=SqliteInventories(database),
+        entries=SqliteEntries(database),
         listings=SqliteListings(database),
         archive=archive,
         close=close,

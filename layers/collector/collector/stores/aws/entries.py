@@ -1,0 +1,60 @@
+"""Entries in DynamoDB. They lie in the listings table, since no other has a sort key."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from collector.model.deadline import Deadline
+from collector.model.listing import RESERVED_PREFIX
+from collector.stores.aws.table import Record, Table
+
+_LOOKUP_BATCH = 100
+_WRITES_AT_ONCE = 16
+_PATIENCE_SECONDS = 10
+_LAST_CHARACTER = chr(0x10FFFF)
+
+
+class DynamoEntries:
+    """Each entry as an item, in a partition that is named for the first step of its key."""
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+
+    def get(self, keys: Sequence[str]) -> dict[str, bytes]:
+        wanted = list(map(_key, dict.fromkeys(keys)))
+        return dict(
+            self._entry(record)
+            for start in range(0, len(wanted), _LOOKUP_BATCH)
+            for record in self._table.get_many(
+                wanted[start : start + _LOOKUP_BATCH], Deadline(_PATIENCE_SECONDS), ConsistentRead=True
+            )
+        )
+
+    def scan(self, prefix: str, after: str = "") -> Iterator[tuple[str, bytes]]:
+        records = self._table.query(
+            "source_id = :partition AND source_item_id BETWEEN :a AND :b",
+            {
+                ":partition": _key(prefix)["source_id"],
+                ":a": max(prefix, after),
+                ":b": prefix + _LAST_CHARACTER,
+            },
+            ConsistentRead=True,
+        )
+        return (entry for entry in map(self._entry, records) if entry[0] != after)
+
+    def put(self, values: Mapping[str, bytes]) -> None:
+        _write_each(self._table.put, [_key(key) | {"value": value} for key, value in values.items()])
+
+    def delete(self, keys: Sequence[str]) -> None:
+        _write_each(self._table.delete, list(map(_key, keys)))
+
+    def _entry(self, record: Record) -> tuple[str, bytes]:
+        return self._table.checked(record)["source_item_id"], record["value"]
+
+
+def _key(key: str) -> Record:
+    return {"source_id": RESERVED_PREFIX + key.partition("/")[0], "source_item_id": key}
+
+
+def _write_each(write: Callable[[Record], bool], records: list[Record]) -> None:
+    with ThreadPoolExecutor(_WRITES_AT_ONCE, "collector-put") as pool:
+        list(pool.map(write, records))

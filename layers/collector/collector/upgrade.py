@@ -1,0 +1,127 @@
+"""Moves what format 3 kept in the archive into entries: the outbox's lists, and what alerts have sent.
+
+Each file is deleted once its content is stored, so an upgrade that is cut off is finished by repeating it.
+"""
+
+import json
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from collector.engine.outbox.items import Item, ended_items, enqueue, item_of
+from collector.engine.state import follow_up_transitions
+from collector.engine.state.lease import state_of, update
+from collector.model.archive import Archive
+from collector.model.deadline import Deadline
+from collector.model.errors import StoreError
+from collector.model.followup import ALERTS, ALERTS_FOLDER, FOLDER, OF_ALERTS, PREFIX, FollowUp
+from collector.model.source import State
+from collector.model.times import utc_now
+from collector.stores.collection import Collection
+from collector.stores.feed import steps_since
+from collector.stores.formats import FORMAT
+from collector.stores.protocols import Store
+
+_NOTE = f"{PREFIX}note#"
+_MARK_LENGTH = 12
+
+
+def upgrade(store: Store, *, even_if_done: bool = False) -> None:
+    """Costs one read, once it is done.
+
+    A copy from an older store brings old files, and asks `even_if_done`.
+    """
+    done = Collection(store.entries, "upgraded", bool)
+    if done.get([str(FORMAT)]) and not even_if_done:
+        return
+    if store.archive.names(FOLDER):
+        for follow_up, key in _lists(store.archive):
+            _move_the_list(store, follow_up, key)
+        for alert in store.archive.names(f"{ALERTS_FOLDER}/sent"):
+            _move_the_memory(store, alert)
+    for state in store.states.all():
+        if state.source_id.startswith(_NOTE) and state.next_run_at:
+            _queue_what_is_owed(store, state)
+    done.put({str(FORMAT): True})
+
+
+def _lists(archive: Archive) -> Iterator[tuple[FollowUp, str]]:
+    for name in set(archive.names(FOLDER)) - {OF_ALERTS}:
+        yield FollowUp("detail", name), f"{FOLDER}/{name}/detail.json"
+    yield ALERTS, f"{ALERTS_FOLDER}/events.json"
+    for alert in archive.names(folder := f"{ALERTS_FOLDER}/channels"):
+        for file in archive.names(f"{folder}/{alert}"):
+            yield FollowUp("channel", f"{alert}/{file.removesuffix('.json')}"), f"{folder}/{alert}/{file}"
+
+
+def _move_the_list(store: Store, follow_up: FollowUp, key: str) -> None:
+    if not (listed := _document(store.archive, key)):
+        return
+    state, now = state_of(store.states, follow_up.id), utc_now()
+    # The state had the start of each id that was done, and not yet off the list.
+    marks, items = set((state.cursor or "").split()), list(map(_item, listed["waiting"]))
+    just_done = [replace(item, ended_at=now, error=None) for item in items if item.id[:_MARK_LENGTH] in marks]
+    done = [*map(_item, listed["done"]), *just_done] if follow_up.kind == "channel" else []
+    ended_items(store, follow_up).put({item.id: item for item in (*done, *map(_item, listed["given_up"]))})
+    if waiting := [item for item in items if item.id[:_MARK_LENGTH] not in marks]:
+        enqueue(store, follow_up, waiting, now)
+    counts = {
+        "done": max(state.done, listed["done_count"] + len(just_done)),
+        "given_up": max(state.given_up, listed["given_up_count"]),
+    }
+    update(store.states, state, lambda state: replace(follow_up_transitions.undamaged(state), **counts))
+    store.archive.delete(key)
+
+
+def _item(old: dict[str, Any]) -> Item:
+    is_unhealthy = "status" in old and json.loads(old["status"])["health"] != "healthy"
+    return replace(msgspec.convert(old, Item), is_unhealthy=is_unhealthy)
+
+
+def _move_the_memory(store: Store, alert: str) -> None:
+    """Each event is filed again under today's keys, which are computed from its listing."""
+    from collector.alerts.events import EventReader
+    from collector.alerts.memory import HealthTurn, SentMemory, Told
+    from collector.alerts.repeats import keys_to_file_under
+    from collector.facts.matching import Traits
+
+    folder, reader, moved = f"{ALERTS_FOLDER}/sent/{alert}", EventReader(store, Deadline()), set[str]()
+    for name in store.archive.names(folder):
+        file, memory = _document(store.archive, f"{folder}/{name}"), SentMemory(store.entries, alert, utc_now)
+        rows = {
+            row[0]: row for rows in file.get("events", {}).values() for row in rows if row[0] not in moved
+        }
+        told = {
+            x[0]: Told(x[0], x[1], x[2], x[3], x[4], datetime.fromisoformat(x[5]), *x[6:])
+            for x in rows.values()
+        }
+        for event_id, event in reader.read(told.values()).items():
+            memory.add(told[event_id], keys_to_file_under(told[event_id], Traits(reader.advert(event))))
+        memory.save()
+        turns = {
+            x: HealthTurn("", was, datetime.fromisoformat(at))
+            for x, (was, at) in file.get("turns", {}).items()
+        }
+        Collection(store.entries, f"health/{alert}", HealthTurn).put(turns)
+        store.archive.delete(f"{folder}/{name}")
+        moved.update(told)
+
+
+def _queue_what_is_owed(store: Store, note: State) -> None:
+    """A note said that a run may have died before its versions were on the lists."""
+    name, now = note.source_id.removeprefix(_NOTE), utc_now()
+    steps = steps_since(store.listings, name, note.owed_since, Deadline()) if note.owed_since else ()
+    if items := [item_of(step.version) for step in steps]:
+        enqueue(store, FollowUp("detail", name), items, now)  # which drops them if the source has no `detail`
+        enqueue(store, ALERTS, [item for item in items if not item.is_backfill], now)
+    update(store.states, note, lambda state: State(source_id=state.source_id))
+
+
+def _document(archive: Archive, key: str) -> dict[str, Any]:
+    try:
+        return dict(json.loads(archive.get(key) or b"{}"))
+    except ValueError as error:
+        raise StoreError(f"{archive.location(key)} is damaged ({error}). Restore it, or delete it") from None
