@@ -166,9 +166,8 @@ def test_a_public_name_and_its_fields(name):
         "may_keep_copies",
         "cookies",
         "allowance",
-        "may_be_cut",
         "drops_met",
-        "is_capped",
+        *("verdict", "offset", "unfetched", "closing_cursor", "tracks_changes", "had_news", "stored_record"),
     )
     members = [f"{owner}.{field}" for field in fields if field not in for_built_ins]
     assert page("writing-a-connector.md").under("The API").lacks([name, *members]) == []

@@ -71,7 +71,7 @@ ignore = ["views"]
 drop = ["phone"]
 track_changes = true
 track_removals = true
-facts = {{ title = "title", price = "rent", rooms = "title" }}
+facts = {{ title = "title", price = "rent" }}
 
 [sources.campus-rooms]
 connector = "feed"

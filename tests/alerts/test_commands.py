@@ -113,7 +113,11 @@ def test_a_mistake_gets_one_message_and_changes_nothing(shell, portal, keys, mes
     ("source", "on", "warning"),
     [
         ({"track_changes": False}, None, " on price_cut: none of its sources has track_changes = true"),
-        ({}, ["removed"], " on removed: none of its sources has track_removals = true"),
+        (
+            {"track_removals": False},
+            ["removed"],
+            " on removed: none of its sources has track_removals = true",
+        ),
         (
             {"facts": {"title": "title"}},
             None,

@@ -5,12 +5,14 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from collector import Candidate, Page
+from collector.alerts import judging
 from collector.alerts.channels.ntfy import NtfyChannel
+from collector.engine.outbox import dispatcher
 from collector.engine.runtime import Budget
 from collector.engine.scheduling.tick import Tick
 from collector.engine.sources import purge_listings, purge_source
@@ -105,14 +107,16 @@ def test_an_alert_goes_without_a_detail_page_that_does_not_come(
         wait_for(lambda: trouble == "fails" or len(hook.taken) == 2)
         return Reply(b"", 404)
 
-    monkeypatch.setattr(handover, "_LONGEST_WAIT_FOR_DETAIL_SECONDS", 0.2 if trouble == "hangs" else 600)
+    if trouble == "hangs":
+        monkeypatch.setattr(dispatcher, "_GATHERING_SECONDS", 0.05)
+        monkeypatch.setattr(judging, "_PATIENCE_WITH_A_PAGE", timedelta(0))
     with_pages(world, portal, site, hook, page)
     poll(world)
     assert sorted(hook.told) == [("new", "3"), ("new", "4")]
 
 
 def test_a_long_run_does_not_keep_what_it_has_stored(world, hook, monkeypatch):
-    monkeypatch.setattr(handover, "_LONGEST_GATHERING_SECONDS", 0.05)
+    monkeypatch.setattr(dispatcher, "_GATHERING_SECONDS", 0.05)
 
     def pages(cursor, context):
         yield Page(candidates=[Candidate(id=int(bool(cursor)), raw=a_flat(int(bool(cursor))))], cursor="on")
@@ -140,13 +144,20 @@ def test_a_failed_send_is_retried_within_a_minute_then_less_often_for_three_days
         world.wait(seconds=waits[-1] + 1)
         world.tick()
     assert (hook.tries, waits[0] < 60, waits[3] > 2 * waits[0]) == (5, True, True)
-    world.wait(hours=71)
-    world.tick()
-    assert (standing(world).as_json()["waiting"], standing(world).raises_the_alarm) == (1, False)
-    world.wait(minutes=61)
-    world.tick()
+    world.wait(weeks=1)  # asleep, which is no time of trying
+    while (gone := standing(world)).waiting and gone.waiting[0].tried_seconds < 71 * 3600:
+        world.tick()
+        world.wait(hours=1)
+    assert (standing(world).as_json()["waiting"], standing(world).raises_the_alarm(world.now())) == (1, False)
+    for _ in range(2):
+        world.wait(hours=1)
+        world.tick()
     gone = standing(world)
-    assert (gone.as_json()["given_up"], gone.raises_the_alarm, (world.now() - began).days) == (1, True, 3)
+    assert (gone.as_json()["given_up"], gone.raises_the_alarm(world.now()), (world.now() - began).days) == (
+        1,
+        True,
+        10,
+    )
     assert (gone.last_error, gone.next_try_at) == ("503 Service Unavailable: down", None)
 
 
@@ -175,24 +186,42 @@ def dying_at(world, is_fatal):
             dead.set()
         return result
 
-    parts = {name: Struck(getattr(world.store, name), strike) for name in ("states", "listings", "archive")}
+    parts = {
+        name: Struck(getattr(world.store, name), strike)
+        for name in ("states", "entries", "listings", "archive")
+    }
     return replace(world.runtime, store=replace(world.store, **parts))
 
 
-def test_a_crash_just_after_the_write_loses_nothing_even_if_the_feed_lags(world, portal, hook, monkeypatch):
+def test_a_crash_just_after_the_write_loses_nothing(world, portal, hook):
     watch(world, portal, to=[hook], source_keys={"every": "1w"})
     portal.put(3)
     Tick(dying_at(world, lambda: "3" in world.ids()), Budget(), force=True).run("test")
-    world.wait(minutes=16)
-    with monkeypatch.context() as lagging:
-        lagging.setattr(world.store.listings, "feed", lambda *_: iter(()))
-        world.tick()
     assert hook.told == []
-    for _ in range(2):
-        world.wait(minutes=3)
-        world.tick()
+    world.wait(minutes=16)
+    world.tick()
     assert hook.told == [("new", "3")]
     assert [slot.source_id for slot in world.store.states.schedule()] == ["acme"]
+
+
+def test_a_runner_that_wakes_after_its_lease_writes_and_dies_loses_nothing(world, portal, hook):
+    watch(world, portal, to=[hook], source_keys={"every": "1w"})
+    portal.put(3)
+    runtime = dying_at(world, lambda: "3" in world.ids())
+    add = runtime.store.listings.add
+
+    def after_a_long_sleep(*arguments):
+        del portal.rows[3]  # so that no other runner stores it
+        for _ in range(3):
+            world.wait(hours=2)
+            poll(world)
+        return add(*arguments)
+
+    runtime.store.listings.add = after_a_long_sleep
+    Tick(runtime, Budget(), force=True).run("test")
+    world.wait(hours=1)
+    world.tick()
+    assert hook.told == [("new", "3")]
 
 
 def test_what_a_stop_cuts_off_is_sent_by_the_next_tick(world, portal, hook):
@@ -288,14 +317,14 @@ def test_a_crash_between_a_send_and_its_record_repeats_only_that_with_the_same_i
     watch(world, portal, to=[hook])
     portal.put(3, 4, 5)
     runtime = dying_at(world, lambda: False)
-    swap = runtime.store.states.swap
+    put = runtime.store.entries.put
 
     def unless_two_were_sent(*arguments):
         if len(hook.taken) == 2:
             raise StoreError("crashed")
-        return swap(*arguments)
+        return put(*arguments)
 
-    runtime.store.states.swap = unless_two_were_sent
+    runtime.store.entries.put = unless_two_were_sent
     Tick(runtime, Budget(), force=True).run("test")
     world.wait(minutes=16)
     world.tick()
@@ -335,7 +364,7 @@ def test_after_an_edit_or_a_reset_new_flats_are_sent_and_after_a_purge_none(worl
     portal.put(3), poll(world)
     world.reset()
     portal.put(4), poll(world)
-    assert [body["event"]["backfill"] for body in hook.bodies] == [True, True]
+    assert [body["event"]["backfill"] for body in hook.bodies] == [False, False]
     purge_source(world.store, "acme", world.now)
     poll(world)
     portal.put(5), poll(world)
@@ -353,7 +382,7 @@ def test_more_than_ten_at_once_are_a_digest_for_people(world, portal, rival, hoo
 
 
 def test_a_long_pass_cannot_flood_a_few_at_a_time(local, phone, monkeypatch):
-    monkeypatch.setattr(handover, "_LONGEST_GATHERING_SECONDS", 0.05)
+    monkeypatch.setattr(dispatcher, "_GATHERING_SECONDS", 0.05)
 
     def pages(cursor, context):
         for first, sent in ((10, 6), (20, 7), (30, 8)) if cursor else ():
@@ -387,7 +416,7 @@ def test_a_flat_on_two_portals_is_one_message_and_so_is_each_cut(world, portal, 
             together or poll(world)
         together and poll(world)
     told = [(body["reason"], body["event"]["facts"]["price"]) for body in hook.bodies]
-    assert told == [("new", 1000), ("price_cut", 950), ("price_cut", 950), ("price_cut", 900)]
+    assert told == [("new", 1000), ("price_cut", 950), ("price_cut", 900)]
 
 
 def test_a_listing_in_two_searches_is_one_message_though_nothing_is_known_of_it(world, site, hook):
@@ -479,7 +508,7 @@ def calls_of(world, **options):
             calls.append(name)
             return getattr(self._part, name)
 
-    names = ("sources", "states", "journals", "inventories", "listings", "archive")
+    names = ("sources", "states", "journals", "inventories", "entries", "listings", "archive")
     store = replace(world.store, **{name: Counted(getattr(world.store, name)) for name in names})
     world.wait(seconds=1)
     Tick(replace(world.runtime, store=store), Budget(), **options).run("test")
@@ -500,7 +529,7 @@ def test_an_idle_tick_and_a_poll_with_no_news_cost_what_they_did(world, portal, 
 
 def test_health_tells_once_of_each_turn(world, portal, hook):
     watch(world, portal, to=[hook], on=["health"])
-    for status in (200, 403, 403, 200, 200, 403):
+    for status in (200, 403, 200, 403, 403, 403, 403, 200, 200, 403, 403, 403):
         portal.status = status
         portal.put(status), poll(world)
     assert [body["source"]["health"] for body in hook.bodies] == ["failing", "healthy", "failing"]
@@ -509,7 +538,7 @@ def test_health_tells_once_of_each_turn(world, portal, hook):
 
 def test_a_second_health_alert_learns_of_a_source_that_is_failing_already(local, portal, hook, other_site):
     portal.status, second = 403, Receiver(other_site, "/second")
-    watch(local, portal, to=[hook], on=["health"])
+    watch(local, portal, to=[hook], on=["health"]), poll(local), poll(local)
     set_alerts(
         local, cheap={"to": [hook.entry], "on": ["health"]}, too={"to": [second.entry], "on": "health"}
     )
@@ -533,7 +562,7 @@ def test_purge_erases_what_waits(world, portal, hook):
     hook.trouble = DOWN
     portal.put(3, 4), poll(world)
     purge_listings(world.store, "acme", ["3"])
-    assert [item.key for item in standing(world).messages.waiting] == ["4"]
+    assert [item.key for item in standing(world).waiting] == ["4"]
     hook.trouble = None
     world.wait(minutes=1)
     world.tick()
@@ -547,4 +576,4 @@ def test_a_channel_that_is_gone_for_good_is_given_up_at_once(local, portal, hook
     assert json.loads(json.dumps(poll(local).as_json()))["follow_ups"][0]["given_up"] == 1
     local.wait(hours=25)
     local.tick()
-    assert (hook.tries, standing(local).raises_the_alarm) == (1, False)
+    assert (hook.tries, standing(local).raises_the_alarm(local.now())) == (1, False)

@@ -4,9 +4,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from collector.alerts.rule import Rule
+from collector.alerts.judging import _reason
+from collector.alerts.phrases import Text
+from collector.alerts.prices import cut_from
+from collector.alerts.rule import Rule, Subject
 from collector.facts.reader import Facts
-from collector.reading.history import Happening
 
 NEAR = {"near": {"latitude": 52.52, "longitude": 13.40, "km": 3}}
 
@@ -47,7 +49,63 @@ def rule(**keys):
     ],
 )
 def test_filters(keys, facts, passes):
-    assert rule(**keys).passes(Facts(**facts)) is passes
+    text = Text([value for value in facts.values() if isinstance(value, str) and value != "week"])
+    assert rule(**keys).passes(Subject(Facts(**facts), lambda: text)) is passes
+
+
+@pytest.mark.parametrize(
+    ("phrase", "text", "is_found"),
+    [
+        ("tausch", "Wohnungstausch", True),
+        ("tausch", "Tauschwohnung", True),
+        ("tausch", "Fenster ausgetauscht", False),
+        ("2 zimmer", "12 Zimmer", False),
+        ("Neukölln", "Berlin-Neukoelln", True),
+        ("neukoelln", "Neukölln", True),
+        ("neukolln", "Neuko\u0308lln", True),
+        ("ペット", "駅近ペット相談", True),
+        ("ペット", "ペット不可", False),
+        ("阳台", "带阳台的公寓", True),
+        ("阳台", "没有阳台", False),
+        ("wbs", "Kein WBS nötig", False),
+        ("wbs", "WBS: nicht erforderlich", False),
+        ("wbs", "Ein WBS ist nicht notwendig", False),
+        ("wbs", "WBS|nein", False),
+        ("wbs", "Kein Aufzug. WBS nötig", True),
+        ("kein wbs", "Kein WBS nötig", True),
+        ("balkon", "Ohne eigenen Balkon", False),
+        ("balkon", "Kein Südbalkon", False),
+        ("balkon", "Kein Aufzug, aber Balkon", True),
+        ("balkon", "Ohne Aufzug mit Balkon", True),
+        ("balkon", "Balkon ohne Aussicht", True),
+        ("balkon", "Balkon, keine Haustiere", True),
+        ("balkon", "Nicht nur Balkon, auch Garten", True),
+        ("balkon", "Ohne Balkon|Balkon im Haus nebenan", True),
+        ("provision", "provisionsfrei", False),
+        ("garden", "Sorry, no garden", False),
+        ("garden", "No pets or garden", False),
+        ("garden", "No fees. Garden flat", True),
+        ("garden", "Not far from the garden", True),
+        ("garden", "Garden No. 5", True),
+        ("pets", "Pets are not allowed", False),
+        ("furnished", "Unfurnished", False),
+        ("unfurnished", "Unfurnished", True),
+        ("smoking", "Non-smoking", False),
+        ("ascenseur", "Pas d’ascenseur", False),
+        ("ascensor", "Sin ascensor", False),
+        ("balkon", "Mieszkanie bez balkonu", False),
+        ("c++", "c++ room", True),
+    ],
+)
+def test_phrases(phrase, text, is_found):
+    assert Text(text.split("|")).has(phrase) is is_found
+
+
+def test_no_is_no_denial_in_portuguese():
+    assert [Text(["Apartamento no centro"], country).has("centro") for country in ("PT", "GB")] == [
+        True,
+        False,
+    ]
 
 
 def priced(price, period="month", currency="EUR"):
@@ -58,7 +116,10 @@ def priced(price, period="month", currency="EUR"):
 @pytest.mark.parametrize(
     ("on", "kind", "before", "after", "reason"),
     [
-        (["price_cut", "changed"], "changed", priced(1000), priced(999), "price_cut"),
+        (["price_cut", "changed"], "changed", priced(1000), priced(990), "price_cut"),
+        (["price_cut", "changed"], "changed", priced(1000), priced(991), "changed"),
+        (["price_cut"], "changed", priced(1000), priced(1), None),
+        (["price_cut"], "changed", priced(99999), priced(900), None),
         (["changed"], "changed", priced(1000), priced(900), "changed"),
         (["price_cut"], "changed", priced(1000), priced(1100), None),
         (["price_cut"], "changed", priced(None), priced(900), None),
@@ -73,4 +134,4 @@ def priced(price, period="month", currency="EUR"):
     ],
 )
 def test_reasons(on, kind, before, after, reason):
-    assert reason_for(rule(on=on), Happening(SimpleNamespace(type=kind), after, before)) == reason
+    assert _reason(rule(on=on), SimpleNamespace(type=kind), lambda: cut_from([(before, after)])) == reason

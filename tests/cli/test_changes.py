@@ -42,6 +42,8 @@ def test_purge_erases_listings_and_says_which_it_did_not_find(anywhere, flats):
     result = anywhere("purge", "acme", "0", "2", "9", "--json")
     assert (result.code, result.json) == (1, {"id": "acme", "erased": 2, "not_found": ["9"]})
     assert [event["source_item_id"] for event in anywhere("changes", "acme").lines] == ["1"]
+    assert anywhere("run", "acme", "--force", "--json").json["totals"]["new"] == 0
+    anywhere("reset", "acme")
     assert anywhere("run", "acme", "--force", "--json").json["totals"]["new"] == 1
 
 

@@ -110,4 +110,6 @@ def test_tables_are_a_store_without_their_stack(laptop, stack, moto, monkeypatch
         "the table absent" in laptop("export", "--store", f"tables:{sources},absent,{listings},{bucket}").err
     )
     assert laptop("purge", "acme", "--yes", "--store", tables).code == 0
-    assert boto3.client("dynamodb").scan(TableName=listings)["Count"] == 0
+    assert {x["source_id"]["S"] for x in boto3.client("dynamodb").scan(TableName=listings)["Items"]} == {
+        "#upgraded"
+    }

@@ -79,7 +79,7 @@ def test_a_bad_row_is_kept_aside_and_spoils_no_other(local, site, line, reason):
 def test_rows_that_share_an_id_and_differ_are_reported_however_far_apart(local, site):
     body = "id,rent\n" + "".join(f"{n},900\n" for n in range(2500)) + "8,900\n7,850\n"
     report = local.collect(site, body.encode(), connector="csv", id="id")
-    assert (report.new, report.duplicate) == (2500, 2)
+    assert (report.new, report.duplicate, report.rejected) == (2500, 1, 1)
     assert 'share an id, such as "7"' in report.warnings[0]
 
 

@@ -44,12 +44,12 @@ def test_a_cut_in_the_last_records_makes_no_event_and_pins_nothing(local, site, 
 
 
 @pytest.mark.parametrize("kind", KEYS)
-def test_a_first_pass_that_is_cut_stores_its_whole_records_and_ends_the_backfill(local, site, kind):
+def test_a_first_pass_that_is_cut_stores_its_whole_records_and_the_rest_is_backfill(local, site, kind):
     source = tracked(local, site, kind, has_length=False)
     source.cut_at = source.body.rindex(b"1250") - 3
     assert (local.run().new, local.state().open_pass) == (29, None)
     source.cut_at = None
-    assert (local.run().new, news(local)) == (1, [("29", "new")])
+    assert (local.run().new, news(local)) == (1, [])
 
 
 @pytest.mark.parametrize("kind", KEYS)
@@ -456,7 +456,7 @@ def test_a_reply_that_breaks_off_keeps_its_whole_records(local, site, short_back
     site.serve("/", body)
     local.run()
     site.serve("/", broken)
-    assert ([local.run().outcome for _ in range(2)], news(local)) == (["ok", "ok"], [("29", "new")])
+    assert ([local.run().outcome for _ in range(2)], news(local)) == (["ok", "ok"], [])
 
 
 @pytest.mark.parametrize("way", ["chunks", "gzip"])

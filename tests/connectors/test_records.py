@@ -33,15 +33,16 @@ def test_a_compound_id_is_a_list_of_strings(local, site):
         {"a": 2},
     ]
     local.define(url=site.serve("/", items), id=["a", "b.c"])
-    assert local.run().rejected == 1
+    assert local.run().rejected == 2
     assert local.ids() == {'["1","é"]', '["1\\",\\"x","y"]'}
 
 
 def test_the_same_id_twice_in_a_page_is_stored_once(world, site):
     world.define(url=site.serve("/", [{"id": 1, "v": 1}, {"id": "1", "v": 2}]), id="id")
     report = world.run()
-    assert (report.fetched, report.new, report.duplicate) == (2, 1, 1)
+    assert (report.fetched, report.new, report.rejected) == (2, 1, 1)
     assert "share an id" in report.warnings[0]
+    assert json.loads(world.rejects(report)[0]["raw"])["v"] == 2
     assert json.loads(world.listings()[0].raw)["v"] == 1
 
 

@@ -12,12 +12,12 @@ def poll(world, site, body, **options):
     return world.collect(site, body, connector="page", **options)
 
 
-def test_any_change_is_a_version_and_the_page_is_kept_as_sent(world, site):
-    reports = [poll(world, site, body) for body in (page(900), page(900), page(900, "b"))]
+def test_a_change_that_shows_is_a_version_and_the_page_is_kept_as_sent(world, site):
+    reports = [poll(world, site, body) for body in (page(900), page(900, "c"), page(950, "b"))]
     assert [(report.new, report.changed) for report in reports] == [(1, 0), (0, 0), (0, 1)]
     (listing,) = world.listings()
     assert (listing.raw, listing.source_item_id, listing.media_type) == (
-        page(900, "b"),
+        page(950, "b"),
         listing.url,
         "text/html",
     )
@@ -36,9 +36,9 @@ def test_noise_outside_what_is_watched_is_no_change(local, site, options, text):
 
 def test_a_selector_that_no_longer_matches_is_an_error(local, site):
     poll(local, site, page(900), select=".price")
-    error = poll(local, site, b"<title>Just a moment</title>", select=".price").error
+    error = poll(local, site, b"<title>Our new look</title>", select=".price").error
     assert (error.kind, len(local.events())) == ("shape", 1)
-    assert 'nothing matches select = ".price" in the page titled "Just a moment"' in error.message
+    assert 'nothing matches select = ".price" in the page titled "Our new look"' in error.message
 
 
 def test_it_asks_conditionally_until_select_is_edited(local, site):
@@ -80,3 +80,26 @@ def test_a_page_that_stops_changing_is_never_silent(local, site):
         local.wait(days=1)
         poll(local, site, page(min(day, 6)))
     assert (local.status().health, local.status().journal.rhythm) == ("healthy", None)
+
+
+def test_a_challenge_is_not_stored(local, site):
+    error = poll(local, site, b"<title>Just a moment...</title>Checking your browser").error
+    assert (error.kind, local.events()) == ("blocked", [])
+
+
+@pytest.mark.parametrize(
+    ("markup", "changed"),
+    [
+        ('<input type="hidden" name="csrf" value="{}">', 0),
+        ('<script nonce="{0}">var t = {0}</script><!-- {0} -->', 0),
+        ('<a href="/out?lang=de&csrf_token={}">Out</a>', 0),
+        ('<script type="application/json">{{"rent": 9, "sessionId": "{}"}}</script>', 0),
+        ('<script type="application/json">{{"rent": {}}}</script>', 1),
+        ('<a href="/flat/{}">More</a>', 1),
+    ],
+)
+def test_a_token_is_no_change_but_a_link_or_embedded_data_is(local, site, markup, changed):
+    reports = [
+        poll(local, site, f"<html><body>Flat{markup.format(n)}</body></html>".encode()) for n in (1, 2)
+    ]
+    assert reports[1].changed == changed

@@ -166,10 +166,10 @@ def test_newest_first_stops_at_the_watermark_and_moves_it_only_at_the_end(local,
     local.run()
     api.rows[:0] = rows(25, start=41)[::-1]
     local.run_pages(1)
-    api.before = lambda request: Reply(status=410) if len(api.requests) == 6 else None
+    api.before = lambda request: Reply(status=410) if len(api.requests) == 7 else None
     local.run()
     assert local.ids() == ids(api.rows)
-    assert [request.query.get("offset") for request in api.requests[6:]] == [None, "10", "20"]
+    assert [request.query.get("offset") for request in api.requests[7:]] == [None, "10", "20"]
 
 
 @pytest.mark.parametrize("order", ["oldest_first", "newest_first"])

@@ -7,6 +7,7 @@ from collector.engine.details.download import DetailFailed
 from collector.engine.details.fetcher import open_fetcher
 from collector.engine.runtime import Budget
 from collector.engine.sources import purge_listings
+from collector.model.deadline import Deadline
 from collector.model.page import Candidate, Page
 from collector.model.quota import QuotaSpent
 from collector.stores.details import MOST_PAGES, details_key
@@ -24,7 +25,8 @@ def collect(world, options):
     def fetch(number=1):
         definition = define(source_of("acme", options), world.runtime.registry)
         with open_fetcher(world.runtime, definition, Budget()) as fetcher:
-            return fetcher.fetch(str(number))
+            head = fetcher.head(str(number), Deadline())
+            return head is not None and fetcher.fetch(head)
 
     return fetch
 

@@ -18,7 +18,7 @@ def versions(world):
 
 
 def progress(world):
-    told = detail_progress(world.store, world.store.sources.get("acme"), world.now())
+    told = detail_progress(world.store, world.store.sources.get("acme"))
     return {name: told[name] for name in ("fetched", "waiting", "given_up")}
 
 

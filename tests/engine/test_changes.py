@@ -62,7 +62,7 @@ def test_with_tracking_off_a_known_id_is_skipped_and_turning_it_on_finds_only_re
     assert world.run().changed == 0
 
 
-def test_only_new_listings_of_a_first_pass_or_after_a_reset_are_backfill(world, flats):
+def test_only_new_listings_of_a_first_pass_are_backfill(world, flats):
     world.define(url=flats.url, **TRACKED)
     world.run()
     flats.append({"id": 3})
@@ -76,7 +76,7 @@ def test_only_new_listings_of_a_first_pass_or_after_a_reset_are_backfill(world, 
         ("1", "changed", False),
         ("2", "new", True),
         ("3", "new", False),
-        ("4", "new", True),
+        ("4", "new", False),
     ]
 
 

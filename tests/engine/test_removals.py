@@ -211,8 +211,7 @@ def test_an_unchanged_poll_does_not_read_the_listings(local, site, monkeypatch):
 @pytest.mark.parametrize(
     ("options", "reason"),
     [
-        ({"connector": "feed"}, "only its latest items"),
-        ({"connector": "sitemap"}, "only the pages that are new or changed"),
+        ({"connector": "page"}, "answers 404"),
         ({"id": "id", "full_every": "never", **INCREMENTAL}, "Set full_every"),
     ],
 )

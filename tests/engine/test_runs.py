@@ -187,7 +187,7 @@ def test_an_apply_cut_off_between_its_writes_is_finished_by_the_next(world, monk
     assert world.tick().totals["new"] == 1
 
 
-def test_listings_of_a_first_pass_or_one_after_a_reset_are_backfill(world, site):
+def test_listings_of_a_first_pass_are_backfill_and_those_after_a_reset_are_not(world, site):
     api = Api(site, rows(15))
     world.define(**api.source())
     world.run_page_by_page()
@@ -197,7 +197,7 @@ def test_listings_of_a_first_pass_or_one_after_a_reset_are_backfill(world, site)
     world.reset()
     world.run()
     listings = world.listings()
-    assert [listing.source_item_id for listing in listings if not listing.backfill] == ["16"]
+    assert [listing.source_item_id for listing in listings if not listing.backfill] == ["16", "17"]
     assert len({listing.event_id for listing in listings}) == 17
     assert {(listing.version, listing.type) for listing in listings} == {(1, "new")}
 

@@ -11,6 +11,7 @@ from dataclasses import replace
 import pytest
 
 from collector.alerts.memory import SentMemory
+from collector.engine.listings import write
 from collector.engine.runtime import Budget
 from collector.engine.scheduling.tick import Tick
 from collector.model.errors import StoreError
@@ -108,7 +109,7 @@ class AlertStory:
             assert not (lost := Counter(self._news) - told), f"lost: {lost}"
             assert not (extra := told - Counter(self._news)), f"twice or false: {extra}"
             assert len(ids) - len(set(ids)) <= self._repeats_allowed, "twice: with one id"
-            assert not standing(self._world, number=number).messages.waiting
+            assert not standing(self._world, number=number).waiting
         due = {slot.source_id for slot in self._world.store.states.schedule()}
         assert due == {"north", "south"}, f"never at rest: {due}"
 
@@ -116,7 +117,6 @@ class AlertStory:
 @pytest.fixture
 def story(request, site, tmp_path, monkeypatch):
     """Each in a store of its own, since a store has one set of alerts."""
-    monkeypatch.setattr(crew, "_STEP_SECONDS", 0.002)
     numbers = itertools.count()
 
     def begin(kind, seed):
@@ -149,7 +149,7 @@ def test_a_fault_at_one_call_after_another(story, fault):
 
 
 @pytest.mark.parametrize(
-    ("owner", "method", "complaint"), [(Note, "_write_down", "lost"), (SentMemory, "save", "twice")]
+    ("owner", "method", "complaint"), [(write, "announce", "lost"), (SentMemory, "save", "twice")]
 )
 @pytest.mark.integration
 def test_the_schedules_catch_an_engine_without(story, monkeypatch, owner, method, complaint):

@@ -14,6 +14,7 @@ from collector.fetch.client import Client
 from collector.stores.aws.store import open_aws_store
 from collector.stores.formats import FORMAT
 from collector.stores.local.store import open_local_store
+from collector.upgrade import upgrade
 from tests.details.portal import kept
 from tests.releases.sample import serve, serve_flats, versions_in
 from tests.support.world import World
@@ -64,6 +65,7 @@ def test_a_store_of_each_format(request, site, monkeypatch, number, kind, restor
     store = restored(sample, request)
     for key, data in sample["archive"].items():
         store.archive.put(key, b64decode(data))
+    upgrade(store)
     found = versions_in(store)
     assert [
         {name: version[name] for name in then}

@@ -64,6 +64,7 @@ def test_state_comes_back_whole(store):
         last_run_at=NOW,
         failures=1,
         stalls=2,
+        reach=30,
     )
     assert store.states.get("acme") is None
     assert store.states.swap("", state)
@@ -190,3 +191,14 @@ def test_a_folder_of_the_archive_can_be_cleared(store):
 def test_the_archive_refuses_a_key_that_leaves_it(store, key):
     with pytest.raises(ValueError, match="not an archive key"):
         store.archive.put(key, b"")
+
+
+def test_entries_are_read_by_key_and_by_prefix(store):
+    many = {f"waiting/a/{number:04}": b"%d" % number for number in range(120)}
+    store.entries.put(many | {"waiting/ab/1": b"other", "ended/a/0001": b"elsewhere"})
+    store.entries.put({"waiting/a/0001": b"again"})
+    store.entries.delete(["waiting/a/0000", "waiting/a/absent"])
+    wanted = {key: b"again" if key.endswith("0001") else value for key, value in list(many.items())[1:]}
+    assert list(store.entries.scan("waiting/a/")) == list(wanted.items())
+    assert [key for key, _ in store.entries.scan("waiting/a/", "waiting/a/0118")] == ["waiting/a/0119"]
+    assert store.entries.get(list(many)) == wanted

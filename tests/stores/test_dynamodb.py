@@ -41,6 +41,7 @@ def test_a_page_like_the_last_is_not_even_looked_up_until_a_reset(aws, moto, sit
     look_for_follow_ups = ["Query"] * 4
     assert moto.calls_to("SourceState") == look_for_follow_ups + claim + release + journal
     aws.reset()
+    moto.forget()
     aws.run()
     assert moto.calls_to("ListingsRaw") == ["BatchGetItem"]
 

@@ -20,9 +20,9 @@ from collector.model.errors import StoreError
 from collector.model.followup import ALERTS, ALERTS_FOLDER, FOLDER, OF_ALERTS, PREFIX, FollowUp
 from collector.model.source import State
 from collector.model.times import utc_now
-from collector.stores.collection import Collection
 from collector.stores.feed import steps_since
 from collector.stores.formats import FORMAT
+from collector.stores.keyspace import Keyspace
 from collector.stores.protocols import Store
 
 _NOTE = f"{PREFIX}note#"
@@ -34,7 +34,7 @@ def upgrade(store: Store, *, even_if_done: bool = False) -> None:
 
     A copy from an older store brings old files, and asks `even_if_done`.
     """
-    done = Collection(store.entries, "upgraded", bool)
+    done = Keyspace(store.entries, "upgraded", bool)
     if done.get([str(FORMAT)]) and not even_if_done:
         return
     if store.archive.names(FOLDER):
@@ -105,7 +105,7 @@ def _move_the_memory(store: Store, alert: str) -> None:
             x: HealthTurn("", was, datetime.fromisoformat(at))
             for x, (was, at) in file.get("turns", {}).items()
         }
-        Collection(store.entries, f"health/{alert}", HealthTurn).put(turns)
+        Keyspace(store.entries, f"health/{alert}", HealthTurn).put(turns)
         store.archive.delete(f"{folder}/{name}")
         moved.update(told)
 

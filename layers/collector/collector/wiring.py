@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, closing
 from collector.config.definition import Definition
 from collector.config.secrets import look_up_secret
 from collector.connectors.registry import Registry
-from collector.engine.outbox.turn import Turn
+from collector.engine.outbox.dispatcher import Turn
 from collector.engine.runtime import Runtime
 from collector.engine.scheduling.isolation import Isolation
 from collector.engine.scheduling.timetable import Timetable

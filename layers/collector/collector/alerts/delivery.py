@@ -13,8 +13,8 @@ from collector.alerts.channels.sending import send
 from collector.alerts.events import EventReader
 from collector.alerts.message import EventMessage, HealthMessage, Message
 from collector.alerts.stored import Alert, stored_alerts
+from collector.engine.outbox.dispatcher import Turn
 from collector.engine.outbox.items import Item, ended_items
-from collector.engine.outbox.turn import Turn
 from collector.model.backoff import backoff
 from collector.model.errors import OutOfTime
 from collector.model.secrets import Secrets

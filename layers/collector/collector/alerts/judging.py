@@ -18,8 +18,8 @@ from collector.alerts.prices import cut_from, is_cheaper, price_ratio
 from collector.alerts.repeats import Match, RepeatFinder
 from collector.alerts.rule import TEXT, Rule, Subject, paths_behind
 from collector.alerts.stored import Alert, stored_alerts
+from collector.engine.outbox.dispatcher import Turn
 from collector.engine.outbox.items import Item, item_of, waiting_items
-from collector.engine.outbox.turn import Turn
 from collector.engine.state.lease import state_of
 from collector.model.followup import FollowUp
 from collector.model.listing import Listing

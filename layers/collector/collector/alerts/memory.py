@@ -8,7 +8,7 @@ import msgspec
 from collector.engine.outbox.items import Item
 from collector.model.text import digest
 from collector.model.times import CLOCK_SKEW, Clock
-from collector.stores.collection import Collection
+from collector.stores.keyspace import Keyspace
 from collector.stores.protocols import Entries
 
 # A flat that is advertised again after so long is news again.
@@ -46,8 +46,8 @@ class SentMemory:
     def __init__(self, entries: Entries, alert: str, clock: Clock) -> None:
         self._alert, self._clock = alert, clock
         self._events, self._turns = (
-            Collection(entries, "sent", Told),
-            Collection(entries, f"health/{alert}", HealthTurn),
+            Keyspace(entries, "sent", Told),
+            Keyspace(entries, f"health/{alert}", HealthTurn),
         )
         # By key, source and event id.
         self._read: dict[str, dict[str, dict[str, Told]]] = {}

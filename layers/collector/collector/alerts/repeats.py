@@ -12,9 +12,9 @@ from collector.alerts.events import EventReader
 from collector.alerts.memory import SentMemory, Told
 from collector.alerts.prices import is_cheaper
 from collector.engine.details.links import FOR_AN_ALERT
+from collector.engine.outbox.dispatcher import Turn
 from collector.engine.outbox.items import Item, ended_items, waiting_items
 from collector.engine.outbox.routes import link_item
-from collector.engine.outbox.turn import Turn
 from collector.engine.state.lease import state_of
 from collector.facts.matching import PRICE_TOLERANCE, Traits
 from collector.facts.reader import Facts

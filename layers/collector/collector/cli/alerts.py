@@ -42,17 +42,19 @@ def command(args: Namespace) -> int:
         standings = {alert.name: standings_of(store, alert) for alert in alerts}
         unjudged = {alert.name: unjudged_events(store, alert) for alert in alerts}
         messages = _messages(store, standings[args.name], unjudged[args.name]) if args.name else []
-    if args.json:
-        more = {"messages": messages} if args.name else {}
-        print_json([_as_json(alert, standings[alert.name], unjudged[alert.name]) | more for alert in alerts])
-    elif alerts:
-        _print_standings([each for channels in standings.values() for each in channels], now)
-        for name, items in unjudged.items():
-            for why, number in Counter(item.error for item in items).items():
-                say(f"{name}: {count(number, 'listing')} not judged yet: {why}.")
-        _print_messages(messages)
-    else:
-        say(f"The store has no alerts. {_NONE_YET}.")
+        if args.json:
+            more = {"messages": messages} if args.name else {}
+            print_json(
+                [_as_json(alert, standings[alert.name], unjudged[alert.name]) | more for alert in alerts]
+            )
+        elif alerts:
+            _print_standings([each for channels in standings.values() for each in channels], now)
+            for name, items in unjudged.items():
+                for why, number in Counter(item.error for item in items).items():
+                    say(f"{name}: {count(number, 'listing')} not judged yet: {why}.")
+            _print_messages(messages)
+        else:
+            say(f"The store has no alerts. {_NONE_YET}.")
     return 0
 
 

@@ -4,7 +4,7 @@ import json
 import re
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ValidationError
@@ -75,18 +75,6 @@ class Definition:
         """Whether each listing has a page of its own that may be asked for."""
         is_implied = "link" not in keys_of(type(self.connector))
         return is_web_url(self.url or "") and (is_implied or "link" in self.source.options)
-
-    @property
-    def shows(self) -> Literal["stock", "search", "either"]:
-        """What a complete pass shows. With `track_removals = true`, the user says that an API is a stock."""
-        coverage = self.coverage
-        if coverage.shows == "stock" or self.source.connector == "feed":
-            return coverage.shows
-        if coverage.shows == "search" and self.has_links:
-            return "search"
-        if self.rules.track_removals and "track_removals" not in self.defaulted:
-            return "stock"
-        return "search" if coverage.is_newest_first and self.has_links else "either"
 
     @property
     def can_fall_silent(self) -> bool:

@@ -31,7 +31,7 @@ from collector.model.source import SOURCE_ID, Source, State, label_of
 from collector.model.text import clip, count
 from collector.model.times import Clock
 from collector.stores.absences import out_of_view
-from collector.stores.collection import BATCH
+from collector.stores.keyspace import BATCH
 from collector.stores.protocols import Store
 from collector.upgrade import upgrade
 

@@ -1,13 +1,13 @@
 """Erases what is kept about listings beside their versions."""
 
-from collections.abc import Collection as Ids
+from collections.abc import Collection
 
 import msgspec
 
 from collector.model.listing import item_key
 from collector.stores.absences import entry_key, out_of_view
-from collector.stores.collection import Collection
 from collector.stores.details import details_folder, details_key
+from collector.stores.keyspace import Keyspace
 from collector.stores.protocols import Store
 
 # The entries of all sources whose values name a listing: the outbox's items, and what alerts have sent.
@@ -21,7 +21,7 @@ class _Mention(msgspec.Struct):
     key: str = ""
 
 
-def erase_mentions(store: Store, source_id: str, item_ids: Ids[str] | None) -> None:
+def erase_mentions(store: Store, source_id: str, item_ids: Collection[str] | None) -> None:
     """Erases all that names these listings, or with no ids any of a source's."""
     keys, hidden = set(map(item_key, item_ids or ())), out_of_view(store.entries, source_id)
     if item_ids is None:
@@ -31,6 +31,6 @@ def erase_mentions(store: Store, source_id: str, item_ids: Ids[str] | None) -> N
         store.archive.delete(details_key(source_id, item_id))
     hidden.delete(map(entry_key, keys))
     for path in _MENTIONS:
-        Collection(store.entries, path, _Mention).delete_where(
+        Keyspace(store.entries, path, _Mention).delete_where(
             lambda each: each.source_id == source_id and (item_ids is None or each.key in keys)
         )

@@ -121,7 +121,9 @@ class Run:
         if not recorder.state.sweep:  # or else an earlier run has read all the pages
             with self._fetching(definition, recorder, meter, stop) as pages:
                 end, verdict = self._store_pages(pages, definition, preparer, writer, seen, stop, recorder)
-        sweep = Sweep(store, definition, recorder, seen, verdict, writer.backfill.rows)
+        sweep = Sweep(
+            store, definition, recorder, seen, verdict, writer.backfill.rows, preparer.census.has_links
+        )
         try:
             for absent in sweep.absent(self._stop_if_it_is_time):
                 recorder.count(writer.remove(absent.removed))
@@ -167,7 +169,7 @@ class Run:
                 break
             with seen.saved() as name:
                 counted = recorder.state.pages + 1 if page_limit(definition) else 0
-                progress = Progress(backfill.reach, backfill.frontier, stop.disorder)
+                progress = Progress(backfill.reach, backfill.frontier, backfill.first_read_at, stop.disorder)
                 has_moved = recorder.save_cursor(at._replace(seen=name, pages=counted, progress=progress))
             del page, prepared  # before their memory is offered to other sources
             self._allowance.release()
@@ -177,7 +179,9 @@ class Run:
         if stop.disorder > 0 >= recorder.before.disorder:
             recorder.warn(DISORDER_WARNING)
         backfill.close(verdict)
-        return at._replace(progress=Progress(backfill.reach, backfill.frontier, stop.disorder)), verdict
+        return at._replace(
+            progress=Progress(backfill.reach, backfill.frontier, backfill.first_read_at, stop.disorder)
+        ), verdict
 
     def _queue_the_stored_listings_pages(self, definition: Definition, recorder: Recorder) -> None:
         """Once `detail` is added. One item stands for them all, since there may be very many."""

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import Any, Protocol
 
 from collector.config.definition import Definition
 from collector.connectors.registry import Registry
@@ -17,9 +17,6 @@ from collector.model.memory import Allowance, Memory
 from collector.model.secrets import Secrets
 from collector.model.times import Clock
 from collector.stores.protocols import Store
-
-if TYPE_CHECKING:
-    from collector.engine.outbox.turn import Turn
 
 _LONGEST_SLICE_SECONDS = 30.0
 
@@ -50,8 +47,8 @@ class Runtime:
     open_http: OpenHttp
     look_up_secret: Callable[[str], str]
     clock: Clock
-    # What does each kind of follow-up work.
-    handler_for: Callable[[Kind], Callable[["Turn"], None]]
+    # What does each kind of follow-up work. It is called with the outbox's Turn.
+    handler_for: Callable[[Kind], Callable[[Any], None]]
 
 
 class Stop:

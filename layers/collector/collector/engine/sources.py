@@ -136,10 +136,11 @@ def _resume_requests(store: Store, old: Source, new: Source, clock: Clock) -> No
 
 def reset_source(store: Store, source_id: str, clock: Clock) -> None:
     source = store.sources.get(source_id) or require_source(store, source_id)
+    has_listings = store.listings.has_any(source.id)
     update(
         store.states,
         state_of(store.states, source.id),
-        lambda state: transitions.reset(state, source, clock()),
+        lambda state: transitions.reset(state, source, clock(), has_listings=has_listings),
     )
     store.archive.clear(work_folder(source.id))
     store.archive.clear(passes_folder(source.id))

@@ -86,7 +86,11 @@ class Signs:
     def note_unfollowed(self, pointers: Iterable[str]) -> None:
         """Takes note of what leads to pages that are not read."""
         for pointer in pointers:
-            self.verdict &= Verdict("window", pointer)
+            self.note_a_window(pointer)
+
+    def note_a_window(self, reason: str) -> None:
+        self.verdict &= Verdict("window", reason)
+        self.warnings.append(reason)
 
     def count(self, rows: int) -> None:
         """Takes note of how many rows the file turned out to have."""

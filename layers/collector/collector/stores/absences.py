@@ -5,7 +5,7 @@ from datetime import datetime
 import msgspec
 
 from collector.model.text import digest
-from collector.stores.collection import Collection
+from collector.stores.keyspace import Keyspace
 from collector.stores.protocols import Entries
 
 
@@ -24,11 +24,11 @@ def entry_key(key: str) -> str:
     return digest(key, length=32)
 
 
-def out_of_view(entries: Entries, source_id: str) -> Collection[OutOfView]:
+def out_of_view(entries: Entries, source_id: str) -> Keyspace[OutOfView]:
     """By `entry_key`."""
-    return Collection(entries, f"out_of_view/{source_id}", OutOfView)
+    return Keyspace(entries, f"out_of_view/{source_id}", OutOfView)
 
 
-def purged(entries: Entries, source_id: str) -> Collection[datetime]:
+def purged(entries: Entries, source_id: str) -> Keyspace[datetime]:
     """When each listing was purged by its id, by `entry_key`."""
-    return Collection(entries, f"purged/{source_id}", datetime)
+    return Keyspace(entries, f"purged/{source_id}", datetime)

@@ -36,7 +36,10 @@ class PassProgress:
         self._source = source
         self.saved = Cursor.load(cursor, context.now())
         self._is_asked_for_all = context.full_pass
-        self.at = self.saved.open_or_begin(context.now(), source.lookback, full=self._starts_afresh())
+        goes_by_news = source.order == "newest_first" and not source.updated
+        self.at = self.saved.open_or_begin(
+            context.now(), source.lookback, full=self._starts_afresh(), may_end_early=goes_by_news
+        )
         self.session = Session(context.cookies, begins_in_the_middle=self.at.position != START)
         self.validator = self.saved.validator if context.trusts_validators else None
 
@@ -64,15 +67,14 @@ class PassProgress:
         """A page after which the pass goes on."""
         self._note(signs)
         page = self._page(rows, base, signs, self.saved.during(self.session.concealed(self.at)))
-        source = self._source
-        if self.at.may_end_early and source.order == "newest_first" and not source.updated:
+        if self.at.may_end_early and self._source.order == "newest_first":
             page.closing_cursor = self.saved.after(self.at, None).dump()
         return page
 
     def last_page(self, rows: Sequence[Row], base: str, signs: Signs, validator: Validator | None) -> Page:
         self._note(signs)
         if cap := self._cap(signs):
-            signs.verdict &= Verdict("window", f"{cap}, so the pass is partial")
+            signs.note_a_window(f"{cap}, so the pass is partial")
             # What lies beyond a cap is newer than all that was read, or older than any pass would reach.
             order = self._source.order
             is_safe = order == "oldest_first" or (order == "newest_first" and self.at.floor is None)

@@ -248,7 +248,7 @@ class Walk:
             is_like_the_first = error.looks == self._looks or set(error.looks) & set(self._looks)
             if error.may_be_the_end and is_like_the_first and self._may_be_past_the_end():
                 warning = f"a page without records was taken for the end. {error.mend}"
-                return ParsedReply(verdict=Verdict("window", warning))
+                return ParsedReply(warnings=[warning], verdict=Verdict("window", warning))
             is_the_sites_own = set(error.looks) & set(self._pass.saved.looks)
             if error.may_be_the_end and is_the_sites_own and self._is_resuming and not self._context.failures:
                 raise _PositionLost("it has no results any more") from None

@@ -198,14 +198,16 @@ class Cursor(msgspec.Struct, frozen=True, omit_defaults=True):
     def dump(self) -> str:
         return msgspec.json.encode(self).decode()
 
-    def open_or_begin(self, now: datetime, lookback: timedelta, *, full: bool) -> Pass:
+    def open_or_begin(self, now: datetime, lookback: timedelta, *, full: bool, may_end_early: bool) -> Pass:
         if self.open:
             return self.open
         if self.sequel and not full:
             return replace(self.sequel, started=_rounded(now))
         floor = None if full or not self.watermark else max(min(self.watermark, now) - lookback, _EPOCH)
         is_audit = full and self.watermark is not None
-        return Pass(started=_rounded(now), floor=floor, is_audit=is_audit, may_end_early=not full)
+        return Pass(
+            started=_rounded(now), floor=floor, is_audit=is_audit, may_end_early=may_end_early and not full
+        )
 
     def during(self, open_pass: Pass) -> "Cursor":
         return replace(self, validator=None, open=open_pass, sequel=None)

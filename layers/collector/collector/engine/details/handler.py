@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from collector.engine.details.download import DetailFailed
 from collector.engine.details.fetcher import DetailFetcher
 from collector.engine.details.visits import runnable_source, visit_each
+from collector.engine.outbox.dispatcher import Turn
 from collector.engine.outbox.items import STORED_LISTINGS, Item, enqueue, waiting_items
-from collector.engine.outbox.turn import Turn
 from collector.model.followup import ALERTS
 from collector.stores.absences import entry_key
-from collector.stores.collection import BATCH
+from collector.stores.keyspace import BATCH
 
 # The wait after each failure. One more, and the page is given up.
 RETRIES = (timedelta(seconds=30), timedelta(minutes=5), timedelta(hours=1))

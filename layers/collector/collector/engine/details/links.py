@@ -10,9 +10,9 @@ from collector.engine.details.download import DetailFailed
 from collector.engine.details.fetcher import DetailFetcher
 from collector.engine.details.visits import runnable_source, visit_each
 from collector.engine.listings.versions import Versions
+from collector.engine.outbox.dispatcher import Turn
 from collector.engine.outbox.items import Item
 from collector.engine.outbox.routes import announce
-from collector.engine.outbox.turn import Turn
 from collector.engine.state import transitions
 from collector.engine.state.lease import state_of, update
 from collector.fetch.messages import Response

@@ -11,8 +11,8 @@ from collector.config.ownership import group_of
 from collector.engine.details.download import DetailFailed
 from collector.engine.details.fetcher import DetailFetcher, open_fetcher
 from collector.engine.failures import safe_message
+from collector.engine.outbox.dispatcher import Turn
 from collector.engine.outbox.items import Item
-from collector.engine.outbox.turn import Turn
 from collector.engine.scheduling.slots import time_after_renewal
 from collector.engine.state.lease import state_of
 from collector.fetch import breaker

@@ -24,7 +24,9 @@ class Backfill:
 
     def __init__(self, definition: Definition, state: State, now: datetime) -> None:
         self._before, self._now, self._shows = state, now, definition.coverage.shows
-        self._is_a_search = self._shows == "search" or definition.coverage.is_newest_first
+        self._is_a_search = self._shows == "search" or (
+            self._shows == "either" and definition.coverage.is_newest_first
+        )
         self.reach, self.frontier = state.reach, state.frontier
         # How many rows this pass has come to, how many were known, and whether it has left the old reach.
         self.rows = self._known_rows = 0
@@ -38,7 +40,7 @@ class Backfill:
             return ids if self._before.edit is None else self._after_an_edit(page, look_up())
         if self._is_beyond:
             return {item_id for item_id in ids if not self._is_updated_since_the_start(page, item_id)}
-        if not self._is_at_the_edge(reach, len(ids)):
+        if not self._is_at_the_edge(reach, ids):
             return ()
         known = look_up()
         if (self._known_rows + len(known)) * 2 < reach:  # so many are new that the edge lies further on
@@ -73,6 +75,11 @@ class Backfill:
         elif verdict.shows_absence or self._before.reach is None:
             self.frontier = "rows" if verdict.is_short else None
 
+    @property
+    def first_read_at(self) -> datetime | None:
+        """It is kept only while it can tell new listings from old."""
+        return (self._before.first_read_at or self._now) if self.frontier == "cursor" else None
+
     def _place(self, page: PreparedPage) -> None:
         """Finds where the page lies. A pass can begin in the middle, jump there, or start again."""
         self._goes_by_cursor = page.offset is None and (self._goes_by_cursor or not self.rows)
@@ -82,10 +89,12 @@ class Backfill:
             self._is_beyond = bool(self._before.frontier) and 0 < (self._before.reach or 0) <= offset
         self.rows = offset + len(page.ids) + page.repeats
 
-    def _is_at_the_edge(self, reach: int, page_size: int) -> bool:
+    def _is_at_the_edge(self, reach: int, ids: list[str]) -> bool:
         if self._before.frontier:  # listings that have gone since bring the edge nearer
-            return self.rows > reach - max(page_size, reach / 5)
-        return self.rows == reach and self._shows != "stock"  # a cap keeps the length
+            return self.rows > reach - max(len(ids), reach / 5)
+        # A cap keeps the length. Where an API's latest listings come last, none can slide in.
+        is_descending = (_number_in(ids[0]) or 0) > (_number_in(ids[-1]) or 0) if ids else False
+        return self.rows == reach and (self._is_a_search or (self._shows == "either" and is_descending))
 
     def _has_slid_in(self, item_id: str, numbers: list[int]) -> bool:
         """Whether it has only moved up into the room that another left. Portals count their ids upwards."""

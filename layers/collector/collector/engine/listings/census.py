@@ -26,11 +26,13 @@ class Census:
         self._options = definition.source.options
         self._had = set((fields_had or "").split())
         self._having: Counter[str] = Counter()
+        self._has_a_link = False
         self._records = self._records_read_for_facts = 0
 
     def count(self, candidates: Iterable[Candidate], records: Iterable[Accepted]) -> None:
         for candidate in candidates:
             self._records += 1
+            self._has_a_link |= bool(candidate.url)
             if self._counts_links:
                 self._having[_LINK] += bool(candidate.url)
             for name, value in candidate.fields.items() if candidate.fields else ():
@@ -42,6 +44,11 @@ class Census:
                     {f"facts.{name}": int(getattr(facts, name) is not None) for name in names}
                 )
                 self._records_read_for_facts += 1
+
+    @property
+    def has_links(self) -> bool:
+        """False only if there have been records, and none had one."""
+        return self._has_a_link or not self._records
 
     @property
     def _needs_more_facts(self) -> bool:

@@ -1,6 +1,7 @@
 """Prepares a connector's page: sorts its records into those to store and those to keep aside. No I/O."""
 
 import zlib
+from collections.abc import Collection
 from contextlib import suppress
 from datetime import datetime
 from secrets import token_hex
@@ -74,7 +75,7 @@ class Preparer:
             cursor=page.cursor and self._secrets.conceal(page.cursor),
             rejects=[self._rejected(bad.raw, bad.reason, bad.id) for bad in page.rejects],
             erase=list(dict.fromkeys(map(_id_to_erase, page.erase))),
-            warnings=[str(warning) for warning in (*page.warnings, page.verdict.reason) if warning],
+            warnings=[str(warning) for warning in page.warnings],
             verdict=page.verdict,
             offset=page.offset,
             unfetched=list(filter(None, map(id_if_any, page.unfetched))),
@@ -137,7 +138,9 @@ class _Repeats:
     """
 
     def __init__(self, definition: Definition) -> None:
-        self._facts = definition.facts
+        self._facts, self._is_one_reply = definition.facts, definition.coverage.is_one_reply
+        # Pages overlap, and rows slip from one to the next, with their counters moving all the while.
+        self._last_page: Collection[str] = ()
         self._latest_wins = definition.rules.track_changes and definition.coverage.whole != "always"
         # Of the records on this run's earlier pages, by the hash of their id.
         self._checksums: dict[int, int] = {}
@@ -157,6 +160,7 @@ class _Repeats:
             self._checksums.clear()
         if self._checksums or not page.last:
             rivals += self._leave_out_earlier(chosen)
+        self._last_page = () if self._is_one_reply else {item_id for item_id, _ in records}
         return chosen, rivals
 
     def _differ(self, one: Accepted, other: Accepted) -> bool:
@@ -181,7 +185,11 @@ class _Repeats:
                         self._times[key] = record.updated
                 continue
             del chosen[item_id]
-            if self._checksums[key] != checksum and self._times.get(key) == record.updated:
+            if (
+                self._checksums[key] != checksum
+                and self._times.get(key) == record.updated
+                and item_id not in self._last_page
+            ):
                 rivals.append((item_id, record))
         return rivals
 

@@ -85,10 +85,11 @@ class Sweep:
         seen: SeenIds,
         verdict: Verdict,
         rows: int,
+        has_links: bool,
     ) -> None:
         self._store, self._definition, self._seen, self._files = store, definition, seen, seen.files
         self._state, self._warn, self._rows_before = recorder.state, recorder.warn, recorder.before.reach
-        state = self._state
+        state, self._has_links = self._state, has_links and definition.has_links
         saved = self._files.load(state.sweep, _Progress) if state.sweep else None
         self._at = saved or _Progress(
             absent=(bytearray(), bytearray(), bytearray()), verdict=verdict, rows=rows
@@ -119,7 +120,11 @@ class Sweep:
             suspects = self._files.save(_Suspects(once=bytes(at.absent[0]), twice=bytes(at.absent[1])))
             held = waiting if needed == _PASSES_FOR_A_MASS_REMOVAL else 0
             self.absences = self.absences._replace(suspects=suspects, swept=None, held=held)
-        if self.absences.held:
+        if self.verdict.reason and not self._has_links:
+            self._warn(
+                "this pass may not show all of the source, and no link can tell, so it removes nothing"
+            )
+        elif self.absences.held:
             self._warn(held_warning(self.absences.held))
         elif waiting and is_whole and _is_many(absent, at.active):
             self._warn(f"{absent:,} of {at.active:,} listings are missing, and go if the next pass agrees")
@@ -129,7 +134,7 @@ class Sweep:
 
     def _is_whole(self) -> bool:
         """The last word on the pass: whether it has shown the whole source, or a window on it."""
-        at, shows = self._at, self._definition.shows
+        at, shows = self._at, self._shows()
         if self.verdict.extent != "whole" or self._state.edit or shows == "search":
             return False
         if shows == "stock":
@@ -139,6 +144,15 @@ class Sweep:
             return not at.just_gone and self._state.extent != "window"
         is_round = any(at.rows % size == 0 for size in (10, 12, 25))
         return not (is_round and at.just_gone and at.rows > (self._rows_before or 0))
+
+    def _shows(self) -> str:
+        """What a complete pass shows. With `track_removals = true`, the user says that an API is a stock."""
+        coverage, name = self._definition.coverage, self._definition.source.connector
+        if coverage.shows == "stock" or name == "feed" or (coverage.shows == "search" and self._has_links):
+            return coverage.shows
+        if "track_removals" not in self._definition.defaulted:
+            return "stock"
+        return "search" if coverage.is_newest_first and self._has_links else "either"
 
     def _passes_needed(self, absent: int, is_whole: bool) -> int:
         at = self._at
@@ -154,7 +168,7 @@ class Sweep:
         verdict = self.verdict
         if not self._definition.rules.track_removals or verdict.extent == "incremental":
             return self._state.undecided
-        is_blind = verdict.extent == "window" and verdict.reason and not self._definition.has_links
+        is_blind = verdict.extent == "window" and verdict.reason and not self._has_links
         return self._state.undecided + 1 if is_blind or verdict.extent == "damaged" else 0
 
     def _not_yet_marked(self, keys: list[str]) -> list[str]:

@@ -14,7 +14,6 @@ from collector.engine.listings.rejects import rejects_file
 from collector.engine.listings.versions import Versions
 from collector.engine.outbox.dispatcher import Outbox
 from collector.engine.outbox.routes import announce, link_item
-from collector.engine.state.lease import state_of
 from collector.engine.state.recorder import Recorder
 from collector.model.deadline import Deadline
 from collector.model.errors import OutOfTime, SourceError
@@ -128,12 +127,13 @@ class Writer:
             for start in range(0, len(listings), _BATCH):
                 yield from self._write_versions(listings[start : start + _BATCH], dead_fields)
             return
-        fetched = len(listings)
-        if self._definition.detail or not all(listing.backfill for listing in listings):
+        fetched, state = len(listings), self._recorder.state
+        if self._definition.detail or state.alerts_on_listings:
             unknown = self._unknown([listing.source_item_id for listing in listings])
-            if listings := [listing for listing in listings if listing.source_item_id in unknown]:
-                self._announce(listings, fences=False)
+            listings = [listing for listing in listings if listing.source_item_id in unknown]
+            announce(self._outbox, self._definition, state, listings)
         added = self._store.listings.add(listings, self._deadline)
+        self.arrivals = max(0, added.new - sum(listing.backfill for listing in listings))
         yield Counts(new=added.new, duplicate=fetched - len(listings) + added.known)
         if added.new + added.known < len(listings):
             raise OutOfTime
@@ -160,14 +160,11 @@ class Writer:
                 break
         yield Counts(duplicate=max(0, len(batch) - written))
 
-    def _announce(self, versions: Sequence[Listing], *, fences: bool = True) -> None:
+    def _announce(self, versions: Sequence[Listing]) -> None:
         """Comes before versions are written: it proves the lease, and puts them in the outbox."""
-        if fences:
-            self._recorder.unsettle()
+        self._recorder.unsettle()
         self.arrivals += sum(version.type == "new" and not version.backfill for version in versions)
-        # An alert may have been made since the state was last read.
-        state = self._recorder.state if fences else state_of(self._store.states, self._source_id)
-        announce(self._outbox, self._definition, state, versions)
+        announce(self._outbox, self._definition, self._recorder.state, versions)
 
     def _unknown(self, item_ids: Collection[str]) -> set[str]:
         return set(item_ids) - self._store.listings.known(self._source_id, list(item_ids), self._deadline)

@@ -1,21 +1,26 @@
-"""The threads that do a tick's follow-up work, beside those that run its sources."""
+"""The threads that do a tick's follow-up work beside its runs, and one runner's turn at a follow-up."""
 
 import threading
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from copy import deepcopy
+from datetime import datetime, timedelta
+
+from msgspec.structs import replace
 
 from collector.engine.failures import failure_of
-from collector.engine.outbox.items import Item, enqueue, wake
-from collector.engine.outbox.turn import NotFree, Turn
+from collector.engine.outbox.items import Item, ended_items, enqueue, in_order, waiting_items, wake
 from collector.engine.runtime import Budget, Runtime
-from collector.engine.state.lease import LeaseLost
+from collector.engine.state import follow_up_transitions, transitions
+from collector.engine.state.lease import Change, Lease, LeaseLost, state_of
+from collector.model.backoff import backoff
 from collector.model.deadline import POLL_SECONDS, Deadline
-from collector.model.errors import OutOfTime
-from collector.model.followup import FollowUp, Kind
+from collector.model.errors import OutOfTime, StoreError
+from collector.model.followup import ALERTS, FollowUp, Kind
 from collector.model.report import FollowUpReport
 from collector.model.secrets import Secrets
+from collector.model.source import State
 
 # Of each kind, so that detail pages never keep a message waiting.
 _MOST_AT_ONCE = 32
@@ -25,6 +30,12 @@ _OVERTIME, _WIND_DOWN = 0.5, 0.25
 # for this long, so that many events make one digest.
 _STAGES: dict[Kind, int] = {"detail": 0, "links": 0, "alerts": 1, "channel": 2}
 _GATHERING_SECONDS = 10.0
+# An item is not begun on less of a lease, which must outlast it.
+_LEAST_LEASE = timedelta(minutes=5)
+# A runner that was suspended between storing an item and writing its version may wake this late.
+_LATEST_WRITE = timedelta(weeks=1)
+# Longer than that, since an ended item is what keeps a repeat of it from being sent.
+_ENDED_ARE_KEPT = timedelta(weeks=2)
 
 
 class Outbox:
@@ -120,7 +131,10 @@ class Outbox:
         earliest = min(map(_STAGES.__getitem__, kinds), default=0) if self._have_runs_ended else -1
         is_late = self.budget.deadline.remaining() < self.budget.reserve
         for follow_up, gathering in list(self._waiting.items()):
-            has_gathered = is_late or gathering.expired or _STAGES[follow_up.kind] == earliest
+            is_being_fed = follow_up.kind == "channel" and ALERTS in self._running
+            has_gathered = (
+                is_late or _STAGES[follow_up.kind] == earliest or (gathering.expired and not is_being_fed)
+            )
             if has_gathered and follow_up not in self._running and busy[follow_up.kind] < _MOST_AT_ONCE:
                 del self._waiting[follow_up]
                 self._running.add(follow_up)
@@ -140,3 +154,159 @@ class Outbox:
             self._running.remove(follow_up)
             self._turns[follow_up] += bool(report.done)
             self._changed.notify()
+
+
+class NotFree(Exception):
+    """Another runner holds the follow-up."""
+
+
+class Turn:
+    """What a handler is given. Its methods raise LeaseLost and StoreError, which it should let pass.
+
+    A handler is called again if items are added meanwhile. What it leaves waiting keeps the follow-up due.
+    `deadline` reaches into the tick's reserve, for messages. Other work ends at `budget.deadline`.
+    """
+
+    def __init__(self, outbox: Outbox, follow_up: FollowUp, report: FollowUpReport) -> None:
+        self.outbox, self.follow_up, self.report = outbox, follow_up, report
+        self.runtime, self.budget, self.deadline = outbox.runtime, outbox.budget, outbox.deadline
+        store, self._clock = self.runtime.store, self.runtime.clock
+        self._stored, self._ended = waiting_items(store, follow_up), ended_items(store, follow_up)
+        self._lease = Lease(self.runtime, self.budget, state_of(store.states, follow_up.id))
+        self._share, self._saved_at = Deadline(self.budget.slice_seconds), self._clock()
+        self._items: dict[str, Item] = {}
+        self._wakes, self._is_parked = -1, False
+
+    def take(self, handler: Callable[["Turn"], None]) -> None:
+        """Calls the handler until nothing more is added. Raises NotFree."""
+        self._lease.claim(self._admitted)
+        try:
+            while self.has_news:
+                self._read()
+                if self._items and not self._is_paused:
+                    handler(self)
+                self._lease.release_unless(lambda state: state.wakes != self._wakes, self._rested)
+        except OutOfTime:
+            self._lease.release(self._rested)
+        except Exception:
+            with suppress(StoreError, LeaseLost):  # or else the lease lapses
+                now = self._clock()
+                self._lease.release(lambda state: follow_up_transitions.rested(state, now, now))
+            raise
+        finally:
+            self.report.waiting = len(self._items)
+        self._forget_the_oldest()
+
+    @property
+    def waiting(self) -> list[Item]:
+        """Oldest first, and whether due or not."""
+        return list(self._items.values())
+
+    @property
+    def due(self) -> list[Item]:
+        now = self._clock()
+        return [item for item in self._items.values() if item.due(now) <= now]
+
+    @property
+    def has_news(self) -> bool:
+        """Whether items were added. A handler that puts the newest first returns, and is called again."""
+        return self._lease.state.wakes != self._wakes
+
+    def check(self) -> None:
+        """Comes before each item. Raises OutOfTime if this turn is over, and LeaseLost."""
+        self.deadline.check()
+        if self.budget.is_stopping:
+            raise OutOfTime
+        if self._share.expired and self.outbox.is_in_the_way(self.follow_up):
+            self.outbox.start(self.follow_up)  # behind those that wait
+            raise OutOfTime
+        self.prove_the_lease()
+
+    def prove_the_lease(self) -> None:
+        if (
+            transitions.has_lapsed(self._lease.state, now := self._clock())
+            or now - self._saved_at > _LEAST_LEASE
+        ):
+            self._save(lambda state: state)
+
+    def finish(self, items: Sequence[Item]) -> None:
+        """For items that are done. A message is remembered, since sending it again would show."""
+        if self.follow_up.kind == "channel":
+            self.remember(items)
+        self.report.done += len(items)
+        self._save(lambda state: follow_up_transitions.with_done(state, len(items)))
+        self.drop(items)
+
+    def give_up(self, items: Sequence[Item], error: str) -> None:
+        self.remember([replace(item, attempts=item.attempts + 1) for item in items], error)
+        self.report.given_up += len(items)
+        self._save(lambda state: follow_up_transitions.with_given_up(state, len(items), self._clock()))
+        self.drop(items)
+
+    def drop(self, items: Sequence[Item]) -> None:
+        """For items that need nothing, as when their listing is gone. They leave no trace."""
+        self._stored.delete(item.id for item in items)
+        for item in items:
+            self._items.pop(item.id, None)
+
+    def retry(self, items: Sequence[Item], error: str, wait: timedelta) -> None:
+        """For items that were tried, and failed."""
+        self.put_off([replace(item, attempts=item.attempts + 1, error=error) for item in items], wait)
+
+    def put_off(self, items: Sequence[Item], wait: timedelta | None = None) -> None:
+        """Stores items as they are given, and due later: by default after a wait that grows."""
+        now = self._clock()
+        later = {x.id: x.put_off(now, backoff(x.time_tried(now)) if wait is None else wait) for x in items}
+        self._stored.put(later)
+        self._items |= later
+
+    def await_the_write(self, items: Sequence[Item]) -> None:
+        """For items whose versions are not stored yet. Their runner may be at work, asleep or dead."""
+        now = self._clock()
+        self.drop([item for item in items if item.time_tried(now) > _LATEST_WRITE])
+        self.put_off([item for item in items if item.id in self._items and item.due(now) <= now])
+
+    def pause(self, until: datetime) -> None:
+        """Nothing is done before then, whatever is added: for a Retry-After, or a quota that is spent."""
+        self._save(lambda state: follow_up_transitions.paused(state, until, self._clock()))
+
+    def park(self) -> None:
+        """What waits is kept, but nothing is due until it is woken: for work that the user has disabled."""
+        self._is_parked = True
+
+    def _admitted(self, state: State) -> State:
+        state = transitions.in_the_present(follow_up_transitions.undamaged(state), self._clock())
+        if self._lease.is_held_by_another(state):
+            raise NotFree
+        return follow_up_transitions.kept_due(state, self._clock())
+
+    def _read(self) -> None:
+        self._wakes = self._lease.state.wakes
+        self._items = {item.id: item for item in in_order(self._stored)}
+        if self.follow_up.kind == "channel":
+            self.drop(list(self._ended.get(self._items).values()))
+
+    @property
+    def _is_paused(self) -> bool:
+        until = self._lease.state.hold_until
+        return until is not None and until > self._clock()
+
+    def remember(self, items: Sequence[Item], error: str | None = None) -> None:
+        """Keeps a record that these have ended."""
+        now = self._clock()
+        self._ended.put({x.id: replace(x, ended_at=now, error=error, status="") for x in items})
+
+    def _forget_the_oldest(self) -> None:
+        if added := self.report.given_up + (self.report.done if self.follow_up.kind == "channel" else 0):
+            oldest = self._clock() - _ENDED_ARE_KEPT
+            self._ended.thin_out(lambda item: (item.ended_at or item.at) < oldest, added)
+
+    def _save(self, change: Change) -> None:
+        self._lease.save(change)
+        self._saved_at = self._clock()
+
+    def _rested(self, state: State) -> State:
+        now = self._clock()
+        times = [] if self._is_parked else [item.due(now) for item in self._items.values()]
+        due = now if state.wakes != self._wakes else min(times, default=None)
+        return follow_up_transitions.rested(state, due, now)

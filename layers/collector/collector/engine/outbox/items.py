@@ -12,7 +12,7 @@ from collector.engine.state.lease import state_of, update
 from collector.model.followup import FollowUp
 from collector.model.listing import Listing, item_key
 from collector.model.times import CLOCK_SKEW
-from collector.stores.collection import Collection
+from collector.stores.keyspace import Keyspace
 from collector.stores.protocols import Store
 
 # The id of the item that stands for the detail pages of all the listings that are stored after its `key`.
@@ -77,16 +77,16 @@ def item_of(version: Listing) -> Item:
     )
 
 
-def waiting_items(store: Store, follow_up: FollowUp) -> Collection[Item]:
-    return Collection(store.entries, f"waiting/{follow_up.kind}/{follow_up.name}", Item)
+def waiting_items(store: Store, follow_up: FollowUp) -> Keyspace[Item]:
+    return Keyspace(store.entries, f"waiting/{follow_up.kind}/{follow_up.name}", Item)
 
 
-def ended_items(store: Store, follow_up: FollowUp) -> Collection[Item]:
+def ended_items(store: Store, follow_up: FollowUp) -> Keyspace[Item]:
     """Those that were lately given up, which have an error, and a channel's that were sent."""
-    return Collection(store.entries, f"ended/{follow_up.kind}/{follow_up.name}", Item)
+    return Keyspace(store.entries, f"ended/{follow_up.kind}/{follow_up.name}", Item)
 
 
-def in_order(items: Collection[Item]) -> list[Item]:
+def in_order(items: Keyspace[Item]) -> list[Item]:
     return sorted((item for _, item in items.scan()), key=lambda item: item.sequence)
 
 

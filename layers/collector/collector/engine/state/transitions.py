@@ -61,6 +61,7 @@ class Progress(NamedTuple):
 
     reach: int | None
     frontier: Literal["rows", "cursor"] | None
+    first_read_at: datetime | None
     disorder: int
 
 
@@ -88,10 +89,11 @@ def with_id_edited(state: State) -> State:
     return replace(state, id_check=state.id_check or "edited")
 
 
-def reset(state: State, source: Source, now: datetime) -> State:
+def reset(state: State, source: Source, now: datetime, *, has_listings: bool) -> State:
     """Takes the lease away too, or its runner would save the old cursor again."""
     if state.damage:
-        return applied(State(source_id=state.source_id, revision=state.revision), source, now)
+        blank = State(source_id=state.source_id, revision=state.revision, reach=0 if has_listings else None)
+        return applied(blank, source, now)
     return replace(
         _without_cursor(released(state)),
         status="pending",
@@ -205,7 +207,7 @@ def opened(state: State, definition: Definition, now: datetime) -> State:
     if state.id_check == "edited":  # writing out a default changes no scope, and no id
         is_same = state.scope == definition.scope and "id" not in definition.connector.keeps_cursor
         state = replace(state, id_check=None if is_same else "unproven")
-    state = _with_tracking(_with_request(state, definition, now), definition)
+    state = _with_tracking(_with_request(state, definition), definition)
     if state.aliases_for and not (definition.rules.strip or state.ids_moved):  # they would go stale
         state = with_aliases(state, None, has_any=False)
     whole = definition.coverage.whole
@@ -229,18 +231,17 @@ def opened(state: State, definition: Definition, now: datetime) -> State:
     return state if is_whole else replace(state, seen=None, sweep=None)
 
 
-def _with_request(state: State, definition: Definition, now: datetime) -> State:
+def _with_request(state: State, definition: Definition) -> State:
     """Notes an edit to the request, after which listings may come and go though the source is unchanged."""
     search, is_paged = definition.search, not definition.coverage.is_one_reply
     if state.scope != definition.scope:
-        if state.reach is not None and state.search != search:
+        is_edited = state.reach is not None and state.scope is not None
+        if is_edited and state.search != search:
             state = replace(state, edit="search", reach=None, disorder=0)
-        elif state.reach is not None and (is_paged or definition.coverage.shows != "stock"):
+        elif is_edited and (is_paged or definition.coverage.shows != "stock"):
             state = replace(state, edit=state.edit or "paging", frontier=state.frontier or "rows")
         state = replace(_without_cursor(state), scope=definition.scope)
-    is_known = state.reach is not None
-    first_read_at = (state.first_read_at if state.frontier == "cursor" else None) if is_known else now
-    return replace(state, search=search, first_read_at=first_read_at)
+    return replace(state, search=search)
 
 
 def _with_tracking(state: State, definition: Definition) -> State:

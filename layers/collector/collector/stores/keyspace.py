@@ -14,7 +14,7 @@ T = TypeVar("T")
 BATCH = 500
 
 
-class Collection(Generic[T]):
+class Keyspace(Generic[T]):
     """Values of one type as JSON, by the rest of their keys. One that cannot be read counts as absent."""
 
     def __init__(self, entries: Entries, path: str, kind: type[T]) -> None:
