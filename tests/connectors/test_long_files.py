@@ -109,6 +109,31 @@ def test_a_utf16_file_resumes(local, site):
     assert {record["text"] for record in local.records()} == {filler(n) + "\n" for n in range(COUNT)}
 
 
+@pytest.mark.parametrize("server", ["ranges", "no validator"])
+@pytest.mark.parametrize(
+    ("encoding", "first", "later"),
+    [("cp1250", "Kraków", "Łódź, Śródmieście"), ("cp1252", "£900", "São João"), ("utf-8", "Kraków", "Łódź")],
+)
+def test_a_late_first_accent_is_read_by_those_that_follow_it(local, site, server, encoding, first, later):
+    towns = {30: first, 60: later, 69: later}
+    text = "id,town,text\n" + "".join(f'{n},"{towns.get(n, "Leeds")}",{"x" * 9000}\n' for n in range(COUNT))
+    local.define(url=ServedFile(site, text.encode(encoding), **SERVERS[server]).url, connector="csv", id="id")
+    warnings = [warning for report in to_the_end(local) for warning in report.warnings]
+    assert {int(x["id"]): x["town"] for x in local.records() if x["town"] != "Leeds"} == towns
+    assert len(local.ids()) == COUNT
+    assert ["Set encoding" in warning for warning in warnings] == [True] * (encoding != "utf-8")
+
+
+@pytest.mark.parametrize(("encoding", "town"), [("ISO-8859-2", "Świdnica"), ("Shift_JIS", "新宿 25㎡")])
+def test_a_declared_charset_holds_for_an_accent_that_a_later_run_meets(local, site, encoding, town):
+    units = "".join(f"<unit id='{n}'>{town if n == 60 else 'x' * 9000}</unit>" for n in range(COUNT))
+    text = f'<?xml version="1.0" encoding="{encoding}"?><all>{units}</all>'
+    file = ServedFile(site, text.encode("cp932" if encoding == "Shift_JIS" else encoding))
+    local.define(url=file.url, connector="xml", records="/all/unit", id="@id")
+    assert not any(report.warnings for report in to_the_end(local))
+    assert any(town.encode() in listing.raw for listing in local.listings())
+
+
 def test_a_range_starts_at_the_chunk_that_it_stopped_in_and_the_cursor_is_small(local, site):
     file = serve(local, site)
     for _ in range(6):

@@ -40,6 +40,33 @@ def test_the_right_characters_whatever_is_declared(text, encoding, declared):
     assert decode(text.encode(encoding), content_type=content_type).utf8.decode() == text
 
 
+def table(*cells, plain_rows=0):
+    rows = [f"Flat {number}" for number in range(plain_rows)] + list(cells)
+    return "id,text\r\n" + "".join(f"{number},{text}\r\n" for number, text in enumerate(rows))
+
+
+@pytest.mark.parametrize("plain_rows", [0, 100_000])
+@pytest.mark.parametrize(
+    ("encoding", "cells"),
+    [
+        ("cp1250", ["Łódź"]),
+        ("cp1250", ["Kraków", "Wrocław", "2500 zł"]),
+        ("cp1250", ["Plzeň", "České Budějovice"]),
+        ("cp1250", ["Győr", "első emelet"]),
+        ("cp1254", ["Şişli", "Kiralık daire"]),
+        ("cp1251", ["Москва"]),
+        ("cp1252", ["£900 pcm", "£950 pcm", "£1250"]),
+        ("cp1252", ["45 m²", "210 m³", "Nº 4", "900 €"]),
+        ("cp1252", ["Forlì", "è arredato"]),
+        ("cp1252", ["St John’s Wood", "Café nearby", "£900"]),
+        ("cp1252", ["3ème étage"] * 200),
+    ],
+)
+def test_an_undeclared_table_is_read_wherever_its_accents_are(encoding, cells, plain_rows):
+    text = table(*cells, plain_rows=plain_rows)
+    assert decode(text.encode(encoding)).utf8 == text.encode()
+
+
 def test_one_stray_byte_does_not_spoil_utf8():
     assert decode(FRENCH.encode() + b"caf\xe9").utf8.decode() == FRENCH + "café"
 
@@ -70,9 +97,10 @@ def test_text_that_is_not_the_named_encoding_is_an_error():
         ("euc-jp", "駅 25".encode("euc_jp") + b"\xad\xd6", "駅 25㎡"),
         ("iso-2022-jp", "駅".encode("iso2022_jp"), "駅"),
         ("ks_c_5601-1987", "똠방".encode("cp949"), "똠방"),
-        ("big5", "恒€".encode("cp950"), "恒€"),
+        ("big5", "台北 恒".encode("cp950"), "台北 恒"),
         ("iso-8859-9", "Şişli 900 €".encode("cp1254"), "Şişli 900 €"),
         ("tis-620", "ห้อง…".encode("cp874"), "ห้อง…"),
+        ("macintosh", "Café".encode("mac-roman"), "Café"),
         ("x-cp1251", "Да".encode("cp1251"), "Да"),
         ("us-ascii", "900 €".encode("cp1252"), "900 €"),
     ],

@@ -1,71 +1,45 @@
-"""Bytes to UTF-8, trusting the bytes over what is said about them."""
+"""Bytes to UTF-8. chardet names the charset of any text that is not UTF-8 already."""
 
 import codecs
 import re
 from contextlib import suppress
+from functools import partial
 
 import msgspec
 
 from collector.model.errors import SourceError
 
-# UTF-32 first: its little-endian mark starts with UTF-16's.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-}
-# Where the zero bytes fall when text starts with two ASCII characters.
-_ZEROS = {"0001": "utf-32-be", "1000": "utf-32-le", "0101": "utf-16-be", "1010": "utf-16-le"}
-# Servers and editors write these by default, so they say nothing about bytes that are not UTF-8.
-_DEFAULT_CHARSETS = {"utf-8", "ascii", "iso8859-1"}
-# What browsers read under the name of an East Asian standard, in which Python's codec has only the standard.
-_SUPERSETS = {
-    "gb2312": ("gb18030",),
-    "gbk": ("gb18030",),
-    "shift_jis": ("cp932",),
-    "big5": ("big5hkscs", "cp950"),
-    "big5hkscs": ("cp950",),
-    "euc_kr": ("cp949",),
-}
-_IN_HEADER = re.compile(r"charset\s*=\s*[\"']?([\w.:-]+)", re.IGNORECASE)
-_IN_MARKUP = re.compile(r"<(?:\?xml|meta)\s[^>]*?(?:encoding|charset)\s*=\s*[\"']?([\w.:-]+)", re.IGNORECASE)
-_SAMPLE_BYTES = 1 << 20
+# How much of a text, from its first byte that is not ASCII, its charset is judged by.
+SAMPLE_BYTES = 1 << 20
 
-WESTERN = "windows-1252"
-# Five bytes have no Windows-1252 character; browsers read them as Latin-1.
-_WESTERN_CHARACTERS = [bytes([byte]).decode(WESTERN, "ignore") or chr(byte) for byte in range(256)]
-_STRAYS_AS_WESTERN, _AS_BROWSERS_DO = "collector-western", "collector-browser"
+_WESTERN = "windows-1252"
+# chardet favours no charset, but most text that declares none is Western.
+_WEIGHTS = {"Windows-1252": 1.5}
+# Servers write these by default, for whatever they send.
+_LATIN_1 = ("iso-8859-1", "iso8859-1", "latin1", "latin-1", "us-ascii", "ascii")
+# Python's codec for an East Asian standard lacks the signs that vendors added, such as ㎡.
+_SUPERSETS = {"gb2312": "gb18030", "shift_jis": "cp932", "euc_jp": "euc_jis_2004", "euc_kr": "cp949"}
+_LABEL = r"\s*=\s*[\"']?([\w.:-]{1,40})"
+_IN_HEADER = re.compile(f"charset{_LABEL}", re.IGNORECASE)
+_IN_MARKUP = re.compile(rf"<(?:\?xml|meta)\s[^>]*?(?:encoding|charset){_LABEL}", re.IGNORECASE)
+_NOT_ASCII = re.compile(rb"[\x80-\xff]")
+_CELL = re.compile(rb'[^\r\n\t,;"<>]+')
+# Within a word. A sign, as in £900, m² or Nº, tells nothing of the language, and chardet would take £ for Ł.
+_ACCENT = re.compile(rb"(?!\b[mNn][\xb0-\xba])[A-Za-z\x80-\xff][\x80-\xff]|[\x80-\xff][A-Za-z]")
 
 
-def _read_as_browsers_do(error: UnicodeError) -> tuple[str, int]:
-    """A character that a vendor added to the charset, such as ㎡ or ①."""
+def _read_misfit(error: UnicodeError, others: tuple[str, ...] = ()) -> tuple[str, int]:
+    """Reads a character that its charset lacks by the charset's superset, or else by `others`."""
     assert isinstance(error, UnicodeDecodeError)
-    data, codec = error.object[error.start : error.start + 4], error.encoding
-    if codec.startswith("gb") and data[0] == 0x80:
-        return "€", error.start + 1
-    if codec == "euc_jp" and len(data) > 1 and 0xA1 <= min(data[:2]) <= max(data[:2]) <= 0xFE:
-        # Its additions are Shift JIS's, at the same places in the table of characters.
-        lead, trail = divmod((data[0] - 0xA1) * 94 + data[1] - 0xA1, 188)
-        data = bytes([lead + (0x81 if lead < 0x1F else 0xC1), trail + (0x40 if trail < 0x3F else 0x41)])
-        codec = "shift_jis"
-    for superset in _SUPERSETS.get(codec, ()):
-        for piece in (data[:2], data):
+    for codec in filter(None, (_SUPERSETS.get(error.encoding), *others)):
+        for end in (error.start + 1, error.start + 2, error.start + 4):
             with suppress(UnicodeError):
-                return piece.decode(superset), error.start + len(piece)
+                return error.object[error.start : end].decode(codec), end
     raise error
 
 
-def _read_stray_byte(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    if error.encoding != "utf-8":
-        with suppress(UnicodeError):
-            return _read_as_browsers_do(error)
-    return _WESTERN_CHARACTERS[error.object[error.start]], error.start + 1
-
-
-codecs.register_error(_AS_BROWSERS_DO, _read_as_browsers_do)
-codecs.register_error(_STRAYS_AS_WESTERN, _read_stray_byte)
+codecs.register_error("collector-strict", _read_misfit)
+codecs.register_error("collector-lenient", partial(_read_misfit, others=(_WESTERN, "latin-1")))
 
 
 class Charset(msgspec.Struct, frozen=True):
@@ -79,11 +53,8 @@ class Charset(msgspec.Struct, frozen=True):
     @property
     def warning(self) -> str | None:
         name = "damaged UTF-8" if self.name == "utf-8" else self.name
-        return (
-            f"the text is not UTF-8 and was read as {name}. Set encoding to settle it"
-            if self.is_guess
-            else None
-        )
+        warning = f"the text is not UTF-8 and was read as {name}. Set encoding to settle it"
+        return warning if self.is_guess else None
 
 
 class Decoded(msgspec.Struct, frozen=True):
@@ -98,7 +69,7 @@ class Transcoder:
 
     def __init__(self, charset: Charset, state: tuple[bytes, int] | None = None) -> None:
         self._name = charset.name
-        errors = _STRAYS_AS_WESTERN if charset.is_lenient else _AS_BROWSERS_DO
+        errors = "collector-lenient" if charset.is_lenient else "collector-strict"
         self._decoder = codecs.getincrementaldecoder(charset.name)(errors)
         self._is_at_start = state is None
         if state:
@@ -119,105 +90,79 @@ class Transcoder:
 
 
 def decode(data: bytes, *, content_type: str = "", encoding: str | None = None) -> Decoded:
-    if not encoding and _is_plain_utf8(data):
-        return Decoded(data, Charset("utf-8"))
+    if not (encoding or data.startswith(codecs.BOM_UTF8)) and _is_utf8(data, final=True):
+        return Decoded(data, Charset("utf-8"))  # the usual case, which needs no copy
     charset = detect(data, content_type=content_type, encoding=encoding)
     return Decoded(Transcoder(charset).feed(data, final=True), charset)
 
 
-def _is_plain_utf8(data: bytes) -> bool:
-    """Whether the text can be taken as it is."""
-    if b"\0" in data[:4] or data.startswith(codecs.BOM_UTF8):
-        return False
-    if data.isascii():
-        # ISO-2022-JP is all ASCII, and has escapes. One byte is far quicker to look for than two.
-        return b"\x1b" not in data or b"\x1b$" not in data
-    try:
-        data.decode()
-    except UnicodeError:
-        return False
-    return True
-
-
 def detect(start: bytes, *, content_type: str = "", encoding: str | None = None) -> Charset:
-    """`encoding`, or else by byte-order mark, valid UTF-8, a declared charset, or a guess."""
-    if encoding := encoding or _wide_encoding(start):
-        encoding = encoding if _python_codec(encoding) else _codecs_for(encoding)[-1]
-        return Charset(encoding, is_lenient=codecs.lookup(encoding).name == "cp1252")
-    declared = _declared_charsets(start, content_type)
-    telling = [name for name in declared if name not in _DEFAULT_CHARSETS]
-    # A start that is all ASCII is no evidence against what is declared for the rest.
-    if start.startswith(codecs.BOM_UTF8) or (_decodes(start, "utf-8") and not (telling and start.isascii())):
+    """The charset of a text, of which `start` may be only the first piece. `encoding` settles it."""
+    if name := encoding and _codec_named(encoding):
+        return Charset(name, is_lenient=codecs.lookup(name).name == "cp1252")
+    if start.startswith(codecs.BOM_UTF8) or _is_utf8(start, final=len(start) < 4096):
         return Charset("utf-8")
-    for errors in ("strict", _AS_BROWSERS_DO):
-        if fitting := next((name for name in telling if _decodes(start, name, errors)), None):
-            return Charset(fitting)
-    guess = _guess(start)
-    return Charset(guess, is_guess=not (guess == WESTERN and {"iso8859-1", "ascii"} & set(declared)))
+    if _is_wide(start) and (name := _ask_chardet(start[:4096])[0]).startswith(("utf-16", "utf-32")):
+        # With its byte order, so that text can be appended to such a file.
+        return Charset(name[:6] + ("-be" if start[0] in b"\0\xfe" else "-le"), is_lenient=False)
+    first = accent.start() if (accent := _NOT_ASCII.search(start)) else 0
+    text, label = start[max(0, first - 100) : first + SAMPLE_BYTES], declared_charset(start, content_type)
+    broken = len(text) - len(text.decode("utf-8", "ignore").encode())
+    # To chardet, one broken character would make all of a UTF-8 text another charset.
+    if label in ("", *_LATIN_1) and 0 < broken <= len(_NOT_ASCII.findall(text)) / 4:
+        return Charset("utf-8", is_guess=True)
+    # Each cell once, and none without an accent, since chardet weighs only the first 16 KB.
+    cells = b"\n".join(filter(_ACCENT.search, dict.fromkeys(_CELL.findall(text))))
+    name, is_declared = _ask_chardet(cells, "" if label in _LATIN_1 else label)
+    return Charset(name, is_guess=not (is_declared or (name == _WESTERN and label in _LATIN_1)))
+
+
+def declared_charset(start: bytes, content_type: str) -> str:
+    """The label that says most, or "". The document's comes first: a server's is often for all its files."""
+    matches = (_IN_MARKUP.search(start[:2048].decode("latin-1")), _IN_HEADER.search(content_type))
+    labels = [match[1].lower() for match in matches if match and not match[1].lower().startswith("utf")]
+    return min(labels, key=_LATIN_1.__contains__, default="")
 
 
 def is_encoding(name: str) -> bool:
-    return bool(_python_codec(name) or _codecs_for(name))
+    return _codec_named(name) is not None
 
 
-def _python_codec(name: str) -> str | None:
+def _ask_chardet(sample: bytes, label: str = "") -> tuple[str, bool]:
+    """The likeliest charset, and whether that is the declared one, which chardet believes if it fits."""
+    import chardet
+
+    results = chardet.detect_all(
+        (f'<meta charset="{label}">'.encode() if label else b"") + sample,
+        ignore_threshold=True,
+        encoding_era=chardet.EncodingEra.ALL if label else chardet.EncodingEra.MODERN_WEB,
+        exclude_encodings=["utf-8"],  # which the whole text is not, though a sample of it may be
+        prefer_superset=True,
+        empty_input_encoding=_WESTERN,
+    )
+    best = max(results, key=lambda x: x["confidence"] * _WEIGHTS.get(x["encoding"] or "", 1))
+    return (best["encoding"] or _WESTERN).lower(), best["mime_type"] == "text/html"
+
+
+def _is_utf8(data: bytes, *, final: bool) -> bool:
     try:
-        "a".encode(name)
-    except (LookupError, ValueError):
-        return None
-    return codecs.lookup(name).name
-
-
-def _codecs_for(label: str) -> list[str]:
-    """What a label means to browsers, in the order to try.
-
-    An East Asian standard comes before its superset, which reads a few of its signs as others. Text that
-    fits the standard has been stored so, and its ids must stay as they are.
-    """
-    own = _python_codec(label)
-    if own in _DEFAULT_CHARSETS or own in _SUPERSETS:
-        return [own, *_SUPERSETS.get(own, ())]
-    import webencodings  # type: ignore[import-untyped]
-
-    known = webencodings.lookup(label)
-    # Browsers refuse a few charsets, and keep one name for raw bytes.
-    name = known.codec_info.name if known and known.name not in ("replacement", "x-user-defined") else own
-    return ["gb18030" if name == "gbk" else name] if name else []
-
-
-def _wide_encoding(data: bytes) -> str | None:
-    marked = next((name for mark, name in _MARKS.items() if data.startswith(mark)), None)
-    return marked or _ZEROS.get("".join("1" if byte else "0" for byte in data[:4]))
-
-
-def _declared_charsets(data: bytes, content_type: str) -> list[str]:
-    """The document's own word comes first: a server's is often a default for all its files."""
-    matches = (_IN_MARKUP.search(data[:2048].decode("latin-1")), _IN_HEADER.search(content_type))
-    names = [name for match in matches if match for name in _codecs_for(match[1])]
-    # Wide text would have shown itself by its zero bytes.
-    return [name for name in names if not name.startswith(("utf-16", "utf-32"))]
-
-
-def _decodes(start: bytes, encoding: str, errors: str = "strict") -> bool:
-    """Allows a long text to end in the middle of a character, since it may be only a first piece."""
-    try:
-        codecs.getincrementaldecoder(encoding)(errors).decode(start, len(start) < 4096)
+        data.isascii() or codecs.getincrementaldecoder("utf-8")().decode(data, final)
     except UnicodeError:
         return False
-    return True
+    # UTF-16 and ISO-2022-JP can be valid UTF-8 too. One byte is far quicker to look for than two.
+    return not (_is_wide(data) or (b"\x1b" in data and b"\x1b$" in data and data.isascii()))
 
 
-def _guess(data: bytes) -> str:
-    strays = len(data) - len(data.decode("utf-8", "ignore").encode())
-    high_bytes = len(data) - len(data.decode("ascii", "ignore"))
-    if strays * 4 <= high_bytes:
-        return "utf-8"
-    # Accents stand alone or in pairs among Latin letters; other scripts fill whole words.
-    words = b" ".join(re.findall(rb"[\x80-\xff][\x40-\xff]*+", data[:_SAMPLE_BYTES]))
-    if len(re.findall(rb"[\x80-\xff]{3}", words)) * 8 > len(words):
-        from charset_normalizer import from_bytes
+def _is_wide(data: bytes) -> bool:
+    return b"\0" in data[:4] or data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
 
-        best = from_bytes(words, cp_exclusion=["utf_16", "utf_16_be", "utf_16_le"]).best()
-        if best and _decodes(data, best.encoding):
-            return best.encoding
-    return WESTERN
+
+def _codec_named(name: str) -> str | None:
+    """By Python's name for it, or a browser's."""
+    with suppress(LookupError, ValueError):
+        "a".encode(name)
+        return name
+    import webencodings  # type: ignore[import-untyped]
+
+    known = webencodings.lookup(name)
+    return known.codec_info.name if known and known.name not in ("replacement", "x-user-defined") else None

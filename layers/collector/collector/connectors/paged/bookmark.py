@@ -35,6 +35,8 @@ class Bookmark(msgspec.Struct, frozen=True, omit_defaults=True):
     # The digest of the headers and first chunk, by which a copy is known to be current.
     edition: str = ""
     charset: tuple[str, bool] = ("utf-8", True)
+    # While the text has been all ASCII, its charset is open. This is then the label that it declares, if any.
+    open_charset: str | None = None
     validator: Validator | None = None
     # What a range of the file would be a range of, if one can be asked for.
     ranges: Literal["text", "gzip"] | None = None

@@ -21,7 +21,7 @@ from collector.connectors.paged.bookmark import Bookmark, Changed, ChunkStart, C
 from collector.connectors.paged.remote_file import RemoteFile
 from collector.fetch.body import CHUNK_BYTES
 from collector.fetch.conditional import Validator
-from collector.fetch.decoding import Charset, Transcoder, detect
+from collector.fetch.decoding import SAMPLE_BYTES, Charset, Transcoder, declared_charset, detect
 from collector.fetch.messages import BrokenOff, Stream, shows_its_end
 from collector.formats.packing import WantedFile, is_zip, refuse_other_packing
 from collector.formats.signs import Signs
@@ -39,6 +39,8 @@ _CHUNKS_IN_A_PART = 16
 _SHARE_FOR_COPYING = 0.5
 # As text, as rows, and on their way to the store. The client counts only what it has received.
 _COPIES_OF_UNPACKED_TEXT = 3
+
+_Placed = tuple[ChunkStart, bytes]
 
 
 class Download:
@@ -67,7 +69,7 @@ class Download:
 
     def begin(
         self, validator: Validator | None, encoding: str | None, whole_if: Callable[[bytes], bool]
-    ) -> tuple[Stream, Charset]:
+    ) -> Stream:
         """Asks for the file from its start. Not called when resuming."""
         stream = self.file.open(validator, lambda start: not is_zip(start) and whole_if(start))
         first, chunks = next(stream.chunks, b""), stream.chunks
@@ -78,10 +80,13 @@ class Download:
             content_type, (first, chunks) = "", self._start_of(self._unzipped(stored), whole_if)
         charset = detect(first, content_type=content_type, encoding=None if self._table else encoding)
         self._bookmark = replace(bookmark, charset=(charset.name, charset.is_lenient))
+        is_open = charset.is_guess or (first.isascii() and charset.name == "utf-8")
+        if is_open and not (encoding or self._table):
+            self._bookmark = replace(self._bookmark, open_charset=declared_charset(first, content_type))
         self._chunks = chain([first], chunks if bookmark.is_zip else self._until_a_break(chunks))
         if bookmark.must_hold_on and not bookmark.is_zip and stream.status != HTTPStatus.NOT_MODIFIED:
             self._chunks = self._through_a_copy(self._chunks)
-        return stream, charset
+        return stream
 
     @property
     def has_work_files(self) -> bool:
@@ -100,20 +105,18 @@ class Download:
         """UTF-8 from the bookmark on. Raises Changed."""
         chunks = self._chunks or (self._zip_resumed() if self._bookmark.is_zip else self._resumed())
         transcoder = self._table or Transcoder(Charset(*self._bookmark.charset), self._place.decoder)
-        offset = -self._bookmark.skip
-        for chunk in chunks:
-            place, own = self._place, zlib.crc32(chunk)
-            if place.own not in (None, own):
-                raise Changed
-            self._recent.append((offset, replace(place, own=own)))
-            text = transcoder.feed(chunk)
+        offset, decoder, placed = -self._bookmark.skip, self._place.decoder, self._placed(chunks)
+        while piece := next(placed, None):
+            place, chunk = piece
+            if self._bookmark.open_charset is not None and not chunk.isascii():
+                charset, ahead = self._settle_the_charset(chunk, placed)
+                transcoder, placed = Transcoder(charset), chain(ahead, placed)
+            self._recent.append((offset, replace(place, decoder=decoder)))
+            text, decoder = transcoder.feed(chunk), transcoder.state
             if self._bookmark.is_zip and place.chunk:  # the first may be all of it, and counted
                 self._context.allowance.receive(len(text) * _COPIES_OF_UNPACKED_TEXT)
-            self._place = ChunkStart(place.chunk + 1, zlib.crc32(chunk, place.before), None, transcoder.state)
             yield text[max(0, -offset) :]
             offset += len(text)
-        if self._place.own is not None:
-            raise Changed
         yield transcoder.feed(b"", final=True)
 
     def bookmark(self, end: int, parser: str) -> Bookmark:
@@ -122,6 +125,26 @@ class Download:
             self._recent.popleft()
         offset, place = self._recent[0]
         return replace(self._bookmark, place=place, skip=end - offset, parser=parser)
+
+    def _placed(self, chunks: Iterator[bytes]) -> Iterator[_Placed]:
+        for chunk in chunks:
+            place, own = self._place, zlib.crc32(chunk)
+            if place.own not in (None, own):
+                raise Changed
+            self._place = ChunkStart(place.chunk + 1, zlib.crc32(chunk, place.before))
+            yield replace(place, own=own), chunk
+        if self._place.own is not None:
+            raise Changed
+
+    def _settle_the_charset(self, chunk: bytes, rest: Iterator[_Placed]) -> tuple[Charset, list[_Placed]]:
+        """Judges by the first chunk that is not ASCII. A guess reads ahead, and returns what it has read."""
+        content_type, ahead = f"charset={self._bookmark.open_charset}", []
+        if (charset := detect(chunk, content_type=content_type)).is_guess:
+            ahead = list(islice(rest, SAMPLE_BYTES // CHUNK_BYTES))
+            charset = detect(b"".join([chunk, *(each for _, each in ahead)]), content_type=content_type)
+        self._signs.warnings += filter(None, [charset.warning])
+        self._bookmark = replace(self._bookmark, charset=(charset.name, True), open_charset=None)
+        return charset, ahead
 
     def _zip_at(self, bookmark: Bookmark) -> "RemoteZip":
         from collector.connectors.paged.remote_zip import RemoteZip

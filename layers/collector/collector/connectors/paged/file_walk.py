@@ -178,7 +178,7 @@ class FileWalk:
     def _begin(self, download: Download, *, is_restart: bool) -> Iterable[Page] | None:
         """Asks for the file from its start. Returns the pass's pages, if the reply has nothing to read."""
         validator, self._signs.is_partial = None if is_restart else self._pass.validator, False
-        stream, charset = download.begin(validator, self._source.encoding, self._source.is_read_whole)
+        stream = download.begin(validator, self._source.encoding, self._source.is_read_whole)
         if stream.status == HTTPStatus.NOT_MODIFIED:
             return [self._pass.unchanged()]
         if stream.status == HTTPStatus.NO_CONTENT:
@@ -187,7 +187,7 @@ class FileWalk:
             return [stale]
         self._pass.at = replace(self._pass.at, total=total_in(stream.headers))
         self._signs.is_partial |= bool(unfollowed := unfollowed_headers(stream.headers))
-        self._signs.warnings += filter(None, [charset.warning, *unfollowed])
+        self._signs.warnings += unfollowed
         return None
 
     def _page(self, batch: list[StreamedRow], download: Download) -> Page:
