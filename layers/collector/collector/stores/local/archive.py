@@ -12,6 +12,7 @@ from typing import BinaryIO, TypeVar
 
 from collector.model.archive import Tagged, checked_folder, checked_key, is_key
 from collector.model.errors import StoreError
+from collector.stores.local.folder import make_private
 
 T = TypeVar("T")
 
@@ -96,6 +97,9 @@ class FolderArchive:
         path = self._root / checked_key(key)
         staged = path.with_name(through)
         try:
+            top = self._root / key.partition("/")[0]
+            if not (top.exists() or make_private(self._root)):
+                make_private(top)
             path.parent.mkdir(parents=True, exist_ok=True)
             with staged.open("wb") as file:
                 file.write(data)
