@@ -18,6 +18,7 @@ from collector.model.deadline import Deadline
 from collector.model.errors import ConfigError
 from collector.model.listing import Listing, item_key
 from collector.model.source import Source
+from collector.reading.dropping import dropper_of, with_diff_redone, without_dropped
 from collector.reading.rows import WITH_PREVIOUS_FACTS
 from collector.stores.details import DetailPage, page_at
 from collector.stores.feed import VersionStep, heads_since, steps_since, steps_to
@@ -67,7 +68,8 @@ class Reading:
     """
 
     def __init__(self, store: Store, sources: Sequence[Source]) -> None:
-        self._listings, self._sources = store.listings, sources
+        self._listings, self._sources = store.listings, {source.id: source for source in sources}
+        self._droppers = {source.id: dropper_of(source) for source in sources}
         self._readers: dict[str, SourceFacts] = {}
         for source in sources:
             with _explained(source):
@@ -79,17 +81,19 @@ class Reading:
 
     def heads(self, since: datetime | None = None) -> Iterator[Listing]:
         """The listings' current versions, by source and then in order of key."""
-        for source in self._sources:
+        for source in self._sources.values():
             if since is None:
                 heads = self._listings.scan(source.id)
             else:
                 heads = heads_since(self._listings, source.id, since, Deadline())
             paths = source.options.get("fields") if source.connector == "html" else None
-            yield from (_with_nulls_filled(x, paths) for x in heads) if isinstance(paths, dict) else heads
+            heads = (_with_nulls_filled(x, paths) for x in heads) if isinstance(paths, dict) else heads
+            yield from map(self._restated, heads)
 
     def head(self, source_id: str, source_item_id: str) -> Listing | None:
         """A listing's current version, or None if it has been purged."""
-        return next(iter(self._listings.heads(source_id, [item_key(source_item_id)], Deadline())), None)
+        heads = self._listings.heads(source_id, [item_key(source_item_id)], Deadline())
+        return next(map(self._restated, heads), None)
 
     def facts(self, version: Listing) -> "Facts | None":
         """A version's facts, or None if its source has no `facts`."""
@@ -99,7 +103,8 @@ class Reading:
         return self._readers[listing.source_id].has_detail
 
     def detail(self, version: Listing) -> DetailPage | None:
-        return page_at(self._pages(version), version)
+        page = page_at(self._pages(version), version)
+        return page and without_dropped(page, self._sources[version.source_id])
 
     def prefetched(self, heads: Iterable[Listing], *, for_facts_alone: bool = True) -> Iterator[Listing]:
         """The same heads, with their detail pages read ahead for their facts, or also for `detail`."""
@@ -113,7 +118,7 @@ class Reading:
 
     def events(self, since: datetime | None = None) -> Iterator[Happening]:
         """In the order of `heads`, and oldest first for each listing."""
-        for source in self._sources:
+        for source in self._sources.values():
             if since is None:
                 for head in self.prefetched(self._listings.scan(source.id)):
                     yield from self.history(head)
@@ -127,15 +132,25 @@ class Reading:
     def told(self, steps: Iterable[VersionStep]) -> Iterator[Happening]:
         """Adds the facts. Those of each version are computed once, unless detail pages fill them."""
         last = None
-        for before, version in steps:
-            reader = self._readers[version.source_id]
+        for step in steps:
+            reader, before = (
+                self._readers[step.version.source_id],
+                step.before and self._restated(step.before),
+            )
+            version = self._restated(step.version)
             if not (before and version.type in WITH_PREVIOUS_FACTS):
                 previous, facts = None, self.facts(version)
             elif last and last.version is before and not reader.needs_pages:
                 previous, facts = last.facts, self.facts(version)
             else:
                 previous, facts = reader.of_step(before, version, self._ahead.get(_whose(version)))
+            if version.diff and (before, version) != step:
+                version = with_diff_redone(version, before, previous, facts)
             yield (last := Happening(version, facts, previous))
+
+    def _restated(self, version: Listing) -> Listing:
+        dropper = self._droppers[version.source_id]
+        return dropper.restated(version) if dropper else version
 
     def _pages(self, listing: Listing) -> list[DetailPage]:
         held = self._ahead.get(_whose(listing))

@@ -1,12 +1,17 @@
 """Keeps the fields that `drop` names out of records, rejects included. Pure."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 
-from collector.config.definition import Definition
+from msgspec.structs import replace
+
+from collector.connectors.contract import Coverage
 from collector.formats.cutting import cut_json, cut_xml
 from collector.formats.views import is_json, is_xml, xml_view
+from collector.model import rawjson
 from collector.model.errors import SourceError
 from collector.model.fields import field_paths
+from collector.model.listing import Listing
 from collector.model.text import unmet_drop_warning
 
 _WITHHELD = b"(not kept, since the fields that drop names could not be found in it)"
@@ -15,10 +20,10 @@ _WITHHELD = b"(not kept, since the fields that drop names could not be found in 
 class Dropper:
     """Cuts the named fields out of records, and notes which names it has met."""
 
-    def __init__(self, definition: Definition) -> None:
-        self._paths, self._reread = field_paths(definition.rules.drop), definition.coverage.reread
+    def __init__(self, drop: Sequence[str], coverage: Coverage) -> None:
+        self._paths, self._reread, self._restate = field_paths(drop), coverage.reread, coverage.restate
         # With those that the connector cuts by itself.
-        self.names = (*definition.rules.drop, *definition.coverage.drops)
+        self.names = (*drop, *coverage.drops)
         self.met: set[str] = set()
         self.has_read_any = False
 
@@ -44,6 +49,17 @@ class Dropper:
             with suppress(ValueError):
                 return cut(raw, self._paths, self.met)
         return _WITHHELD
+
+    def restated(self, stored: Listing) -> Listing:
+        """A version as it would be stored today, without what has been dropped since."""
+        raw, fields = stored.raw, self.from_fields(stored.fields)
+        with suppress(ValueError, SourceError):
+            raw = self.from_record(raw, stored.media_type)
+        if fields is not None and self._restate:
+            raw, picked = self._restate(raw, rawjson.parse(fields))
+            fields = rawjson.encode(picked)
+        url = None if self.covers_the_link(stored.raw, raw) else stored.url
+        return replace(stored, raw=raw, fields=fields, url=url)
 
     def covers_the_link(self, raw: bytes, cut: bytes) -> bool:
         """Whether a record's link came from what was cut out of it, and so may not be stored either."""

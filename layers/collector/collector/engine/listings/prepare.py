@@ -59,7 +59,7 @@ class Preparer:
     def __init__(self, definition: Definition, secrets: Secrets, fields_had: str | None = None) -> None:
         self._rules, self._secrets = definition.rules, secrets
         self._repeats, self._pages = _Repeats(definition), 0
-        self.dropper = Dropper(definition)
+        self.dropper = Dropper(definition.rules.drop, definition.coverage)
         self.census = Census(definition, fields_had)
 
     def prepare(self, page: Page) -> PreparedPage:

@@ -1,7 +1,6 @@
 """What the next version of a listing is, if there is to be one. Pure."""
 
 from collections.abc import Collection
-from contextlib import suppress
 from datetime import datetime
 from secrets import token_hex
 from typing import Any
@@ -13,7 +12,6 @@ from collector.engine.listings.dropping import Dropper
 from collector.formats.views import view_of
 from collector.model import rawjson
 from collector.model.diff import diff
-from collector.model.errors import SourceError
 from collector.model.fields import field_paths, pruned
 from collector.model.links import Stripper
 from collector.model.listing import Listing
@@ -26,11 +24,10 @@ class Versions:
     def __init__(self, definition: Definition, *, is_full_pass: bool) -> None:
         # A full pass believes a record whose time has gone back, or one that really has would never count.
         self._reread = None if is_full_pass else definition.coverage.reread
-        self._restate = definition.coverage.restate
         self._facts = definition.facts
         self._tracks_changes = definition.rules.track_changes
         self._ignored = field_paths(definition.rules.ignore)
-        self._dropper = Dropper(definition)
+        self._dropper = Dropper(definition.rules.drop, definition.coverage)
         self._stripper = Stripper(definition.rules.strip) if definition.rules.strip else None
 
     def after_seeing(self, head: Listing, seen: Listing, dead_fields: Collection[str] = ()) -> Listing | None:
@@ -38,7 +35,7 @@ class Versions:
         is_back = head.type == "removed"
         if not is_back and (not self._tracks_changes or head.raw == seen.raw):
             return None
-        changes = self._changes(self._restated(head), seen, dead_fields)
+        changes = self._changes(self._dropper.restated(head), seen, dead_fields)
         if not (changes or is_back) or self._is_stale(seen, head):
             return None
         return _following(
@@ -47,7 +44,12 @@ class Versions:
 
     def after_missing(self, head: Listing, now: datetime, epoch: int) -> Listing:
         gone = replace(
-            self._restated(head), type="removed", diff=None, at=now, epoch=epoch, event_id=token_hex(16)
+            self._dropper.restated(head),
+            type="removed",
+            diff=None,
+            at=now,
+            epoch=epoch,
+            event_id=token_hex(16),
         )
         return _following(head, gone)
 
@@ -73,17 +75,6 @@ class Versions:
         if self._stripper:
             views = self._stripper.values(views)
         return {name: change for name, change in diff(*views).items() if f"{kind}.{name}" not in dead_fields}
-
-    def _restated(self, head: Listing) -> Listing:
-        """As it would be stored today, or what was dropped since would come back in a diff or a removal."""
-        raw, fields = head.raw, self._dropper.from_fields(head.fields)
-        with suppress(ValueError, SourceError):
-            raw = self._dropper.from_record(raw, head.media_type)
-        if fields is not None and self._restate:
-            raw, picked = self._restate(raw, rawjson.parse(fields))
-            fields = rawjson.encode(picked)
-        url = None if self._dropper.covers_the_link(head.raw, raw) else head.url
-        return replace(head, raw=raw, fields=fields, url=url)
 
 
 def _following(head: Listing, version: Listing) -> Listing:
