@@ -377,6 +377,13 @@ Resources:
               - Effect: Allow
                 Action: [s3:ListBucket]
                 Resource: !GetAtt Archive.Arn
+              # To take them out of events, since a record may repeat one.
+              - Effect: Allow
+                Action: [ssm:GetParameter]
+                Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/${SecretsPrefix}/*
+              - Effect: Allow
+                Action: [secretsmanager:GetSecretValue]
+                Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${SecretsPrefix}/*
               - Effect: Allow
                 Action: [events:PutEvents]
                 Resource: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/default

@@ -1,14 +1,16 @@
 """What people read on each channel, whatever a source wrote."""
 
 from contextlib import closing
+from urllib.parse import quote
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from collector.alerts.channels.contract import MOST_DIGEST_PARTS
-from collector.alerts.message import EventMessage, HealthMessage, sample_message
+from collector.alerts.message import Digest, EventMessage, HealthMessage, sample_message
 from collector.model import rawjson
+from collector.model.source import Source
 from collector.model.times import utc_now
 from tests.support.channels import HTTP_SERVICES, Smtp, channel_of, flat, send_to
 
@@ -176,3 +178,45 @@ def test_a_large_digest_comes_in_parts_and_counts_what_it_cannot_list(service, n
         assert len(digests) == MOST_DIGEST_PARTS
         assert number != 60
         assert f"{left:,} of them did not fit here. See: collector list --alert cheap" in posts[-1].text
+
+
+KEY = "Sk3y/secret+VALUE9"
+WITH_A_KEY = {
+    "a reference": {"params": {"k": "env:SOURCE_KEY"}},
+    "a pasted URL": {"url": f"https://portal.example/api?api_key={quote(KEY, safe='')}"},
+}
+
+
+def repeating(key):
+    query = f"?k={quote(key, safe='')}"
+    diff = {"photo": {"old": [f"https://img.example/{quote(key, safe='')}/0.jpg"], "new": f"See {key}"}}
+    event = {"url": f"https://portal.example/1{query}&token=its0wn", "diff": diff, "source_item_id": query}
+    return flat(reason="changed", title=f"Flat {key}", image=f"https://img.example/1.jpg{query}", event=event)
+
+
+@pytest.mark.parametrize("way", WITH_A_KEY)
+@pytest.mark.parametrize("kind", HTTP_SERVICES)
+def test_a_secret_that_a_record_repeats_reaches_no_channel(kind, way, monkeypatch):
+    monkeypatch.setenv("SOURCE_KEY", KEY)
+    source, message = Source(id="portal", connector="json", options=WITH_A_KEY[way]), repeating(KEY)
+    with closing(HTTP_SERVICES[kind]()) as service:
+        for each in [message] if kind == "webhook" else [message, Digest("cheap", (message, message))]:
+            send_to(service, each, source=source)
+    sent = [f"{request.headers}{request.body}" for request in service.site.requests]
+    assert not any("Sk3y" in text for text in [*sent, *(post.text for post in service.posts)])
+    assert all("https://portal.example/1?token=its0wn" in text for text in sent)
+
+
+def test_a_secret_that_cannot_be_looked_up_is_known_by_its_name_and_holds_nothing_back():
+    source = Source(id="portal", connector="json", options={"params": {"api_key": "env:UNSET_KEY"}})
+    with closing(HTTP_SERVICES["ntfy"]()) as service:
+        send_to(service, flat(image="https://img.example/1.jpg?api_key=Sk3ysecret"), source=source)
+    assert service.posts[0].picture == "https://img.example/1.jpg"
+
+
+def test_a_secret_user_name_spoils_no_link(monkeypatch):
+    monkeypatch.setenv("WHO", "flat")
+    source = Source(id="portal", connector="json", options={"auth": {"kind": "basic", "username": "env:WHO"}})
+    with closing(HTTP_SERVICES["ntfy"]()) as service:
+        send_to(service, flat(), source=source)
+    assert service.posts[0].links == [flat().event["url"]]

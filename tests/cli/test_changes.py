@@ -86,7 +86,7 @@ def test_status_shows_a_sparkline_recent_runs_the_last_error_and_rejects(anywher
 
 
 def test_a_source_cannot_write_to_the_terminal(shell, site):
-    trick = "[link=x][blink]\x1b]0;x\x07\x9b2J\u202e"
+    trick = "[link=x][blink]\x1b]0;x\x07\x9b2J\u202e\u2067\u200f\u061c"
     table = f"id,text\n{trick},{trick}\n,{trick}\n".encode()
     down = site.serve("/down", Reply(trick.encode(), 400))
     shell.configure(
@@ -102,4 +102,4 @@ def test_a_source_cannot_write_to_the_terminal(shell, site):
         shown = os.read(terminal, 65536).decode()
         os.close(terminal), os.close(line)
         assert "[link=x][blink]" in shown
-        assert not {"\x1b", "\x07", "\x9b"} & set(shown)
+        assert not set("\x1b\x07\x9b\u202e\u2067\u200f\u061c") & set(shown)

@@ -2,6 +2,7 @@ import csv
 import io
 import json
 
+import duckdb
 import pytest
 
 from tests.support.api import rows
@@ -102,3 +103,63 @@ def test_a_field_is_picked_from_any_kind_of_json(shell, site):
     shell.configure(acme={"connector": "page", "url": url, "rate": "100/s"})
     shell("run")
     assert shell("export", "--format", "csv", "--field", "properties.rent").out.rstrip().endswith(",900")
+
+
+@pytest.mark.parametrize("delimiter", [",", ";", "\t"])
+def test_no_cell_is_a_formula_however_a_spreadsheet_splits(shell, site, delimiter):
+    texts = ["a;=1+1", 'a; "@SUM(1)"', "a\t+1", "a\n-1+1", "a\r\n=1;;=2", 'a";=1', "=1", "a;-5"]
+    collect(shell, site, [{"id": text, "text": text} for text in texts])
+    table = shell("export", "--format", "csv", "--field", "text").out
+    cells = [cell for row in csv.reader(io.StringIO(table, newline=""), delimiter=delimiter) for cell in row]
+    assert [cell for cell in cells if cell.lstrip(' "').startswith(tuple("=+-@"))] == []
+
+
+@pytest.mark.parametrize("name", ["flats.csv", "flats.parquet"])
+def test_a_picked_field_shadows_no_other_column(shell, site, name):
+    collect(shell, site, [{"id": 1, "Price": "£900 pcm", "URL": "x"}], facts={"price": "Price"})
+    assert shell("export", "--field", "Price", "--field", "URL", "--output", name).code == 0
+    found = duckdb.sql(f'SELECT price, "raw.Price", "raw.URL", url FROM "{name}"').fetchall()
+    assert found == [(900, "£900 pcm", "x", None)]
+
+
+@pytest.mark.parametrize("command", ["export", "changes"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        ".collector/collector.sqlite",
+        ".collector/collector.sqlite-wal",
+        ".collector/followups/_alerts/alerts.json",
+        "link/../.collector/rejects/acme.jsonl",
+        "link/.gitignore",
+        "alias.csv",
+        "sources.toml",
+        "flats.csv",
+    ],
+)
+def test_output_replaces_nothing_that_collector_reads(shell, command, name):
+    (shell.folder / "flats.csv").write_text("id\n1\n")
+    shell.configure(acme={"connector": "csv", "url": "flats.csv", "id": "id"})
+    shell("run")
+    (shell.folder / "link").symlink_to(".collector")
+    (shell.folder / "alias.csv").symlink_to(".collector/collector.sqlite")
+    result = shell(command, "--format", "csv", "--output", name)
+    assert (result.code, "Name another file" in result.err) == (2, True)
+    assert (shell("run", "--force").code, len(shell("export").lines)) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code"),
+    [
+        ("flats.xlsx", 2),
+        ("flats.XLSX --format csv", 2),
+        ("flats.csv.gz", 2),
+        ("flats.dat", 2),
+        ("flats.dat --format csv", 0),
+        ("flats.ndjson", 0),
+        (".collector/flats.csv", 0),
+    ],
+)
+def test_output_must_end_in_a_format_that_can_be_written(shell, site, arguments, code):
+    collect(shell, site, rows(1))
+    assert shell("export", "--output", *arguments.split()).code == code
+    assert (shell.folder / arguments.split()[0]).exists() == (code == 0)

@@ -42,6 +42,17 @@ def test_an_edit_that_keeps_the_size_and_the_time_is_picked_up(followed):
     assert followed.tick() == {"b"}
 
 
+def test_a_source_that_an_edit_disables_is_logged_without_its_key(followed):
+    for url in ("https://example.com/b?api_key=s3cret", "https://example.com/c"):
+        followed.list.write_text(url)
+        followed.tick()
+    message, fields = followed.logger.warning.call_args
+    assert (message, "https://example.com/b?api_key=***." in fields["warning"]) == (
+        ("Sources disabled",),
+        True,
+    )
+
+
 def test_a_missing_list_is_reported_once_and_picked_up_when_it_comes(followed, tmp_path):
     followed.config.write_text('[[url_lists]]\nfile = "later.txt"\n')
     assert (followed.tick(), followed.tick()) == ({"a"}, {"a"})

@@ -164,3 +164,12 @@ def test_a_store_that_another_process_has_locked_does_not_hold_up_a_timeout(shel
         other.execute("BEGIN IMMEDIATE")
         process = shell.start("run", "--timeout", "2")
         assert process.wait(20) == 2
+
+
+def test_a_file_says_which_sources_it_disables_once(shell, site):
+    keys = {"url": site.serve("/", []), "id": "id"}
+    shell.configure(acme=keys, other=keys)
+    assert shell("run").err == ""
+    shell.configure(other=keys)
+    assert "1 source disabled, since sources.toml leaves out or turns off acme" in shell("run", "--json").err
+    assert shell("run").err == ""

@@ -251,3 +251,15 @@ def test_an_event_waits_for_its_facts_when_a_read_fails(stream, moto):
     records = stream.records()
     moto.intercept = lambda call, proceed: Response(status=403) if call.service == "s3" else proceed()
     assert (stream.publish(records), stream.published()) == ([records[0]["dynamodb"]["SequenceNumber"]], [])
+
+
+def test_a_secret_that_a_record_repeats_is_not_published(stream):
+    boto3.client("ssm").put_parameter(Name="/collector/photos", Value="Sk3ysecret", Type="SecureString")
+    for number in (1, 2):
+        stream.poll({"1": {"photo": f"https://img.example/{number}.jpg?k=Sk3ysecret"}})
+    source = stream.name_facts(image="photo")
+    headers = {"X-Key": "ssm:/collector/photos"}
+    stream.world.store.sources.put(replace(source, options=source.options | {"headers": headers}))
+    assert stream.publish(stream.records()) == []
+    assert stream.published()[1]["facts"]["image"] == "https://img.example/2.jpg"
+    assert "Sk3y" not in str(stream.published())

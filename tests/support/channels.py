@@ -336,7 +336,7 @@ def channel_of(entry):
     return _CHANNEL.validate_python(entry)
 
 
-def send_to(service, message, *, deadline=None, allow_private=("127.0.0.1",), **keys):
+def send_to(service, message, *, deadline=None, allow_private=("127.0.0.1",), source=None, **keys):
     """`keys` replace those of the service's entry."""
 
     def look_up(reference):
@@ -344,7 +344,12 @@ def send_to(service, message, *, deadline=None, allow_private=("127.0.0.1",), **
 
     channel, secrets = channel_of(service.entry | keys), Secrets(look_up)
     return send(
-        channel, message, secrets=secrets, deadline=deadline or Deadline(), allow_private=allow_private
+        channel,
+        message,
+        source_of=lambda _: source,
+        secrets=secrets,
+        deadline=deadline or Deadline(),
+        allow_private=allow_private,
     )
 
 

@@ -17,7 +17,7 @@ from collector.config.ownership import definition_name, group_of
 from collector.connectors.registry import Registry
 from collector.facts.reader import FactReader
 from collector.model.errors import ConfigError
-from collector.model.source import SOURCE_ID, Source, label_of
+from collector.model.source import SOURCE_ID, Source, names_of
 from collector.model.text import choices, clip
 
 _KINDS = {get_args(x.model_fields["kind"].annotation)[0]: x for x in get_args(get_args(Channel)[0])}
@@ -157,7 +157,7 @@ def _sources_of(rule: Rule, sources: Sequence[Source], facts: _FactsOfSources) -
         return [source for source in sources if not rule.is_on_listings or facts[source]]
     by_name: dict[str, list[Source]] = {}
     for source in sources:
-        for name in {source.id, label_of(source), group_of(source) or source.id}:
+        for name in {*names_of(source), group_of(source) or source.id}:
             by_name.setdefault(name, []).append(source)
     for name in rule.sources:
         if name not in by_name:

@@ -132,7 +132,14 @@ class _Round:
     def _send_once(self, message: Message) -> None:
         allowed, deadline = self._alert.rule.allow_private, self._work.deadline
         try:
-            send(self._channel, message, secrets=self._secrets, deadline=deadline, allow_private=allowed)
+            send(
+                self._channel,
+                message,
+                source_of=self._work.runtime.store.sources.get,
+                secrets=self._secrets,
+                deadline=deadline,
+                allow_private=allowed,
+            )
         except OutOfTime:  # a failure like any other, or a channel that hangs would be tried for ever
             raise SendError(_NO_ANSWER_IN_TIME) from None
         finally:

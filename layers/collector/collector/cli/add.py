@@ -16,7 +16,7 @@ from collector.config.file import load_sources
 from collector.fetch.decoding import decode
 from collector.fetch.urls import same_origin
 from collector.model.errors import ConfigError
-from collector.model.secrets import is_reference
+from collector.model.secrets import is_reference, without_written_keys
 from collector.model.source import SOURCE_ID, Source
 from collector.suggest.source import suggest
 
@@ -35,8 +35,8 @@ def command(args: Namespace) -> int:
     addition = _addition(table, before)
 
     with _trial_copy(config, before + addition) as copy:
-        _check_source(_source_in(copy, name, config), known, config)
-        write_data(f"{table}\n".encode())
+        _check_source(source := _source_in(copy, name, config), known, config)
+        write_data(f"{without_written_keys(table, source.options)}\n".encode())
         code = preview.command(Namespace(config=copy, store=args.store, source=name, json=False))
     if code:
         raise ConfigError(f"{name} was not added, since its preview failed. {config} is as it was")

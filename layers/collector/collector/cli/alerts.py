@@ -23,6 +23,7 @@ from collector.model.errors import ConfigError
 from collector.model.secrets import Secrets
 from collector.model.text import choices, clip
 from collector.model.times import format_time, utc_now
+from collector.model.written_keys import masked
 from collector.stores.protocols import Store
 
 T = TypeVar("T")
@@ -89,15 +90,17 @@ def _test(args: Namespace) -> int:
         raise ConfigError(f"no alert is enabled. {_NONE_YET}")
 
     def answer(name: str, channel: BaseChannel) -> dict[str, Any]:
-        message, secrets, allowed = (
-            sample_message(name, utc_now()),
-            Secrets(look_up_secret),
-            rules[name].allow_private,
-        )
         try:
             ok, said = (
                 True,
-                send(channel, message, secrets=secrets, deadline=Deadline(), allow_private=allowed),
+                send(
+                    channel,
+                    sample_message(name, utc_now()),
+                    source_of=lambda _: None,
+                    secrets=Secrets(look_up_secret),
+                    deadline=Deadline(),
+                    allow_private=rules[name].allow_private,
+                ),
             )
         except SendError as error:
             ok, said = False, str(error)
@@ -139,7 +142,7 @@ def _messages(store: Store, standings: list[ChannelStanding]) -> list[dict[str, 
             "reason": item.reason,
             "at": format_time(item.ended_at or item.at),
             "source_id": item.source_id,
-            "source_item_id": (event := events.get(item.id)) and event.version.source_item_id,
+            "source_item_id": (event := events.get(item.id)) and masked(event.version.source_item_id),
             "event_id": item.id if item.key else None,
             "title": event and event.facts and event.facts.title,
             "failures": item.attempts,

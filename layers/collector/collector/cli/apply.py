@@ -58,6 +58,8 @@ def command(args: Namespace) -> int:
         )
         return 0
     changes = [(label_of(edit.source), edit.action) for edit in edits if edit.action != "unchanged"]
+    if len(changes) > _MOST_LISTED:  # what stops being collected must not be crowded out
+        changes.sort(key=lambda change: change[1] != "disabled")
     if changes:
         print_table(("source", "action"), changes[:_MOST_LISTED])
     if len(changes) > _MOST_LISTED:
@@ -129,6 +131,16 @@ def check_for_aws(config: Path, sources: list[Source]) -> None:
                 f"{config}: [sources.{name}] url: a deployed function cannot read a file of yours. "
                 "Serve it over http or https, or use a local store"
             )
+
+
+def disabled_warning(edits: list[Edit], config: Path) -> str | None:
+    if not (names := [label_of(edit.source) for edit in edits if edit.action == "disabled"]):
+        return None
+    more = f" and {len(names) - _MOST_LISTED:,} more" if len(names) > _MOST_LISTED else ""
+    return (
+        f"{count(len(names), 'source')} disabled, since {config} leaves out or turns off "
+        f"{', '.join(names[:_MOST_LISTED])}{more}. Stored listings are kept"
+    )
 
 
 def edits_for(store: Store, sources: list[Source], warn: Callable[[str], None] = warn) -> list[Edit]:

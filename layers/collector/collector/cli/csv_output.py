@@ -9,6 +9,8 @@ from itertools import chain
 from collector.reading.tables import TypedTable, cell_text
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+# A spreadsheet that splits on semicolons or tabs does not see the quotes, so a line break ends a row too.
+_FORMULA_AFTER_A_SPLIT = re.compile(r'(?<=[;\t\r\n])(?=(?:"|[^\S\t\r\n])*[=+\-@])')
 _NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 
 
@@ -22,6 +24,6 @@ def csv_lines(table: TypedTable) -> Iterator[bytes]:
 
 
 def _cell(value: object) -> str:
-    """A value as a cell, with an apostrophe in front if a spreadsheet would run it as a formula."""
-    text = cell_text(value)
+    """A value as a cell, with an apostrophe before whatever a spreadsheet could run as a formula."""
+    text = _FORMULA_AFTER_A_SPLIT.sub("'", cell_text(value))
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text

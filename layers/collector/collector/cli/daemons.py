@@ -8,12 +8,13 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
 from aws_lambda_powertools import Logger
 
 from collector.cli.alert_setup import AlertSetup
-from collector.cli.apply import edits_for
+from collector.cli.apply import disabled_warning, edits_for
 from collector.cli.opening import (
     exists,
     is_stack,
@@ -34,6 +35,8 @@ from collector.engine.scheduling.tick import Tick
 from collector.engine.sources import apply_edits
 from collector.model.errors import ConfigError, OutOfTime, StoreError
 from collector.model.report import SourceReport, Summary
+from collector.model.text import printable
+from collector.model.written_keys import masked
 from collector.queues.protocols import Queue
 from collector.stores.protocols import Store
 from collector.wiring import real_runtime
@@ -200,18 +203,18 @@ class _FollowedFile:
         if (file, warnings) != self._applied:
             sources, alerts = file.sources, AlertSetup(self._config, file)
             for warning in warnings:
-                self._logger.warning("Row not as written", warning=warning)
-            apply_edits(
-                runtime.store,
-                edits_for(
-                    runtime.store, sources, lambda text: self._logger.warning("Facts blanked", warning=text)
-                ),
-                runtime.clock,
-            )
+                self._warn("Row not as written", warning)
+            edits = edits_for(runtime.store, sources, partial(self._warn, "Facts blanked"))
+            apply_edits(runtime.store, edits, runtime.clock)
+            if disabled := disabled_warning(edits, self._config):
+                self._warn("Sources disabled", disabled)
             alerts.apply(runtime.store)
             for warning in (*alerts.warnings(runtime.registry), *alerts.missing_secrets()):
-                self._logger.warning("Alert cannot be sent", warning=warning)
+                self._warn("Alert cannot be sent", warning)
             self._applied = file, warnings
+
+    def _warn(self, message: str, warning: str) -> None:
+        self._logger.warning(message, warning=printable(masked(warning)))
 
     def follow(self, runtime: Runtime) -> None:
         """A mistake that is saved while it runs is reported once, and the sources go on as they were."""
@@ -223,5 +226,5 @@ class _FollowedFile:
                 self._mistake = ""
             except ConfigError as error:
                 if str(error) != self._mistake:
-                    self._logger.error("Configuration not applied", error=str(error))
+                    self._logger.error("Configuration not applied", error=printable(masked(str(error))))
                 self._mistake = str(error)

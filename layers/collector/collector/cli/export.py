@@ -1,5 +1,6 @@
 """The commands `export` and `changes`."""
 
+import re
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator
@@ -9,7 +10,7 @@ from pathlib import Path
 from collector.cli.csv_output import csv_lines
 from collector.cli.opening import open_store
 from collector.cli.output import warn, write_lines
-from collector.cli.output_file import replacing
+from collector.cli.output_file import refuse_own_files, replacing
 from collector.cli.signals import interrupt, on_signals
 from collector.engine.sources import named_sources
 from collector.formats.json_paths import json_path
@@ -22,7 +23,13 @@ from collector.reading.rows import detail_json, event_of, line_of, with_flat
 from collector.reading.tables import TypedTable, event_table, listing_table
 from collector.stores.protocols import Store
 
-_FORMAT_OF_SUFFIX = {".csv": "csv", ".parquet": "parquet"}
+_FORMAT_OF_SUFFIX = {".csv": "csv", ".parquet": "parquet"} | dict.fromkeys(
+    ("", ".jsonl", ".ndjson", ".json", ".txt"), "jsonl"
+)
+# Whatever --format says, no program could open such a file.
+_OTHER_FORMATS = re.compile(
+    r"\.(xls[xmb]?|ods|numbers|pdf|docx?|html?|xml|toml|gz|zip|zst|bz2|xz|db|sqlite3?)"
+)
 
 
 def export(args: Namespace) -> int:
@@ -94,7 +101,18 @@ def _followed(store: Store, args: Namespace) -> Iterator[Happening]:
 
 
 def _format(args: Namespace) -> str:
-    return args.format or _FORMAT_OF_SUFFIX.get(Path(args.output or "").suffix.lower(), "jsonl")
+    """Raises ConfigError for an --output that is not to be written."""
+    if args.output is not None:
+        refuse_own_files(args.output, args.store, args.config)
+    suffix = Path(args.output or "").suffix.lower()
+    kind: str | None = args.format or _FORMAT_OF_SUFFIX.get(suffix)
+    if kind is None or _OTHER_FORMATS.fullmatch(suffix):
+        mend = "" if _OTHER_FORMATS.fullmatch(suffix) else ", or say which it is with --format"
+        raise ConfigError(
+            f"--output: Collector cannot write a {suffix} file. End its name in .csv, which spreadsheets "
+            f"open, or in .jsonl or .parquet{mend}"
+        )
+    return kind
 
 
 def _write_table(table: TypedTable, kind: str, output: str | None) -> None:

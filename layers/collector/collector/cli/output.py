@@ -8,6 +8,7 @@ from collections.abc import Container, Iterable, Sequence
 from datetime import datetime
 
 from collector.model.text import printable
+from collector.model.written_keys import masked
 
 EXIT_CODES = {"success": 0, "partial": 1, "failed": 2}
 INTERRUPTED = 130
@@ -22,8 +23,10 @@ _COLOURS = {
     "error": "red",
     "failing": "red",
 }
-# The control characters in UTF-8, but for tabs and line ends.
-_CONTROL = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]|\r(?!\n)|\xc2[\x80-\x9f]")
+# The control characters but for tabs and line ends, and the marks that turn the direction of text.
+_CONTROL = re.compile(
+    r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]|\r(?!\n)"
+)
 # Colouring and wrapping take a millisecond a row.
 _MOST_ROWS_FITTED = 500
 _BARS = "▁▂▃▄▅▆▇█"
@@ -31,7 +34,7 @@ _UNITS = (("d", 86_400), ("h", 3_600), ("min", 60), ("s", 1))
 
 
 def note(message: str) -> None:
-    print(printable(message), file=sys.stderr)
+    print(printable(masked(message)), file=sys.stderr)
 
 
 def warn(message: str) -> None:
@@ -39,7 +42,7 @@ def warn(message: str) -> None:
 
 
 def say(message: str = "") -> None:
-    print_line(printable(message))
+    print_line(printable(masked(message)))
 
 
 def print_line(line: str) -> None:
@@ -55,8 +58,13 @@ def write_data(utf8: bytes) -> None:
 def write_lines(lines: Iterable[bytes]) -> None:
     """Writes lines as they are, except that a terminal gets control characters as JSON escapes."""
     if sys.stdout.isatty():
-        lines = (_CONTROL.sub(lambda found: b"\\u%04x" % found[0][-1], line) for line in lines)
+        lines = map(_escaped, lines)
     sys.stdout.buffer.writelines(lines)
+
+
+def _escaped(line: bytes) -> bytes:
+    text = line.decode("utf-8", "surrogateescape")
+    return _CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode("utf-8", "surrogateescape")
 
 
 def print_json(document: object) -> None:
@@ -66,7 +74,7 @@ def print_json(document: object) -> None:
 def print_table(
     header: Sequence[str], rows: Iterable[Sequence[object]], *, coloured: Container[str] = ()
 ) -> None:
-    rows = list(rows)
+    header, rows = list(map(printable, header)), list(rows)
     are_numbers = [isinstance(cell, int) for cell in rows[0]]
     cells = [
         [f"{cell:,}" if isinstance(cell, int) else printable(str(cell or "")) for cell in row] for row in rows

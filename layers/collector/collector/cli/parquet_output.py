@@ -33,7 +33,7 @@ def write_parquet(table: TypedTable, file: BinaryIO) -> None:
     # Arrow's own allocator holds on to what is freed, and reserves a gigabyte of addresses.
     pyarrow.set_memory_pool(pyarrow.system_memory_pool())
     types = [_TYPES[column.kind][0] for column in table.columns]
-    schema = pyarrow.schema(zip(_distinct([column.name for column in table.columns]), types, strict=True))
+    schema = pyarrow.schema(zip([column.name for column in table.columns], types, strict=True))
     outlet = _Outlet(file)
     with ParquetWriter(outlet, schema, compression="zstd") as writer:
         try:
@@ -55,16 +55,6 @@ class _Outlet:
     def write(self, data: bytes) -> None:
         if self.file:
             self.file.write(data)
-
-
-def _distinct(names: list[str]) -> list[str]:
-    """The names, with `raw.` before each repeat, since no reader of Parquet allows one."""
-    distinct: list[str] = []
-    for name in names:
-        while name in distinct:
-            name = f"raw.{name}"
-        distinct.append(name)
-    return distinct
 
 
 def _groups(table: TypedTable, schema: Any) -> Iterator[list[Any]]:

@@ -23,9 +23,10 @@ from collector.model import rawjson
 from collector.model.deadline import Deadline
 from collector.model.errors import ConfigError, SourceError
 from collector.model.secrets import Secrets
-from collector.model.source import label_of
+from collector.model.source import names_of
 from collector.model.text import choices, clip, count
 from collector.model.times import format_time, utc_now
+from collector.reading.redaction import Redactor
 from collector.stores.protocols import Store
 from collector.wiring import open_http
 
@@ -37,12 +38,12 @@ def command(args: Namespace) -> int:
     registry, secrets = registry_for(args.config), Secrets(look_up_secret)
     listed = load_sources(args.config, registry)
     # A group goes by its first source: its others differ only in a value, and may be hundreds.
-    sources = {name: x for x in reversed(listed) for name in (x.id, label_of(x), definition_name(x))}
+    sources = {name: x for x in reversed(listed) for name in (*names_of(x), definition_name(x))}
     if args.source not in sources:
         raise ConfigError(
             f'{args.config}: no source is named "{args.source}". {choices(args.source, sources)}'
         )
-    if args.source not in (sources[args.source].id, label_of(sources[args.source])):
+    if args.source not in names_of(sources[args.source]):
         note(f"{args.source} is a group. This is the first of its sources, {sources[args.source].id}.")
     try:
         definition = define(sources[args.source], registry)
@@ -59,6 +60,7 @@ def command(args: Namespace) -> int:
     _add_facts(document, definition, seen, secrets)
     _add_fields(document, definition, seen, secrets)
     _add_detail(document, definition, seen)
+    document = Redactor(definition.source, secrets.resolve).redacted(document)
     if args.json:
         print_json(document)
     else:

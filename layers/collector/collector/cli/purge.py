@@ -14,6 +14,7 @@ from collector.model.listing import item_key
 from collector.model.source import Source
 from collector.model.text import clip, count, digest
 from collector.model.times import utc_now
+from collector.model.written_keys import masked
 from collector.stores.protocols import Store
 
 
@@ -91,7 +92,7 @@ def _forget_in_alerts(store: Store, sources: list[Source], item_ids: list[str]) 
 
 
 def _user_agrees(name: str, sources: int, store: str) -> bool:
-    whose = name if sources == 1 else f"all {sources:,} sources of {name}"
+    whose = masked(name) if sources == 1 else f"all {sources:,} sources of {name}"
     print(
         f"Erase every listing of {whose} in {store}, with its history? [y/N] ",
         end="",

@@ -7,7 +7,7 @@ from collections import defaultdict
 from contextlib import AbstractContextManager, nullcontext
 
 from collector.cli.alert_setup import AlertSetup
-from collector.cli.apply import edits_for, warn_of_outrun_quotas
+from collector.cli.apply import disabled_warning, edits_for, warn_of_outrun_quotas
 from collector.cli.opening import is_stack, open_store, registry_for
 from collector.cli.output import EXIT_CODES, INTERRUPTED, note, print_json, print_table, relative, say, warn
 from collector.cli.signals import on_signals
@@ -33,6 +33,8 @@ def command(args: Namespace) -> int:
     with open_store(args.store, create=True, patience=budget.working_seconds) as store:
         if file and alerts:
             apply_edits(store, edits := edits_for(store, file.sources), utc_now)
+            if disabled := disabled_warning(edits, args.config):
+                warn(disabled)
             warn_of_outrun_quotas(edits, registry, only_if_edited=True)
             if {edit.action for edit in alerts.apply(store)}.union(x.action for x in edits) != {"unchanged"}:
                 for warning in alerts.warnings(registry):

@@ -20,7 +20,7 @@ from collector.model.archive import Archive
 from collector.model.deadline import Deadline
 from collector.model.errors import ConfigError, StoreError
 from collector.model.secrets import Secrets
-from collector.model.text import count
+from collector.model.text import count, printable
 from collector.model.times import utc_now
 from collector.stores.local.archive import FolderArchive
 from collector.toastmasters.builder import Build
@@ -249,7 +249,7 @@ def _archive(args: Namespace) -> Archive:
 def _log(args: Namespace) -> Callable[[str], None]:
     def log(message: str) -> None:
         if args.verbose:
-            sys.stderr.write(f"{message}\n")  # in one piece, since threads share it
+            sys.stderr.write(f"{printable(message)}\n")  # in one piece, since threads share it
 
     return log
 

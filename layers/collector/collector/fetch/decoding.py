@@ -98,13 +98,13 @@ def decode(data: bytes, *, content_type: str = "", encoding: str | None = None) 
 
 def detect(start: bytes, *, content_type: str = "", encoding: str | None = None) -> Charset:
     """The charset of a text, of which `start` may be only the first piece. `encoding` settles it."""
-    if name := encoding and _codec_named(encoding):
+    if encoding and (name := _codec_named(encoding)):
         return Charset(name, is_lenient=codecs.lookup(name).name == "cp1252")
     if start.startswith(codecs.BOM_UTF8) or _is_utf8(start, final=len(start) < 4096):
         return Charset("utf-8")
-    if _is_wide(start) and (name := _ask_chardet(start[:4096])[0]).startswith(("utf-16", "utf-32")):
+    if _is_wide(start) and (wide := _ask_chardet(start[:4096])[0][:6]) in ("utf-16", "utf-32"):
         # With its byte order, so that text can be appended to such a file.
-        return Charset(name[:6] + ("-be" if start[0] in b"\0\xfe" else "-le"), is_lenient=False)
+        return Charset(wide + ("-be" if start[0] in b"\0\xfe" else "-le"), is_lenient=False)
     first = accent.start() if (accent := _NOT_ASCII.search(start)) else 0
     text, label = start[max(0, first - 100) : first + SAMPLE_BYTES], declared_charset(start, content_type)
     broken = len(text) - len(text.decode("utf-8", "ignore").encode())

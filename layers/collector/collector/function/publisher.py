@@ -2,15 +2,18 @@
 
 import base64
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 from typing import Any, NamedTuple
 
 from aws_lambda_powertools import Logger
 
+from collector.config.secrets import look_up_secret
 from collector.function.stream_facts import StreamFacts
 from collector.model import rawjson
 from collector.model.errors import StoreError
 from collector.model.text import clip
+from collector.reading.redaction import Redactor
 from collector.reading.rows import event_of
 from collector.stores.aws.clients import client, store_errors
 from collector.stores.aws.items import COPIED, HISTORY_PREFIX, inline_payload
@@ -53,9 +56,10 @@ def handle_stream(event: dict[str, Any]) -> dict[str, Any]:
 def _batches(records: list[dict[str, Any]]) -> Iterator[list[_Event]]:
     batch: list[_Event] = []
     facts = StreamFacts()
+    redactor_of = cache(lambda source_id: Redactor(facts.source_of(source_id), look_up_secret))
     for change in (record["dynamodb"] for record in records):
         try:
-            detail = _detail_of(change.get("NewImage"), facts)
+            detail = _detail_of(change.get("NewImage"), facts, redactor_of)
         except Exception as error:  # noqa: BLE001 - one unreadable record must not hold back those before it
             yield batch
             raise _Unpublished(change["SequenceNumber"], f"{type(error).__name__}: {error}") from None
@@ -71,7 +75,9 @@ def _batches(records: list[dict[str, Any]]) -> Iterator[list[_Event]]:
     yield batch
 
 
-def _detail_of(image: dict[str, Any] | None, facts: StreamFacts) -> bytes | None:
+def _detail_of(
+    image: dict[str, Any] | None, facts: StreamFacts, redactor_of: Callable[[str], Redactor]
+) -> bytes | None:
     """None for a deletion, and for a version that was told before: as the head, or in another store."""
     if image is None or COPIED in image or image["source_item_id"]["S"].startswith(HISTORY_PREFIX):
         return None
@@ -84,6 +90,7 @@ def _detail_of(image: dict[str, Any] | None, facts: StreamFacts) -> bytes | None
     check_format(record.get("format"), "an item in the stream")
     version = listing_from(record | {"raw": b"", "diff": inline_payload(record, "diff")})
     event = event_of(version, *facts.of(version, record)) | {"key": record["source_item_id"]}
+    event = redactor_of(version.source_id).redacted(event)
     return _within_limit(event | {"diff": None} if "diff_key" in record else event)
 
 

@@ -1,6 +1,7 @@
 """The facts of the versions in the listings table's stream, which holds neither sources nor old versions."""
 
 import os
+from functools import cache
 from typing import TYPE_CHECKING
 
 from aws_lambda_powertools import Logger
@@ -22,10 +23,10 @@ class StreamFacts:
     """Reads what the facts of one batch need. It lasts no longer, so an edit holds from the next batch."""
 
     def __init__(self) -> None:
-        self._sources = DynamoSources(Table(os.environ["SOURCES_TABLE"]))
         self._listings = Table(os.environ["LISTINGS_TABLE"])
         self._archive = S3Archive(os.environ["ARCHIVE_BUCKET"])
         self._readers: dict[str, FactReader | None] = {}
+        self.source_of = cache(DynamoSources(Table(os.environ["SOURCES_TABLE"])).get)
 
     def of(self, version: Listing, item: Record) -> "tuple[Facts | None, Facts | None]":
         """Its facts and those of the version before. Raises StoreError only if trying again may help."""
@@ -39,7 +40,7 @@ class StreamFacts:
         return self._read(item, reader), self._read(self._listings.get(key), reader)
 
     def _reader_of(self, source_id: str) -> "FactReader | None":
-        source = self._sources.get(source_id)
+        source = self.source_of(source_id)
         try:
             return stored_reader(source) if source else None
         except ConfigError as error:

@@ -2,17 +2,17 @@
 
 import re
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import quote, unquote
+
+from collector.model.written_keys import SHORTEST_TELLING_VALUE, masked, written_keys
 
 _REFERENCE = re.compile(r"(env|ssm|secretsmanager):[^\s«»]+")
 # A doubled mark stands for itself, so that text from a source cannot pose as a placeholder.
 _PLACEHOLDER = re.compile(r"««|«(%?)([^«»]+)»")
 _SHORTEST_TELLING_START = 4
 _NAMED_ENTITIES = {"&": "|&amp;", "<": "|&lt;", ">": "|&gt;", '"': "|&quot;", "'": "|&apos;"}
-# A shorter value, such as "1" or "en", would be found all over a text. It is masked only after its name.
-SHORTEST_TELLING_COOKIE = 6
 _COOKIES_REMEMBERED = 1000
 
 
@@ -37,6 +37,15 @@ def with_secrets(value: Any, resolve: Callable[[str], str]) -> Any:
     return resolve(value) if is_reference(value) else value
 
 
+def without_written_keys(text: str, options: Mapping[str, Any]) -> str:
+    """A text about the source with these options, as it may be shown."""
+    return masked(_without({key: _pattern_of(key) for key in _written_out(options)}, text))
+
+
+def _written_out(options: Mapping[str, Any]) -> set[str]:
+    return {key for key in written_keys(options) if not is_reference(key)}
+
+
 class Secrets:
     """Looks up secrets, and takes each that it has seen out of messages and cursors."""
 
@@ -44,6 +53,7 @@ class Secrets:
         self._look_up = look_up
         self._values: dict[str, str] = {}
         self._patterns: dict[str, re.Pattern[str]] = {}
+        self._written_keys: dict[str, re.Pattern[str]] = {}
         self._cookies: deque[str] = deque(maxlen=_COOKIES_REMEMBERED)
 
     def resolve(self, reference: str) -> str:
@@ -52,19 +62,24 @@ class Secrets:
             self.remember(self._values[reference])
         return self._values[reference]
 
-    def resolve_all(self, options: object) -> None:
+    def resolve_all(self, options: Mapping[str, Any]) -> None:
         """Looks up every secret at the start, so that each is guarded even if a source echoes it."""
+        self.remember_written_keys(options)
         for reference in references_in(options):
             self.resolve(reference)
 
     def remember(self, value: str) -> None:
         """Also guards a value made from a secret, such as a Basic credential."""
         if value not in self._patterns:
-            self._patterns[value] = re.compile("".join(map(_spellings, value)))
+            self._patterns[value] = _pattern_of(value)
+
+    def remember_written_keys(self, options: Mapping[str, Any]) -> None:
+        """Guards them in messages alone. The store has them already, and links and cursors need them."""
+        self._written_keys |= {key: _pattern_of(key) for key in _written_out(options)}
 
     def remember_cookie(self, name: str, value: str) -> None:
         """Guards it in messages alone. It may be no more than a town's name, which a link must keep."""
-        text = value.strip('"') if len(value) >= SHORTEST_TELLING_COOKIE else f"{name}={value}"
+        text = value.strip('"') if len(value) >= SHORTEST_TELLING_VALUE else f"{name}={value}"
         if value.strip('"') and text not in self._cookies:
             self._cookies.append(text)
 
@@ -79,8 +94,8 @@ class Secrets:
         return any(value.encode("utf-8", "replace") in data for value in self._patterns)
 
     def redact(self, text: str) -> str:
-        """For messages: each secret and each cookie becomes asterisks."""
-        text = self.redact_data(text)
+        """For messages: each secret, each cookie and whatever a URL calls a key becomes asterisks."""
+        text = masked(self.redact_values(text))
         for value in sorted(self._cookies.copy(), key=len, reverse=True):
             for spelling in (value, unquote(value), quote(value, safe=""), value.replace("/", "\\/")):
                 text = text.replace(spelling, "***")
@@ -89,9 +104,11 @@ class Secrets:
 
     def redact_data(self, text: str) -> str:
         """For a listing's own values: each secret becomes asterisks."""
-        for value in sorted(self._patterns, key=len, reverse=True):
-            text = _without_clipped(value, self._patterns[value].sub("***", text))
-        return text
+        return _without(self._patterns, text)
+
+    def redact_values(self, text: str) -> str:
+        """For a listing's own values on their way out: so does each key that the user has written out."""
+        return _without(self._patterns | self._written_keys, text)
 
     def redact_query(self, url: str) -> str:
         """For links. A user name kept as a secret may well be part of the host or path, which must stay."""
@@ -124,6 +141,16 @@ class Secrets:
             return quote(value, safe="") if match[1] else value
 
         return _PLACEHOLDER.sub(secret, cursor)
+
+
+def _pattern_of(value: str) -> re.Pattern[str]:
+    return re.compile("".join(map(_spellings, value)))
+
+
+def _without(patterns: Mapping[str, re.Pattern[str]], text: str) -> str:
+    for value in sorted(patterns, key=len, reverse=True):
+        text = _without_clipped(value, patterns[value].sub("***", text))
+    return text
 
 
 def _without_clipped(value: str, text: str) -> str:

@@ -12,6 +12,7 @@ import msgspec
 
 from collector.model.errors import ErrorKind
 from collector.model.text import digest
+from collector.model.written_keys import masked
 
 SOURCE_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
 
@@ -44,9 +45,16 @@ def label_of(source: Source) -> str:
     """What people know it by, which for a row of a URL list is not its id."""
     url = source.options.get("url")
     return (
-        url
+        masked(url)
         if source.connector == "page" and isinstance(url, str) and source.id == id_of_url(url)
         else source.id
+    )
+
+
+def names_of(source: Source) -> set[str]:
+    """What a user may call it. A row of a URL list also goes by its URL as it was written."""
+    return (
+        {source.id} if label_of(source) == source.id else {source.id, label_of(source), source.options["url"]}
     )
 
 

@@ -53,10 +53,8 @@ def listing_table(
     """
     fact_columns = _fact_columns() if reading.has_facts else []
     last = [*fact_columns, *_typed(["flat"] if flat_of else [])]
-    taken = [column.name for column in last]
-    # Two columns of one name would be read as one.
-    picked = [f"raw.{path.expression}" if path.expression in taken else path.expression for path in paths]
     own = _typed([*COLUMNS, "raw"] if with_raw else COLUMNS)
+    picked = _distinct((path.expression for path in paths), [column.name for column in (*own, *last)])
 
     def rows() -> Iterator[Sequence[object]]:
         for head in reading.prefetched(reading.heads(since)):
@@ -93,6 +91,17 @@ def event_table(happenings: Iterable[Happening], *, has_facts: bool) -> TypedTab
 def cell_text(value: object) -> str:
     """Text as it is, and any other value as JSON."""
     return value if isinstance(value, str) else rawjson.encode(value).decode()
+
+
+def _distinct(names: Iterable[str], taken: Iterable[str]) -> list[str]:
+    """The names, with `raw.` before each that is taken. Readers such as DuckDB ignore the case."""
+    distinct, seen = [], set(map(str.casefold, taken))
+    for name in names:
+        while name.casefold() in seen:
+            name = f"raw.{name}"
+        distinct.append(name)
+        seen.add(name.casefold())
+    return distinct
 
 
 def _typed(names: Iterable[str]) -> list[TypedColumn]:

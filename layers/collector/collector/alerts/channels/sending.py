@@ -1,13 +1,15 @@
 """Sends one message to one channel, once. Trying again, and keeping a channel's `gap`, is the caller's."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import closing
+from dataclasses import replace
 from datetime import timedelta
+from functools import cache
 from urllib.parse import urlsplit
 
 from collector.alerts.channels.contract import BaseChannel, Mail, SendError
-from collector.alerts.message import Message
+from collector.alerts.message import Digest, EventMessage, HealthMessage, Message
 from collector.fetch import urls
 from collector.fetch.client import Client
 from collector.fetch.guard import Guard
@@ -17,7 +19,9 @@ from collector.fetch.settings import HttpSettings, Manners
 from collector.model.deadline import Deadline
 from collector.model.errors import SourceError
 from collector.model.secrets import Secrets
+from collector.model.source import Source
 from collector.model.text import clip, printable
+from collector.reading.redaction import Redactor
 
 # For one request or one mail. A send is two requests when its picture is refused.
 TIMEOUT_SECONDS = 15.0
@@ -32,15 +36,19 @@ def send(
     channel: BaseChannel,
     message: Message,
     *,
+    source_of: Callable[[str], Source | None],
     secrets: Secrets,
     deadline: Deadline,
     allow_private: Iterable[str] = (),
 ) -> str:
     """Returns the channel's answer, or raises SendError. Either is one short line with no secret in it.
 
+    No secret of a source gets out through it. `source_of` finds a stored source by its id.
+
     It never sleeps. If `deadline` comes first it raises OutOfTime, and the message may have arrived.
     """
     courier = _NetworkCourier(secrets, deadline, tuple(allow_private))
+    message = _redacted(message, cache(lambda source_id: Redactor(source_of(source_id), secrets.resolve)))
     try:
         return courier.fit_to_show(channel.deliver(message, courier))
     except SendError as error:
@@ -48,6 +56,17 @@ def send(
         raise SendError(problem, retry=error.retry, retry_after=error.retry_after) from None
     except SourceError as error:  # the network, the guard, or a secret that is not set
         raise SendError(_short_line(secrets.redact(str(error)))) from None
+
+
+def _redacted(message: Message, redactor_of: Callable[[str], Redactor]) -> Message:
+    def of_event(each: EventMessage) -> EventMessage:
+        return replace(each, event=redactor_of(each.event["source_id"]).redacted(each.event))
+
+    if isinstance(message, Digest):
+        return replace(message, events=tuple(map(of_event, message.events)))
+    if isinstance(message, HealthMessage):
+        return replace(message, source=redactor_of(message.source["id"]).redacted(message.source))
+    return of_event(message)
 
 
 class _NetworkCourier:

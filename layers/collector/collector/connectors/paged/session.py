@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from collector.connectors.paged.paging import Position
 from collector.connectors.paged.watermark import Pass
-from collector.model.secrets import SHORTEST_TELLING_COOKIE
+from collector.model.written_keys import SHORTEST_TELLING_VALUE
 
 # Such as the town that was searched for, which is no reason to give up a position.
 _PLAIN_WORDS = re.compile(r"[A-Z]?[a-z]{1,15}(-[A-Z]?[a-z]{1,15})*")
@@ -37,7 +37,7 @@ class Session:
         pointer = _pointer_of(at.position)
         first = self._of_the_first_page or {}
         for name, value in [*first.items(), *self._cookies().items()] if pointer else ():
-            if len(value) < SHORTEST_TELLING_COOKIE or value not in pointer:
+            if len(value) < SHORTEST_TELLING_VALUE or value not in pointer:
                 continue
             if first.get(name) == value:
                 pointer = pointer.replace(value, f"{{cookie:{name}}}")

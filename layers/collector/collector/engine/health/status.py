@@ -21,6 +21,7 @@ from collector.model.errors import ConfigError
 from collector.model.journal import Journal
 from collector.model.quota import Balance
 from collector.model.report import COUNTS
+from collector.model.secrets import without_written_keys
 from collector.model.source import Source, State
 from collector.model.times import format_duration, format_time
 from collector.stores.protocols import Store
@@ -75,7 +76,7 @@ class Status:
         """The journal has more of it, when a long cursor left the state little room."""
         brief, failure = self.state.damage or self.state.last_error, self.journal.failure
         is_longer = brief and failure and failure[1].message.startswith(brief.removesuffix("…"))
-        return failure[1].message if failure and is_longer else brief
+        return self._shown(failure[1].message if failure and is_longer else brief)
 
     @property
     def health(self) -> Health | None:
@@ -108,7 +109,7 @@ class Status:
         return {
             "id": source.id,
             "connector": source.connector,
-            "url": source.options.get("url"),
+            "url": self._shown(source.options.get("url")),
             "enabled": source.enabled,
             "every": None if self.settings.cron else format_duration(self.settings.every),
             "status": state.status,
@@ -117,13 +118,16 @@ class Status:
             "last_run_at": state.last_run_at and format_time(state.last_run_at),
             "next_run_at": (due := self.due_at) and format_time(due),
             "retry_count": min(state.failures, self.settings.max_retries),
-            "cursor": state.cursor,
+            "cursor": self._shown(state.cursor),
             "health": self.health,
             "error_kind": state.error_kind,
             "held_removals": state.held,
             "new_by_day": new_by_day(self.journal, self.now.date()),
             **self._optional_fields(),
         }
+
+    def _shown(self, text: str | None) -> str | None:
+        return text and without_written_keys(str(text), self.source.options)
 
     def _optional_fields(self) -> dict[str, Any]:
         """The fields for `each`, `cron` and `quota`, which a source without those keys lacks."""

@@ -28,6 +28,7 @@ from collector.model.followup import FollowUp
 from collector.model.report import Failure, FollowUpReport, SourceReport, Summary
 from collector.model.source import State
 from collector.model.task import Task
+from collector.model.written_keys import masked
 from collector.queues.protocols import Outgoing, Queue
 from collector.stores.throttling import when_admitted
 
@@ -258,7 +259,7 @@ class Dispatch:
         return Task(
             id=str(uuid.uuid4()),
             url_id=due.report.id,
-            url=due.url,
+            url=due.url and masked(due.url),
             attempt=1 + due.state.failures + due.state.reissues,
             created_at=self._runtime.clock(),
             correlation_id=self._run_id,
