@@ -205,7 +205,7 @@ Resources:
                 Action: [dynamodb:Query]
                 Resource: !Sub ${SourceState.Arn}/index/due
               - Effect: Allow
-                Action: [dynamodb:BatchGetItem, dynamodb:DeleteItem, dynamodb:PutItem, dynamodb:Query]
+                Action: [dynamodb:BatchGetItem, dynamodb:DeleteItem, dynamodb:GetItem, dynamodb:PutItem, dynamodb:Query]
                 Resource: !GetAtt ListingsRaw.Arn
               # The change feed, for follow-up work that a run could not hand over.
               - Effect: Allow

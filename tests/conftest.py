@@ -121,7 +121,15 @@ def dynamodb_local_url():
 
 
 @pytest.fixture
-def moto(moto_server, monkeypatch):
+def grants_used(monkeypatch):
+    from tests.support.roles import enforce_roles
+
+    return enforce_roles(monkeypatch)
+
+
+@pytest.fixture
+def moto(moto_server, monkeypatch, grants_used):
+    """Wherever a test has AWS, a handler fails it with a call that its role does not allow."""
     monkeypatch.setenv("AWS_ENDPOINT_URL", moto_server.url)
     moto_server.forget()
     clients._client.cache_clear()

@@ -1,12 +1,16 @@
 """Alerts in the deployed function."""
 
+import json
 from datetime import timedelta
 
 import pytest
 from msgspec.structs import replace
+from werkzeug.wrappers import Response
 
 from collector.engine.state.lease import update
-from tests.support.alerts import Portal, Receiver, watch
+from collector.model.times import utc_now
+from tests.support.alerts import Portal, Receiver, poll, watch
+from tests.support.aws import aws_error
 from tests.support.site import Reply
 
 
@@ -37,3 +41,31 @@ def test_the_health_check_tells_of_a_source_that_nothing_runs(aws, invoke, porta
     update(aws.store.states, aws.state(), lambda x: replace(x, next_run_at=aws.now() - timedelta(hours=2)))
     invoke({"check": "health"}), invoke({"check": "health"}), invoke({})
     assert [body["source"]["health"] for body in hook.bodies] == ["overdue", "healthy"]
+
+
+def test_alerts_are_recovered_from_a_feed_that_lags_after_a_crash(aws, invoke, moto, portal, other_site):
+    def dies_after_the_new_head(call, proceed):
+        if has_died:
+            return aws_error("ValidationException")
+        item = call.request.get("Item", {}) if call.table.endswith("ListingsRaw") else {}
+        has_died.extend([True] if item.get("source_item_id") == {"S": "1"} else [])
+        return proceed()
+
+    def lacks_the_new_head(call, proceed):
+        """The index has the older version, which was moved first."""
+        reply = proceed()
+        if call.request.get("IndexName") == "written":
+            entries = [x for x in json.loads(reply.data)["Items"] if x["source_item_id"] != {"S": "1"}]
+            return Response(json.dumps({"Items": entries}))
+        return reply
+
+    aws.wait(hours=-1)
+    watch(aws, portal, to=[hook := Receiver(other_site)], source_keys={"every": "1w"})
+    aws.stop_the_clock(utc_now())  # so that both versions are in the part of the feed that is read again
+    aws.wait(minutes=1), portal.put(1), poll(aws)
+    has_died, moto.intercept = [], dies_after_the_new_head
+    portal.put(1, price=800), aws.tick(force=True)
+    assert hook.told == [("new", "1")]
+    moto.intercept = lacks_the_new_head
+    invoke({})
+    assert hook.told == [("new", "1"), ("price_cut", "1")]

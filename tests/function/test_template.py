@@ -8,16 +8,19 @@ import tomllib
 import pytest
 
 from collector import Candidate, Page, Reject
+from collector.config.secrets import look_up_secret
 from collector.engine.state import follow_up_transitions
 from collector.engine.state.lease import update
 from collector.model.errors import ConfigError
 from collector.model.followup import FollowUp
 from collector.model.source import State
+from collector.model.times import utc_now
 from collector.stores.aws.sources import DUE_INDEX
 from collector.stores.aws.store import OUTPUT_OF_VARIABLE
 from collector.stores.aws.written import WRITTEN_INDEX
 from tests.support.alerts import Portal, Receiver, set_alerts
 from tests.support.cloudformation import EVERYTHING_ON, TEMPLATE, Resolved
+from tests.support.roles import HANDLERS, Role
 from tools.support import ROOT
 from tools.template import function_variables
 
@@ -33,32 +36,26 @@ def default(reference):
     return TEMPLATE["Parameters"][reference["Ref"]]["Default"]
 
 
-def granted():
-    (policy,) = RESOURCES["CollectorRole"]["Properties"]["Policies"]
-    for statement in policy["PolicyDocument"]["Statement"]:
-        resources = statement["Resource"]
-        for resource in resources if isinstance(resources, list) else [resources]:
-            arn = resource.get("Fn::Sub") or "${%s.%s}" % tuple(resource["Fn::GetAtt"])  # noqa: UP031
-            for action in statement["Action"]:
-                yield action, re.sub(r"^arn:.*\$\{AWS::AccountId\}:", "", arn)
+def test_every_function_is_held_to_its_role():
+    assert Resolved(TEMPLATE, **EVERYTHING_ON).of_type("AWS::Serverless::Function").keys() == HANDLERS.keys()
 
 
-def needed(call):
-    if call.service == "dynamodb":
-        index = f"/index/{call.request['IndexName']}" if "IndexName" in call.request else ""
-        resource = f"${{{call.table.rpartition('-')[2]}.Arn}}{index}"
-    elif call.operation == "DeleteObject":
-        resource = f"${{Archive.Arn}}/{call.request['path'].split('/')[2]}/*"
-    elif call.service == "s3":
-        resource = "${Archive.Arn}" if call.operation == "ListBucket" else "${Archive.Arn}/*"
-    else:
-        name = call.request.get("Name") or call.request["SecretId"]
-        kind = "parameter" if call.service == "ssm" else "secret:"
-        resource = kind + re.sub(r"collector/.*", "${SecretsPrefix}/*", name)
-    return f"{call.service}:{call.operation}", resource
+@pytest.mark.parametrize(
+    ("function", "call"),
+    [
+        ("CollectorFunction", lambda store: store.archive.delete("replies/acme/last.json")),
+        ("CollectorFunction", lambda store: look_up_secret("ssm:/billing/key")),
+        ("PublisherFunction", lambda store: list(store.listings.feed("acme", utc_now()))),
+        ("SnapshotFunction", lambda store: store.archive.get("details/acme/1")),
+    ],
+    ids=["prefix", "secret", "index", "another function's"],
+)
+def test_a_call_outside_the_role_fails_a_test(aws, function, call):
+    with pytest.raises(AssertionError, match="does not allow"), Role(function).assumed():
+        call(aws.store)
 
 
-def test_the_role_allows_every_call_made_and_nothing_else(aws, invoke, moto, site):
+def test_the_role_allows_nothing_but_the_calls_that_are_made(aws, invoke, grants_used, site):
     def does_everything(cursor, context):
         context.archive.put("work/acme/note", context.archive.get("acme/absent") or b"")
         context.archive.clear("work/acme")
@@ -76,17 +73,16 @@ def test_the_role_allows_every_call_made_and_nothing_else(aws, invoke, moto, sit
     aws.run("portal"), portal.put(1)
     note = State(source_id=FollowUp("note", "portal").id)  # as a run that crashed leaves it
     update(aws.store.states, note, lambda note: follow_up_transitions.noted(note, aws.now(), aws.now()))
-    moto.forget()
     invoke({})
     invoke({"force": True})
     invoke({"check": "health"})
     with pytest.raises(ConfigError):
         invoke({"sources": ["absent"]})
-    implied = {
-        ("logs:CreateLogStream", "${CollectorLogs.Arn}"),
-        ("logs:PutLogEvents", "${CollectorLogs.Arn}"),
+    assert Role("CollectorFunction").grants - grants_used["CollectorFunction"] == {
+        ("logs:CreateLogStream", "CollectorLogs.Arn"),
+        ("logs:PutLogEvents", "CollectorLogs.Arn"),
+        ("dynamodb:GetItem", "ListingsRaw.Arn"),  # for a feed that lags, as in test_alerts.py
     }
-    assert set(map(needed, moto.calls)) | implied == set(granted())
 
 
 def test_variables_and_outputs_name_the_same_resources():
