@@ -9,6 +9,8 @@ from collector.alerts.channels import sending
 from collector.model.deadline import Deadline
 from collector.model.errors import OutOfTime
 from tests.support.channels import Smtp, failure_of, flat, send_to, server_context, trusted_authority
+from tests.support.shell import toml
+from tests.support.site import Site
 
 BOTH = ["me@example.com", "Jörg <you@example.com>"]
 either_tls = pytest.mark.parametrize("tls", ["starttls", "implicit"])
@@ -37,6 +39,32 @@ def test_a_mail_goes_under_tls_after_a_login(serve, tls, password):
     )
     assert (mail["Subject"], mail["To"]) == ("New:" + " Süd" * 50, ", ".join(BOTH))
     assert mail["Message-ID"] == f"<{flat().id}@example.com>"
+
+
+@either_tls
+def test_mail_still_goes_once_the_process_has_used_https(tmp_path, monkeypatch, local, tls):
+    authority = trusted_authority(tmp_path, monkeypatch)
+    with closing(Site(tls=server_context(authority))) as site:
+        assert local.collect(site, [{"id": 1}], id="id").new == 1
+    with closing(Smtp(server_context(authority), tls=tls)) as server:
+        assert send_to(server, flat()).startswith("250")
+
+
+def test_port_25_is_explained_on_lambda(serve, monkeypatch):
+    server = serve(tls="implicit")  # which stays as silent as a blocked port
+    monkeypatch.setattr("collector.alerts.channels.smtp.BLOCKED_PORT", server.entry["port"])
+    monkeypatch.setattr(sending, "TIMEOUT_SECONDS", 0.2)
+    monkeypatch.setenv("AWS_LAMBDA_FUNCTION_NAME", "collector")
+    assert "AWS blocks port 25 from Lambda" in str(failure_of(server, flat(), tls=None))
+
+
+def test_apply_tells_a_stack_of_port_25(shell, stack):
+    entry = toml(
+        {"kind": "email", "host": "127.0.0.1", "port": 25, "from": "a@example.com", "to": "b@example.com"}
+    )
+    (shell.folder / "sources.toml").write_text(f"[alerts.a]\nto = [{entry}]")
+    assert "AWS blocks port 25" in shell("apply", "--store", stack).err
+    assert "AWS blocks port 25" not in shell("apply").err
 
 
 @either_tls

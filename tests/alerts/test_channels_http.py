@@ -32,7 +32,14 @@ def only(*kinds):
 
 def test_a_failure_is_one_request_and_says_whether_to_retry(service):
     is_webhook = service.entry["kind"] == "webhook"
-    cases = {500: True, 429: True, 401: True, 404: True, 410: False, 400: is_webhook}
+    cases = {
+        500: True,
+        429: True,
+        401: True,
+        404: service.entry["kind"] != "discord",
+        410: False,
+        400: is_webhook,
+    }
     for number, (status, retry) in enumerate(cases.items(), start=1):
         service.troubles.append(Reply(b"no", status))
         error = failure_of(service, flat(image=None, event={"url": None}))
@@ -70,10 +77,9 @@ def test_the_wait_in_a_header_is_passed_on(service):
         ("telegram", {"ok": False, "parameters": {"retry_after": "soon"}}, {}, None),
         ("telegram", {"ok": False, "parameters": {"retry_after": 10**400}}, {}, 86_400),
         ("discord", {"retry_after": 1.5}, {"Retry-After": "2"}, 1.5),
-        ("discord", {"retry_after": 1500}, {"Retry-After": "2"}, 1.5),
     ],
     indirect=["service"],
-    ids=["seconds", "words", "absurd", "fraction", "milliseconds"],
+    ids=["seconds", "words", "absurd", "fraction"],
 )
 def test_the_wait_in_a_body_is_passed_on(service, body, headers, wait):
     service.troubles.append(Reply(body, 429, headers))
@@ -157,6 +163,38 @@ def test_discord_keeps_its_thread_and_is_asked_to_confirm(service):
     service.secrets["DISCORD_URL"] += "?thread_id=7"
     send_to(service, flat())
     assert service.site.requests[0].query == {"thread_id": "7", "wait": "true"}
+
+
+@only("discord")
+def test_a_forum_channel_can_be_mended_and_a_deleted_webhook_is_given_up(service):
+    service.is_a_forum = True
+    error = failure_of(service, flat())
+    assert ("?thread_id=" in str(error), error.retry, len(service.site.requests)) == (True, True, 1)
+    service.secrets["DISCORD_URL"] += "?thread_id=7"
+    assert send_to(service, flat()) == "200 OK"
+    service.is_deleted = True
+    assert not failure_of(service, flat()).retry
+
+
+@only("ntfy")
+@pytest.mark.parametrize(("limit", "wait"), [("burst", 5), ("daily_limit", 3600)])
+def test_ntfy_is_waited_for_though_it_names_no_wait(service, limit, wait):
+    setattr(service, limit, 1)
+    send_to(service, flat())
+    error = failure_of(service, flat())
+    assert (error.retry, error.retry_after) == (True, wait)
+
+
+@only("ntfy")
+@pytest.mark.parametrize("path", ["/flats/leeds", "/my.flats", "/wohnungen-köln", "/" + "a" * 65])
+def test_nothing_is_posted_to_what_is_no_topic(service, shell, path):
+    service.secrets["TOPIC"] = url = service.site.url + path
+    for written in ("env:TOPIC", url):  # as an earlier release may have stored it
+        assert "only a topic" in str(failure_of(service, flat(), url=written))
+    assert service.site.requests == []
+    (shell.folder / "sources.toml").write_text(f'[alerts.a]\nto = [{{ kind = "ntfy", url = "{url}" }}]')
+    result = shell("apply")
+    assert (result.code, "[alerts.a] to: ntfy's url must have only a topic" in result.err) == (2, True)
 
 
 @only("webhook")

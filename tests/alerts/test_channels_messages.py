@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from collector.alerts.channels.contract import MOST_DIGEST_PARTS
 from collector.alerts.message import Digest, EventMessage, HealthMessage, sample_message
 from collector.model import rawjson
-from collector.model.source import Source
+from collector.model.source import Source, id_of_url
 from collector.model.times import utc_now
 from tests.support.channels import HTTP_SERVICES, Smtp, channel_of, flat, send_to
 
@@ -79,6 +79,38 @@ def test_a_source_with_no_facts_names_the_listing_and_what_changed(service):
     assert post.text.startswith("Changed: listing 7 of portal\nf0: 0 → let\n")
     assert "and 2 more changes" in post.text
     assert post.links == [event["url"]]
+
+
+NO_PLACE = dict.fromkeys(("address", "postcode", "city"))
+
+
+@pytest.mark.parametrize(
+    ("facts", "title"),
+    [
+        ({"title": None}, "Kastanienallee 5, 10435 Berlin on portal"),
+        ({"title": " – ", **NO_PLACE}, "– · 54.5 m² · 2 rooms on portal"),
+        ({"title": None, "area": None, "rooms": None, **NO_PLACE}, "listing 1 of portal"),
+        ({"title": "1.100,00 € Kaltmiete", **NO_PLACE}, "1.100,00 € Kaltmiete · 54.5 m² · 2 rooms on portal"),
+        ({"title": "Loft"}, "Loft"),
+    ],
+)
+def test_a_title_always_tells_the_flat(service, facts, title):
+    assert shown(service, flat(**facts)).text.splitlines()[0] == f"New: {title}"
+
+
+def test_each_entry_of_a_digest_names_its_source(service):
+    events = (flat(1), flat(2, event={"source_id": "rival"}))
+    assert {"portal", "rival"} <= set(shown(service, Digest("cheap", events)).text.splitlines())
+
+
+def test_a_row_of_a_url_list_is_named_by_its_url(service):
+    status = {"id": id_of_url(url := "https://agent.example/to-let"), "url": url, "health": "silent"}
+    assert shown(service, HealthMessage("ops", status, "1")).text.startswith("agent.example/to-let is silent")
+
+
+def test_a_link_stays_on_its_own_domain(service):
+    post = shown(service, flat(event={"url": "https://Wohnen-in-Gießen.example:8443/1"}))
+    assert post.links == ["https://xn--wohnen-in-gieen-2ib.example:8443/1"]
 
 
 def test_health_tells_the_cause_and_the_recovery(service):

@@ -10,6 +10,7 @@ import hashlib
 import hmac
 import html
 import json
+import math
 import re
 import ssl
 import threading
@@ -48,12 +49,16 @@ class Post:
 
 
 class Refused(Exception):
-    pass
+    """`fields` replace those of the service's usual refusal."""
+
+    def __init__(self, reason, status=400, **fields):
+        super().__init__(reason)
+        self.status, self.fields = status, fields
 
 
-def require(condition, reason):
+def require(condition, reason, status=400, **fields):
     if not condition:
-        raise Refused(reason)
+        raise Refused(reason, status, **fields)
 
 
 def units(text):
@@ -81,7 +86,7 @@ class HttpService:
             require(request.method == "POST", "not a POST")
             self.posts.append(self.read(request))
         except Refused as refusal:
-            return Reply(self.refusal(str(refusal)), 400)
+            return Reply(self.refusal(str(refusal), **refusal.fields), refusal.status)
         return self.success
 
     def json_in(self, request):
@@ -164,11 +169,17 @@ class Discord(HttpService):
     def __init__(self):
         super().__init__()
         self.entry, self.secrets = {"kind": "discord", "url": "env:DISCORD_URL"}, {"DISCORD_URL": self.url}
+        self.is_deleted = self.is_a_forum = False
 
-    def refusal(self, reason):
-        return {"message": reason, "code": 50035}
+    def refusal(self, reason, code=50035):
+        return {"message": reason, "code": code}
 
     def read(self, request):
+        agent = request.headers["User-Agent"]
+        require(re.match(r"DiscordBot \(\S+, \S+\)", agent), "internal network error", 403, code=40333)
+        require(not self.is_deleted, "Unknown Webhook", 404, code=10015)
+        has_a_thread = not self.is_a_forum or "thread_id" in request.query
+        require(has_a_thread, "Webhooks posted to forum channels must have a thread_id", code=220001)
         body = self.json_in(request)
         [embed] = body["embeds"]
         title, description = embed["title"], embed["description"]
@@ -192,13 +203,18 @@ class Ntfy(HttpService):
         super().__init__()
         self.entry = {"kind": "ntfy", "url": self.url, "token": "env:NTFY_TOKEN"}
         self.secrets = {"NTFY_TOKEN": self.token}
+        self.burst, self.daily_limit = math.inf, math.inf
 
-    def refusal(self, reason):
-        return {"code": 40000, "http": 400, "error": reason}
+    def refusal(self, reason, code=40000):
+        return {"code": code, "http": code // 100, "error": reason}
 
     def read(self, request):
         headers = request.headers
-        require(headers["Authorization"] == f"Bearer {self.token}", "unauthorized")
+        require(headers["Authorization"] == f"Bearer {self.token}", "unauthorized", 401, code=40101)
+        require(len(self.posts) < self.burst, "limit reached: too many requests", 429, code=42901)
+        require(
+            len(self.posts) < self.daily_limit, "limit reached: daily message quota reached", 429, code=42908
+        )
         require(len(request.body) < 4096, "attachments not allowed")
         self.check_picture(headers["Attach"], "attachment URL is invalid")
         title, body = str(make_header(decode_header(headers["Title"]))), request.body.decode()
@@ -237,6 +253,8 @@ class Smtp:
         self.posts, self.envelopes, self.answers, self.logins = [], [], {}, []
         self.password, self._loop = password, asyncio.new_event_loop()
         self._sessions = []
+        if context:
+            context.set_alpn_protocols(["http/1.1"])  # to find out whether a client offers it
 
         def session():
             self._sessions.append(
@@ -286,6 +304,14 @@ class Smtp:
         return AuthResult(
             success=is_right, handled=False, message=None if is_right else f"535 5.7.8 No: {quoted}"
         )
+
+    async def handle_EHLO(self, server, session, envelope, name, answers):  # noqa: N802
+        """As strict as Exim is about ALPN, and as Google's relay is about the greeting."""
+        tls = server.transport.get_extra_info("ssl_object")
+        if (tls and tls.selected_alpn_protocol()) or name in ("[127.0.0.1]", "localhost"):
+            server.transport.abort()
+        session.host_name = name
+        return answers
 
     async def handle_RCPT(self, server, session, envelope, address, options):  # noqa: N802
         if self.password and not session.authenticated:

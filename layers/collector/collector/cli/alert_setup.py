@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from collector.config.file import ConfigFile
 from collector.config.secrets import look_up_secret
 from collector.connectors.registry import Registry
-from collector.model.errors import SourceError
+from collector.model.errors import ConfigError, SourceError
 from collector.model.followup import ALERTS_KEY
 from collector.model.secrets import references_in
 from collector.model.times import utc_now
@@ -15,6 +15,7 @@ from collector.stores.protocols import Store
 
 if TYPE_CHECKING:
     from collector.alerts.applying import AlertEdit
+    from collector.alerts.channels.contract import BaseChannel
     from collector.alerts.checking import WantedAlert
 
 
@@ -27,6 +28,11 @@ class AlertSetup:
             from collector.alerts.checking import checked_alerts
 
             self.wanted = checked_alerts(path, configuration.alerts, configuration.sources)
+        for name, channel in self._channels():
+            try:
+                channel.check()
+            except ValueError as error:
+                raise ConfigError(f"{path}: [alerts.{name}] to: {error}") from None
 
     def apply(self, store: Store | None, *, dry_run: bool = False) -> "list[AlertEdit]":
         """Comes after the sources are applied. With no store, it says what a new one would get."""
@@ -44,6 +50,17 @@ class AlertSetup:
             from collector.alerts.checking import warnings_about
 
             yield from warnings_about(alert, registry)
+
+    def warnings_for_aws(self) -> Iterator[str]:
+        """No error, since a worker elsewhere may send the mail, or a relay in the stack's subnets take it."""
+        for name, channel in self._channels():
+            from collector.alerts.channels.contract import BLOCKED_PORT, PORT_IS_BLOCKED
+
+            if getattr(channel, "port", None) == BLOCKED_PORT:
+                yield f"the alert {name} may not reach {channel.label}: {PORT_IS_BLOCKED}"
+
+    def _channels(self) -> "list[tuple[str, BaseChannel]]":
+        return [(alert.name, channel) for alert in self.wanted for channel in alert.rule.to]
 
     def _variables(self) -> list[tuple[str, str]]:
         """Each enabled alert's name with each of its references to the environment."""

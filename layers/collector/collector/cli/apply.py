@@ -73,7 +73,8 @@ def command(args: Namespace) -> int:
 
 
 def _warn_of_alerts(alerts: AlertSetup, registry: Registry, store: str) -> None:
-    for warning in (*alerts.warnings(registry), *(() if is_stack(store) else alerts.missing_secrets())):
+    of_the_place = alerts.warnings_for_aws() if is_stack(store) else alerts.missing_secrets()
+    for warning in (*alerts.warnings(registry), *of_the_place):
         warn(warning)
 
 

@@ -60,15 +60,16 @@ class _TlsPool(HTTPSConnectionPool):
 _POOLS = {"http": _Pool, "https": _TlsPool}
 
 
-def tls_context() -> ssl.SSLContext:
+def tls_context(protocol: str = "http") -> ssl.SSLContext:
+    """Each protocol has its own. urllib3 sets ALPN to HTTP on one that it is given, which Exim refuses."""
     import certifi  # it is slow to import
 
     bundle = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("SSL_CERT_FILE")
-    return _context_trusting(bundle or certifi.where())
+    return _context_trusting(bundle or certifi.where(), protocol)
 
 
 @cache
-def _context_trusting(bundle: str) -> ssl.SSLContext:
+def _context_trusting(bundle: str, protocol: str) -> ssl.SSLContext:
     """Shared, because reading the certificates costs more than a poll does."""
     return ssl.create_default_context(cafile=bundle)
 

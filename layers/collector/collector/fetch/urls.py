@@ -42,6 +42,15 @@ def origin(url: str) -> str:
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
 
 
+def ascii_host(host: str) -> str:
+    """As browsers spell it. Raises UnicodeError. Python's own codec would turn gießen into giessen."""
+    if host.isascii():
+        return host
+    import idna
+
+    return idna.encode(host, uts46=True).decode()
+
+
 def host_and_port(url: str) -> str:
     _, host, port = _origin(url)
     return f"[{host}]:{port}" if ":" in str(host) else f"{host}:{port}"

@@ -19,6 +19,8 @@ from collector.model.text import digest
 
 # More parts would be the flood that a digest is there to prevent.
 MOST_DIGEST_PARTS = 5
+BLOCKED_PORT = 25
+PORT_IS_BLOCKED = "AWS blocks port 25 from Lambda. Use port 587 or 465"
 
 
 class SendError(CollectorError):
@@ -77,6 +79,9 @@ class BaseChannel(Options):
     @abstractmethod
     def label(self) -> str:
         """Names the channel to people, as "telegram 42"."""
+
+    def check(self) -> None:
+        """Raises ValueError for a mistake that sources.toml may not have, but a stored alert may."""
 
     @abstractmethod
     def deliver(self, message: Message, courier: Courier) -> str:

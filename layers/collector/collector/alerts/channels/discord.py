@@ -5,17 +5,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Literal
 
-from collector.alerts.channels.answers import BAD_MESSAGE, answer_in, object_in
+from collector.alerts.channels.answers import BAD_MESSAGE, GONE, answer_in, object_in
 from collector.alerts.channels.contract import BaseChannel, Courier, url_of
 from collector.alerts.channels.wording import MessageLayout, Notice, utf16_size
 from collector.alerts.message import EventMessage, Message
 from collector.fetch import urls
 from collector.fetch.auth import Reference
 from collector.fetch.messages import Response
-from collector.fetch.retry import retry_after_seconds
-from collector.model.times import utc_now
+from collector.model.version import VERSION
 
 _LONGEST_TITLE = 256
+_HEADERS = {"User-Agent": f"DiscordBot (listing-collector, {VERSION})"}
+# Discord restricts an address that goes on posting to a deleted webhook, which answers 404.
+_FINAL = (404, GONE, *BAD_MESSAGE)
+# An unknown thread, and a forum channel with none. The user can mend these.
+_NEEDS_A_THREAD = (10003, 220001)
 # What is markup anywhere, the colon of a link or an emoji, and what begins a heading or a list.
 _MARKUP = re.compile(r"[\\*_~`|<>\[\]@]|:(?=\S)|^[#+-]|(?<=\d)\.(?= )")
 
@@ -54,16 +58,19 @@ class DiscordChannel(BaseChannel):
         if first.picture:
             extras["image"] = {"url": first.picture}
         reply = self._post(embed | extras, courier)
+        if object_in(reply).get("code") in _NEEDS_A_THREAD:
+            mend = f"{object_in(reply).get('message')}. End the URL in ?thread_id= and the id of a thread"
+            return answer_in(reply, said=mend, final=())
         if extras and reply.status in BAD_MESSAGE:  # Discord is strict about URLs, but not about text
             reply = self._post(embed, courier)
         body = object_in(reply)
         said = "" if "id" in body else body.get("message")  # its success repeats the whole message
-        return answer_in(reply, said=said, wait=_in_seconds(body.get("retry_after"), reply))
+        return answer_in(reply, said=said, wait=body.get("retry_after"), final=_FINAL)
 
     def _post(self, embed: dict[str, Any], courier: Courier) -> Response:
         # Without `wait`, Discord reports success even for a message that it does not keep.
         url = urls.with_params(url_of(self.url, courier.secrets), {"wait": True})
-        return courier.post(url, {"embeds": [embed], "allowed_mentions": {"parse": []}})
+        return courier.post(url, {"embeds": [embed], "allowed_mentions": {"parse": []}}, _HEADERS)
 
     def _destination(self) -> tuple[str, ...]:
         return (self.url,)
@@ -80,9 +87,3 @@ def _title(notice: Notice) -> str:
         if utf16_size(whole) <= _LONGEST_TITLE
         else _escaped(notice.shortened(_LONGEST_TITLE // 2).title)
     )
-
-
-def _in_seconds(wait: object, reply: Response) -> object:
-    """Older versions of the API count milliseconds in the body, which the header's seconds give away."""
-    stated = retry_after_seconds(reply.headers, utc_now())
-    return wait / 1000 if stated and isinstance(wait, int | float) and wait > 100 * stated else wait

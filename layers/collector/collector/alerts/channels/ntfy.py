@@ -1,6 +1,7 @@
 """A topic of an ntfy server, which pushes to the phones that follow it."""
 
 import base64
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
@@ -9,7 +10,14 @@ from urllib.parse import urlsplit
 from pydantic import field_validator
 
 from collector.alerts.channels.answers import BAD_MESSAGE, answer_in, object_in
-from collector.alerts.channels.contract import BaseChannel, Courier, UrlOrReference, shown_url, url_of
+from collector.alerts.channels.contract import (
+    BaseChannel,
+    Courier,
+    SendError,
+    UrlOrReference,
+    shown_url,
+    url_of,
+)
 from collector.alerts.channels.wording import MessageLayout, as_plain_text, needs_encoding
 from collector.alerts.message import EventMessage, Message
 from collector.fetch.auth import Reference
@@ -17,6 +25,13 @@ from collector.model.secrets import is_reference
 
 # A body of 4,096 bytes or more would become an attached file.
 _LAYOUT = MessageLayout(as_plain_text, limit=4095, size_of=lambda text: len(text.encode()), most_entries=40)
+# ntfy would take /flats/leeds for the topic flats, which strangers may follow.
+_TOPIC = re.compile(r"/[-_A-Za-z0-9]{1,64}/*")
+_NOT_A_TOPIC = "ntfy's url must have only a topic after its host, of up to 64 letters, digits, - and _"
+# Its 429 names no wait. A request is earned back in five seconds. The day's messages come back at midnight
+# UTC, but a function may send from another address sooner.
+_TOO_FAST, _DAY_IS_SPENT = 42901, 42908
+_WAITS = {_TOO_FAST: 5, _DAY_IS_SPENT: 3600}
 
 
 class NtfyChannel(BaseChannel):
@@ -37,9 +52,13 @@ class NtfyChannel(BaseChannel):
     def label(self) -> str:
         return f"ntfy {shown_url(self.url)}"
 
+    def check(self) -> None:
+        if not (is_reference(self.url) or _TOPIC.fullmatch(urlsplit(self.url).path)):
+            raise ValueError(_NOT_A_TOPIC)
+
     def deliver(self, message: Message, courier: Courier) -> str:
         first, *entries = _LAYOUT.notices(message)
-        url = url_of(self.url, courier.secrets).rstrip("/")
+        url = _topic_url(url_of(self.url, courier.secrets))
         body = _LAYOUT.text([replace(first, title=""), *entries]).strip()
         headers = {"Content-Type": "text/plain; charset=utf-8", "Title": _as_header(first.title)}
         if self.token:
@@ -48,13 +67,24 @@ class NtfyChannel(BaseChannel):
         reply = courier.post(url, body, headers | extras)
         if extras and reply.status in BAD_MESSAGE:
             reply = courier.post(url, body, headers)
-        return answer_in(reply, said=object_in(reply).get("error", ""))
+        answer = object_in(reply)
+        said, code = str(answer.get("error", "")), answer.get("code")
+        if code == _DAY_IS_SPENT:
+            said += ". Others who send from the same address may have used it up"
+        return answer_in(reply, said=said, wait=_WAITS.get(code) if isinstance(code, int) else None)
 
     def _destination(self) -> tuple[str, ...]:
         return (self.url,)
 
     def _room_for(self, events: Sequence[EventMessage]) -> int:
         return _LAYOUT.room_for(events)
+
+
+def _topic_url(url: str) -> str:
+    parts = urlsplit(url)
+    if not _TOPIC.fullmatch(parts.path):
+        raise SendError(_NOT_A_TOPIC)
+    return parts._replace(path=parts.path.rstrip("/")).geturl()
 
 
 def _as_header(text: str) -> str:

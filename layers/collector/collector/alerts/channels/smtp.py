@@ -1,16 +1,18 @@
 """One conversation with an SMTP server, over a socket that the guard and the watchdog look after."""
 
 import base64
+import os
 import smtplib
 import socket
 import ssl
 from contextlib import closing, suppress
 from ipaddress import ip_address
 
-from collector.alerts.channels.contract import Mail, SendError
+from collector.alerts.channels.contract import BLOCKED_PORT, PORT_IS_BLOCKED, Mail, SendError
 from collector.fetch.exchange import TimedSocket
 from collector.fetch.guard import Guard, is_public
 from collector.fetch.transport import tls_context
+from collector.fetch.urls import ascii_host
 from collector.model.deadline import Deadline
 from collector.model.errors import OutOfTime
 from collector.model.secrets import Secrets
@@ -22,14 +24,17 @@ class _SmtpClient(smtplib.SMTP):
     """smtplib's client, dialling through a timed socket."""
 
     def __init__(self, mail: Mail, timed: TimedSocket) -> None:
-        # Given no name, smtplib would look up this machine's, which no deadline could interrupt.
-        super().__init__(local_hostname="[127.0.0.1]")
+        # Google's relay refuses an address for a greeting. Given no name, smtplib would look up this
+        # machine's, which no deadline could interrupt.
+        super().__init__(local_hostname=mail.sender.rpartition("@")[2])
         self._mail, self._timed = mail, timed
-        self._host = mail.host  # the name that `starttls` verifies
 
     def _get_socket(self, host: str, port: int, timeout: object) -> socket.socket:
+        self._host = host  # the name that `starttls` verifies
         sock = self._timed.dial(host, port)
-        return tls_context().wrap_socket(sock, server_hostname=host) if self._mail.tls == "implicit" else sock
+        if self._mail.tls == "implicit":
+            return tls_context("smtp").wrap_socket(sock, server_hostname=host)
+        return sock
 
 
 def send_mail(mail: Mail, guard: Guard, secrets: Secrets, deadline: Deadline, seconds: float) -> str:
@@ -43,9 +48,8 @@ def send_mail(mail: Mail, guard: Guard, secrets: Secrets, deadline: Deadline, se
         except OutOfTime:
             if answer is None:
                 deadline.check()
-                hint = '. If it expects TLS from the start, set tls = "implicit"'
-                greeted = client.ehlo_resp or mail.tls == "implicit"
-                raise SendError(f"{where} took longer than {seconds:g} s{'' if greeted else hint}") from None
+                hint = "" if client.ehlo_resp else _why_silent(mail)
+                raise SendError(f"{where} took longer than {seconds:g} s{hint}") from None
         except (OSError, UnicodeError) as error:
             raise SendError(_explained(where, error)) from None
         with suppress(OSError, OutOfTime), timed.within(Deadline(_GOODBYE_SECONDS, parent=deadline)):
@@ -53,12 +57,18 @@ def send_mail(mail: Mail, guard: Guard, secrets: Secrets, deadline: Deadline, se
     return answer
 
 
+def _why_silent(mail: Mail) -> str:
+    if mail.port == BLOCKED_PORT and "AWS_LAMBDA_FUNCTION_NAME" in os.environ:
+        return f". {PORT_IS_BLOCKED}"
+    return "" if mail.tls == "implicit" else '. If it expects TLS from the start, set tls = "implicit"'
+
+
 def _open(client: _SmtpClient, mail: Mail, secrets: Secrets) -> None:
-    _expect(client.connect(mail.host, mail.port), "the connection")
+    _expect(client.connect(ascii_host(mail.host), mail.port), "the connection")
     client.ehlo_or_helo_if_needed()
     if mail.tls != "implicit":
         if client.has_extn("starttls"):
-            client.starttls(context=tls_context())
+            client.starttls(context=tls_context("smtp"))
             client.ehlo_or_helo_if_needed()
         elif mail.tls or mail.login or _is_on_the_internet(client):
             raise SendError(f"{mail.host}:{mail.port} does not offer STARTTLS, so nothing was sent to it")

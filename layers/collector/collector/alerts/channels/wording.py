@@ -1,5 +1,6 @@
 """What a message says to people, in plain text that each channel escapes and lays out. Pure."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -17,6 +18,10 @@ _LONGEST_PICTURE_URL = 2000
 _WIDTHS, _WIDTHS_IN_A_DIGEST = (250, 120, 60, 30), (100, 50, 25)
 # Python calls them unprintable, but Persian and emoji are spelt with them.
 _JOINERS = "\u200c\u200d"
+_WORD = re.compile(r"[^\W\d_]+")
+# "950 € Kaltmiete" or "€ 1.200 per maand" does not say which flat it is.
+_MOST_WORDS_OF_A_PRICE = 3
+_ID_OF_A_URL = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 @dataclass(frozen=True)
@@ -65,7 +70,7 @@ class MessageLayout:
         return min(self.limit // 10, 1000)
 
     def _entry(self, message: EventMessage) -> Notice:
-        lines = _lines(_figures(message), _place(message.event.get("facts") or {}))
+        lines = _lines(_figures(message), _place(message.event.get("facts") or {}), _source(message))
         entry = Notice(_title(message), lines, _web_link(message.event.get("url")))
         return self._fitted(entry, self.limit - self._for_heading - 2, _WIDTHS_IN_A_DIGEST)
 
@@ -96,9 +101,7 @@ def as_plain_text(notice: Notice) -> str:
 def _of_event(message: EventMessage) -> Notice:
     event, facts = message.event, message.event.get("facts") or {}
     changes = _changes(event.get("diff") or {}) if message.reason == "changed" else ()
-    lines = _lines(
-        _figures(message), _place(facts), *changes, f"{event['source_id']} · alert {message.alert}"
-    )
+    lines = _lines(_figures(message), _place(facts), *changes, f"{_source(message)} · alert {message.alert}")
     if (picture := _web_link(facts.get("image"))) and len(picture) > _LONGEST_PICTURE_URL:
         picture = None
     return Notice(_title(message), lines, _web_link(event.get("url")), picture)
@@ -106,16 +109,17 @@ def _of_event(message: EventMessage) -> Notice:
 
 def _of_health(message: HealthMessage) -> Notice:
     source, health = message.source, message.source.get("health")
+    name = _source_name(source["id"], source.get("url"))
     causes = {
         "failing": source.get("last_error"),
         "silent": "It has found nothing new for much longer than usual.",
         "overdue": "It is long past its time to run.",
     }
     if health not in causes:
-        title = f"{source['id']} has recovered" if health else f"{source['id']} is disabled"
+        title = f"{name} has recovered" if health else f"{name} is disabled"
         return Notice(_one_line(title), _lines(f"alert {message.alert}"))
     lines = _lines(causes[health], f"See: collector status {source['id']}", f"alert {message.alert}")
-    return Notice(_one_line(f"{source['id']} is {health}"), lines)
+    return Notice(_one_line(f"{name} is {health}"), lines)
 
 
 def _heading(digest: Digest) -> Notice:
@@ -127,23 +131,52 @@ def _heading(digest: Digest) -> Notice:
 
 
 def _title(message: EventMessage) -> str:
-    event, reason = message.event, _REASONS.get(message.reason, message.reason.capitalize())
-    title = _one_line((event.get("facts") or {}).get("title") or "")
-    return f"{reason}: " + (title or _one_line(f"listing {event['source_item_id']} of {event['source_id']}"))
+    """It is all that a phone's notification or a mail's subject shows, so it must tell the flat."""
+    facts, reason = (
+        message.event.get("facts") or {},
+        _REASONS.get(message.reason, message.reason.capitalize()),
+    )
+    title = _one_line(facts.get("title") or "")
+    if _tells_the_flat(title, facts.get("price")):
+        return f"{reason}: {title}"
+    source, item_id = _source(message), message.event["source_item_id"]
+    known = _one_line(_place(facts)) or " · ".join(_sizes(facts))
+    name = f"{known} on {source}" if known else f"listing {item_id} of {source}"
+    return _one_line(f"{reason}: " + " · ".join(filter(None, (title, name))))
+
+
+def _tells_the_flat(title: str, price: float | None) -> bool:
+    words, digits = len(_WORD.findall(title)), re.sub(r"\D", "", title)
+    is_the_price = price is not None and digits.startswith(f"{price // 1:.0f}")
+    return words > (_MOST_WORDS_OF_A_PRICE if is_the_price else 0)
+
+
+def _source(message: EventMessage) -> str:
+    return _source_name(message.event["source_id"], message.event.get("url"))
+
+
+def _source_name(source_id: str, url: object) -> str:
+    """A row of a URL list has an id that tells a person nothing."""
+    return (
+        url.split("://", 1)[-1] if isinstance(url, str) and _ID_OF_A_URL.fullmatch(source_id) else source_id
+    )
 
 
 def _figures(message: EventMessage) -> str:
     facts = message.event.get("facts") or {}
     price, before = _price(facts), _price(message.event.get("previous_facts") or {})
-    figures = [f"{price} (was {before})" if price and before and price != before else price]
+    prices = f"{price} (was {before})" if price and before and price != before else price
+    return " · ".join(filter(None, (prices, *_sizes(facts))))
+
+
+def _sizes(facts: Mapping[str, Any]) -> Iterator[str]:
     if area := facts.get("area"):
-        figures.append(f"{round(area, 1):g} m²")
+        yield f"{round(area, 1):g} m²"
     for noun in ("room", "bedroom"):
         if number := facts.get(f"{noun}s"):
-            figures.append(f"{number:g} {noun}{'' if number == 1 else 's'}")
+            yield f"{number:g} {noun}{'' if number == 1 else 's'}"
     if facts.get("bedrooms") == 0:
-        figures.append("studio")
-    return " · ".join(filter(None, figures))
+        yield "studio"
 
 
 def _price(facts: Mapping[str, Any]) -> str:
@@ -184,7 +217,8 @@ def _web_link(url: object) -> str | None:
     if "@" in parts.netloc:  # a password, or one host posing as another
         return None
     try:
-        host = quote(parts.netloc.encode("idna"), safe=":[]")
+        name, colon, port = parts.netloc.partition(":")
+        host = quote(urls.ascii_host(name) + colon + port, safe=":[]")
         rest = (quote(part, safe="%/:?#@!$&'()*+,;=") for part in parts[2:])
         return urlunsplit((parts.scheme, host, *rest))
     except UnicodeError:
