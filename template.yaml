@@ -205,7 +205,7 @@ Resources:
                 Action: [dynamodb:Query]
                 Resource: !Sub ${SourceState.Arn}/index/due
               - Effect: Allow
-                Action: [dynamodb:BatchGetItem, dynamodb:DeleteItem, dynamodb:PutItem, dynamodb:Query]
+                Action: [dynamodb:BatchGetItem, dynamodb:DeleteItem, dynamodb:GetItem, dynamodb:PutItem, dynamodb:Query]
                 Resource: !GetAtt ListingsRaw.Arn
               # The change feed, for follow-up work that a run could not hand over.
               - Effect: Allow
@@ -377,6 +377,13 @@ Resources:
               - Effect: Allow
                 Action: [s3:ListBucket]
                 Resource: !GetAtt Archive.Arn
+              # To take them out of events, since a record may repeat one.
+              - Effect: Allow
+                Action: [ssm:GetParameter]
+                Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/${SecretsPrefix}/*
+              - Effect: Allow
+                Action: [secretsmanager:GetSecretValue]
+                Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${SecretsPrefix}/*
               - Effect: Allow
                 Action: [events:PutEvents]
                 Resource: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/default

@@ -17,6 +17,7 @@ from collector.stores.aws import clients
 from collector.stores.aws.store import open_aws_store
 from collector.stores.local.store import open_local_store
 from tests.support.cloudformation import TEMPLATE, create_stack
+from tests.support.search import Hunter
 from tests.support.shell import Shell
 from tests.support.site import Site
 from tests.support.world import World
@@ -121,7 +122,15 @@ def dynamodb_local_url():
 
 
 @pytest.fixture
-def moto(moto_server, monkeypatch):
+def grants_used(monkeypatch):
+    from tests.support.roles import enforce_roles
+
+    return enforce_roles(monkeypatch)
+
+
+@pytest.fixture
+def moto(moto_server, monkeypatch, grants_used):
+    """Wherever a test has AWS, a handler fails it with a call that its role does not allow."""
     monkeypatch.setenv("AWS_ENDPOINT_URL", moto_server.url)
     moto_server.forget()
     clients._client.cache_clear()
@@ -188,6 +197,19 @@ def world(store):
 def local(sqlite_store):
     """For behaviour that no store has a part in."""
     return World(sqlite_store)
+
+
+@pytest.fixture
+def hunt(tmp_path, other_site):
+    """Sets a search up with `collector add` and one alert, and makes its first poll."""
+
+    def hunt(world, search, keys=(), **alert):
+        hunter = Hunter(world, search, tmp_path, other_site, keys, **alert)
+        hunter.poll()
+        search.site.requests.clear()
+        return hunter
+
+    return hunt
 
 
 @pytest.fixture

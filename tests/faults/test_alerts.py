@@ -12,9 +12,11 @@ import pytest
 
 from collector.alerts.memory import SentMemory
 from collector.engine.listings import write
+from collector.engine.outbox.items import waiting_items
 from collector.engine.runtime import Budget
 from collector.engine.scheduling.tick import Tick
 from collector.model.errors import StoreError
+from collector.model.followup import ALERTS
 from collector.stores.aws.store import open_aws_store
 from collector.stores.local.store import open_local_store
 from collector.wiring import real_runtime
@@ -22,7 +24,8 @@ from tests.conftest import new_stack
 from tests.faults.stores import FAULTS, Strike, struck
 from tests.faults.story import SOAK, go_through
 from tests.support.alerts import Portal, Receiver, standing, watch
-from tests.support.site import Reply
+from tests.support.search import web_page
+from tests.support.site import Reply, in_turn
 from tests.support.world import World
 
 SEEDS = {"sqlite": SOAK // 10 or 6, "dynamodb_local": SOAK // 200 or 2}
@@ -41,17 +44,32 @@ class AlertStory:
         self._failures = [0, 0]
         for number, hook in enumerate(self._hooks):
             hook.trouble = lambda request, number=number: self._trouble(number)
+        self._site, self._has_pages = site, seed % 2 == 1
+        keys, filters = ({"detail": True}, {"include": ["balcony"]}) if self._has_pages else ({}, {})
+        for portal in self._portals if self._has_pages else ():
+            portal.link = f"{site.url}/{portal.name}/"
         self._put(1, 1000)
-        watch(self._world, *self._portals, to=self._hooks, source_keys={"every": "1w"})
+        watch(self._world, *self._portals, to=self._hooks, source_keys={"every": "1w", **keys}, **filters)
 
     def _trouble(self, number):
         self._failures[number] -= 1
         return self._failures[number] >= 0 and Reply(b"", 503)
 
     def _put(self, number, price):
-        self._prices[number] = price
+        is_new, self._prices[number] = number not in self._prices, price
         for portal in self._portals:
+            if is_new and self._has_pages:
+                self._site.serve(f"/{portal.name}/{number}", self._page(number))
             portal.put(number, price=price)
+
+    def _page(self, number):
+        """It may be late, or never come, and then `unknown` lets the flat through."""
+        page = web_page("With a balcony" if self._is_wanted(number) else "No balcony")
+        failures = self.dice.choice([0, 0, 1, 2, 9] if self._is_wanted(number) else [0, 1])
+        return in_turn(*[Reply(b"", 404)] * failures, page)
+
+    def _is_wanted(self, number):
+        return not self._has_pages or number % 3 != 0
 
     def change(self):
         """A flat is cut only when both portals' prices are stored, so that what must be sent is known."""
@@ -65,9 +83,13 @@ class AlertStory:
             for head in self._world.listings(portal.name)
             if head.source_item_id == str(number)
         ]
-        if stored == [self._prices[number]] * 2:
+        is_judged = not waiting_items(self._world.store, ALERTS).get(x["event_id"] for x in self._events())
+        if stored == [self._prices[number]] * 2 and (is_judged or not self._has_pages):
             self._put(number, self._prices[number] - 100)
             self._news.append(("price_cut", str(number), self._prices[number]))
+
+    def _events(self):
+        return [event for portal in self._portals for event in self._world.events(portal.name)]
 
     def run(self, fault=None, at=None):
         world, budget, gate = self._world, Budget(), threading.Lock()
@@ -97,7 +119,7 @@ class AlertStory:
         self._failures = [0, 0]
         self.run()
         quiet_hours = 0
-        while quiet_hours < 3:  # a source whose weekly slot comes makes the feed worth another look
+        while quiet_hours < 5:  # a page is tried four times
             self._world.wait(hours=1)
             quiet_hours = 0 if self._world.tick().sources else quiet_hours + 1
         for number, hook in enumerate(self._hooks):
@@ -106,8 +128,9 @@ class AlertStory:
                 (body["reason"], body["event"]["source_item_id"], body["event"]["facts"]["price"])
                 for body in dict(zip(ids, hook.bodies, strict=True)).values()
             )
-            assert not (lost := Counter(self._news) - told), f"lost: {lost}"
-            assert not (extra := told - Counter(self._news)), f"twice or false: {extra}"
+            wanted = Counter(news for news in self._news if self._is_wanted(int(news[1])))
+            assert not (lost := wanted - told), f"lost: {lost}"
+            assert not (extra := told - wanted), f"twice or false: {extra}"
             assert len(ids) - len(set(ids)) <= self._repeats_allowed, "twice: with one id"
             assert not standing(self._world, number=number).waiting
         due = {slot.source_id for slot in self._world.store.states.schedule()}

@@ -6,7 +6,9 @@ import pytest
 from msgspec.structs import replace
 
 from collector.engine.state.lease import update
-from tests.support.alerts import Portal, Receiver, watch
+from collector.model.times import utc_now
+from tests.support.alerts import Portal, Receiver, poll, watch
+from tests.support.aws import aws_error
 from tests.support.site import Reply
 
 
@@ -37,3 +39,23 @@ def test_the_health_check_tells_of_a_source_that_nothing_runs(aws, invoke, porta
     update(aws.store.states, aws.state(), lambda x: replace(x, next_run_at=aws.now() - timedelta(hours=2)))
     invoke({"check": "health"}), invoke({"check": "health"}), invoke({})
     assert [body["source"]["health"] for body in hook.bodies] == ["overdue", "healthy"]
+
+
+def test_alerts_are_sent_by_the_next_tick_after_a_crash(aws, invoke, moto, portal, other_site):
+    def dies_after_the_new_head(call, proceed):
+        if has_died:
+            return aws_error("ValidationException")
+        item = call.request.get("Item", {}) if call.table.endswith("ListingsRaw") else {}
+        has_died.extend([True] if item.get("source_item_id") == {"S": "1"} else [])
+        return proceed()
+
+    aws.wait(hours=-1)
+    watch(aws, portal, to=[hook := Receiver(other_site)], source_keys={"every": "1w"})
+    aws.stop_the_clock(utc_now())
+    aws.wait(minutes=1), portal.put(1), poll(aws)
+    has_died, moto.intercept = [], dies_after_the_new_head
+    portal.put(1, price=800), aws.tick(force=True)
+    assert hook.told == [("new", "1")]
+    moto.intercept = lambda call, proceed: proceed()
+    invoke({})
+    assert hook.told == [("new", "1"), ("price_cut", "1")]

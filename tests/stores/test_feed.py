@@ -147,7 +147,7 @@ def test_dynamodb_reads_as_many_items_among_many_listings(dynamodb_local_store):
 def as_released(folder):
     with closing(sqlite3.connect(folder / "collector.sqlite")) as connection:
         connection.executescript(
-            "DROP INDEX written; DROP INDEX history_written; DROP TABLE source_inventory; PRAGMA user_version = 2"
+            "DROP INDEX written; DROP INDEX history_written; DROP TABLE source_inventory; DROP TABLE entries; PRAGMA user_version = 2"
         )
 
 

@@ -108,7 +108,7 @@ def subject_of(reading: Reading, version: Listing, facts: Facts | None) -> Subje
 
     @cache
     def text() -> Text:
-        passages = [*listing_text(version), *(page_text(page) if page else ())]
+        passages = [*listing_text(reading.restated(version)), *(page_text(page) if page else ())]
         whole = " ".join(passages)
         passages += [x for name in _TEXT_FACTS if (x := getattr(facts, name, None)) and x not in whole]
         return Text(passages, reading.countries[version.source_id])

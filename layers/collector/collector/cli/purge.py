@@ -12,6 +12,7 @@ from collector.model.errors import ConfigError, StoreError
 from collector.model.followup import ALERTS_KEY
 from collector.model.text import clip, count, digest
 from collector.model.times import utc_now
+from collector.model.written_keys import masked
 
 
 class _RepeatNotes:
@@ -78,7 +79,7 @@ def purge(args: Namespace) -> int:
 
 
 def _user_agrees(name: str, sources: int, store: str) -> bool:
-    whose = name if sources == 1 else f"all {sources:,} sources of {name}"
+    whose = masked(name) if sources == 1 else f"all {sources:,} sources of {name}"
     print(
         f"Erase every listing of {whose} in {store}, with its history? [y/N] ",
         end="",

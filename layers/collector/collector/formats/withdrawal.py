@@ -51,7 +51,7 @@ _LONGEST_NOTICE = 250
 
 
 def leads_away(link: str, landed_at: str, search: str) -> bool:
-    """Whether a link has led to the front page, the source's search or another list, and not to its listing."""
+    """Whether a link has led to the front page, the source's search or another list."""
     (host, path), (own_host, own_path) = _place(landed_at), _place(link)
     query = urlsplit(landed_at).query
     if (host, path) == (own_host, own_path):  # then the query was what named the listing

@@ -121,6 +121,7 @@ def _listing_values(reading: Reading, listing: Listing, facts: Facts | None) -> 
     return dict(zip(COLUMNS, columns_of(listing), strict=True)) | {
         "first_seen_at": listing.first_seen_at,
         "fetched_at": listing.at,
+        "out_of_view_since": reading.out_of_view_since(listing),
         "raw": _plain(record_json(listing)),
         "fields": _plain(fields_json(listing) or b"null"),
         "facts": facts or _NO_FACTS,

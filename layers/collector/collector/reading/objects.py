@@ -24,6 +24,8 @@ class StoredListing:
     fields: Any = field(hash=False)
     # Every fact is None if the source has no `facts`.
     facts: Facts
+    # When its source stopped showing it. None while it is in the results.
+    out_of_view_since: datetime | None = None
     # Its detail page's `url`, `fetched_at` and `raw`, if one is stored.
     detail: dict[str, Any] | None = field(default=None, hash=False, repr=False)
 
@@ -67,7 +69,7 @@ class SourceStatus:
     next_run_at: datetime | None
     retry_count: int
     cursor: str | None
-    health: Literal["healthy", "failing", "silent", "overdue"] | None
+    health: Literal["healthy", "failing", "partial", "silent", "overdue"] | None
     error_kind: str | None
     held_removals: int
     new_by_day: tuple[int, ...]

@@ -1,5 +1,6 @@
 """The shapes in which users get a listing, and a version's event."""
 
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -30,13 +31,19 @@ def columns_of(listing: Listing) -> tuple[object, ...]:
 
 
 def line_of(
-    listing: Listing, facts: "Facts | None" = None, *, with_raw: bool = True, detail: bytes | None = None
+    listing: Listing,
+    facts: "Facts | None" = None,
+    *,
+    out_of_view_since: datetime | None = None,
+    with_raw: bool = True,
+    detail: bytes | None = None,
 ) -> bytes:
     """A listing as a line of JSON. `detail` is from `detail_json`."""
     head = _columns_json(columns_of(listing))[:-1]
     fields = fields_json(listing)
-    return b"%b%b%b%b%b}\n" % (
+    return b'%b,"out_of_view_since":%b%b%b%b%b}\n' % (
         head,
+        b'"%b"' % format_time(out_of_view_since).encode() if out_of_view_since else b"null",
         b',"raw":' + record_json(listing) if with_raw else b"",
         b',"fields":' + fields if fields else b"",
         b',"facts":' + _facts_json(facts) if facts else b"",

@@ -8,6 +8,7 @@ from collector.formats.json_paths import JsonPath
 from collector.formats.views import view_of
 from collector.model import rawjson
 from collector.model.listing import Listing
+from collector.model.times import format_time
 from collector.reading.history import Happening, Reading
 from collector.reading.rows import COLUMNS, columns_of, event_of, record_text
 
@@ -15,7 +16,7 @@ from collector.reading.rows import COLUMNS, columns_of, event_of, record_text
 ColumnKind = Literal["text", "integer", "number", "boolean", "time"]
 
 _KINDS: dict[str, ColumnKind] = {
-    **dict.fromkeys(("first_seen_at", "fetched_at", "at"), "time"),
+    **dict.fromkeys(("first_seen_at", "fetched_at", "at", "out_of_view_since"), "time"),
     "version": "integer",
     "backfill": "boolean",
 }
@@ -52,11 +53,9 @@ def listing_table(
     The facts' columns and `flat` come last, so that no other moves when a source gains `facts`.
     """
     fact_columns = _fact_columns() if reading.has_facts else []
-    last = [*fact_columns, *_typed(["flat"] if flat_of else [])]
-    taken = [column.name for column in last]
-    # Two columns of one name would be read as one.
-    picked = [f"raw.{path.expression}" if path.expression in taken else path.expression for path in paths]
+    last = [*fact_columns, *_typed(["flat"] if flat_of else []), *_typed(["out_of_view_since"])]
     own = _typed([*COLUMNS, "raw"] if with_raw else COLUMNS)
+    picked = _distinct((path.expression for path in paths), [column.name for column in (*own, *last)])
 
     def rows() -> Iterator[Sequence[object]]:
         for head in reading.prefetched(reading.heads(since)):
@@ -70,6 +69,7 @@ def listing_table(
                 *(path.find_or_none(view) for path in paths),
                 *(facts.as_dict().values() if facts else [None] * len(fact_columns)),
                 *([flat_of(head)] if flat_of else ()),
+                (hidden := reading.out_of_view_since(head)) and format_time(hidden),
             ]
 
     return TypedTable([*own, *(TypedColumn(name, "text") for name in picked), *last], rows())
@@ -93,6 +93,17 @@ def event_table(happenings: Iterable[Happening], *, has_facts: bool) -> TypedTab
 def cell_text(value: object) -> str:
     """Text as it is, and any other value as JSON."""
     return value if isinstance(value, str) else rawjson.encode(value).decode()
+
+
+def _distinct(names: Iterable[str], taken: Iterable[str]) -> list[str]:
+    """The names, with `raw.` before each that is taken. Readers such as DuckDB ignore the case."""
+    distinct, seen = [], set(map(str.casefold, taken))
+    for name in names:
+        while name.casefold() in seen:
+            name = f"raw.{name}"
+        distinct.append(name)
+        seen.add(name.casefold())
+    return distinct
 
 
 def _typed(names: Iterable[str]) -> list[TypedColumn]:
