@@ -105,7 +105,9 @@ def test_kyero(use, site, shell):
         record,
         {"en": "https://x.example/1"},
     )
-    assert shell("export", "--format", "csv", "--field", "date").out.rstrip().endswith(",2026-01-31 09:30:00")
+    assert (
+        shell("export", "--format", "csv", "--field", "date").out.rstrip().endswith(",2026-01-31 09:30:00,")
+    )
 
 
 def test_inside_airbnb(use, site, shell):

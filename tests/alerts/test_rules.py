@@ -49,7 +49,9 @@ def rule(**keys):
     ],
 )
 def test_filters(keys, facts, passes):
-    text = Text([value for value in facts.values() if isinstance(value, str) and value != "week"])
+    text = Text(
+        [facts[name] for name in ("title", "description", "address", "city", "agent") if name in facts]
+    )
     assert rule(**keys).passes(Subject(Facts(**facts), lambda: text)) is passes
 
 

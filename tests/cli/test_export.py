@@ -21,7 +21,7 @@ def collect(shell, site, body, **options):
 def test_a_line_has_the_documented_fields(shell, site):
     collect(shell, site, [{"id": 7, "url": "https://example.com/7"}], link="url")
     (line,) = shell("export").lines
-    assert list(line) == FIELDS
+    assert list(line) == [*FIELDS[:-1], "out_of_view_since", "raw"]
     assert line["first_seen_at"] == line["fetched_at"]
     assert line["fetched_at"].endswith("Z")
     assert [line[name] for name in ("source_item_id", "url", "version", "status", "media_type")] == [
@@ -67,8 +67,8 @@ def test_csv_has_picked_fields_and_no_formulas(shell, site):
         "export", "--format", "csv", *(f"--field={path}" for path in ("rent", "at.city", "tags", "none"))
     )
     header, line = csv.reader(io.StringIO(result.out))
-    assert header == [*FIELDS, "rent", "at.city", "tags", "none"]
-    assert (line[1], line[-4:]) == ("'=1+1", ["-30.40", "São,\nPaulo", "[1]", ""])
+    assert header == [*FIELDS, "rent", "at.city", "tags", "none", "out_of_view_since"]
+    assert (line[1], line[-5:-1]) == ("'=1+1", ["-30.40", "São,\nPaulo", "[1]", ""])
     assert json.loads(line[8])["id"] == "=1+1"
 
 
@@ -102,7 +102,7 @@ def test_a_field_is_picked_from_any_kind_of_json(shell, site):
     )
     shell.configure(acme={"connector": "page", "url": url, "rate": "100/s"})
     shell("run")
-    assert shell("export", "--format", "csv", "--field", "properties.rent").out.rstrip().endswith(",900")
+    assert shell("export", "--format", "csv", "--field", "properties.rent").out.rstrip().endswith(",900,")
 
 
 @pytest.mark.parametrize("delimiter", [",", ";", "\t"])

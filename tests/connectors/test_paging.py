@@ -104,7 +104,7 @@ def test_a_next_link_that_is_not_followed_is_a_warning(local, site, paging):
     local.define(url=Api(site, rows(11)).url, records="items", id="id", **paging)
     assert local.run().warnings == [
         f"the reply has {pointer}, which paging does not follow: pages may be missed"
-        for pointer in ("the header Link", "next")
+        for pointer in ("next", "the header Link")
     ]
 
 

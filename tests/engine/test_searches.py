@@ -85,7 +85,7 @@ def test_links_keep_to_robots_txt_and_the_quota(local, site, hunt):
     hunter.poll()
     asked = [request.path for request in site.requests if request.path.startswith("/expose/")]
     assert ("/expose/5001" in asked, len(site.requests)) == (False, 4)
-    hunter.poll(2, days=1)
+    hunter.poll(3, days=1), local.tick()
     assert hunter.events == [("removed", number) for number in range(5002, 5007)]
 
 
@@ -190,8 +190,9 @@ def test_an_old_flat_that_slides_in_from_beyond_the_cap_is_backfill(local, site,
 
 def test_a_blocked_page_silences_nothing_and_what_it_hid_is_backfill(world, site, hunt):
     hunter = hunt(world, search := Search(site, 80, broken={6: ROBOT_CHECK}))
-    for _ in range(3):
+    for _ in range(2):
         search.add(), hunter.poll()
+    search.add()
     search.flats[15].price -= 100
     pages_read(search), hunter.poll()
     assert pages_read(search) == [1, 2, 3, 6]

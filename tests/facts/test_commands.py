@@ -129,7 +129,11 @@ def test_csv_has_a_column_for_each_fact_only_where_a_source_has_facts(shell, sit
         *("1.250,50 €", "1250.5", "'=1+1", "-0.5", ""),
     ]
     assert [b[name] for name in NULLS] == [""] * len(NULLS)
-    assert shell("export", "b", "--format", "csv").out.splitlines()[0].endswith(",media_type,raw")
+    assert (
+        shell("export", "b", "--format", "csv")
+        .out.splitlines()[0]
+        .endswith(",media_type,raw,out_of_view_since")
+    )
     assert "facts" not in shell("export", "b").lines[0] | shell("changes", "b").lines[0]
 
 

@@ -75,7 +75,8 @@ def test_the_role_allows_nothing_but_the_calls_that_are_made(aws, invoke, grants
     assert Role("CollectorFunction").grants - grants_used["CollectorFunction"] == {
         ("logs:CreateLogStream", "CollectorLogs.Arn"),
         ("logs:PutLogEvents", "CollectorLogs.Arn"),
-        ("dynamodb:GetItem", "ListingsRaw.Arn"),  # for a feed that lags, as in test_alerts.py
+        ("dynamodb:GetItem", "ListingsRaw.Arn"),  # these two are for the change feed, which an upgrade reads
+        ("dynamodb:Query", "ListingsRaw.Arn/index/written"),
     }
 
 

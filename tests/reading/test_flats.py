@@ -52,7 +52,7 @@ def test_tables_end_with_the_same_flat(shell, portals):
     assert "raw.flat" in rows[0]
     assert shell("export", "--match", "--output", "flats.parquet").code == 0
     for table in (rows, read_table(shell.folder / "flats.parquet").to_pylist()):
-        assert list(table[0])[-1] == "flat"
+        assert list(table[0])[-2] == "flat"
         assert {row["source_item_id"]: row["flat"] for row in table} == flats(shell)
 
 

@@ -32,7 +32,11 @@ def csv_of(shell, *arguments):
 
 def test_listings_have_typed_columns_across_sources(filled):
     table, lines = table_of(filled, "export"), filled("export").lines
-    assert table.column_names == [*FIELDS, *lines[0]["facts"]] == list(csv_of(filled, "export")[0])
+    assert (
+        table.column_names
+        == [*FIELDS, *lines[0]["facts"], "out_of_view_since"]
+        == list(csv_of(filled, "export")[0])
+    )
     for row, line in zip(table.to_pylist(), lines, strict=True):
         assert row["fetched_at"] == datetime.fromisoformat(line["fetched_at"])
         assert {name: row[name] for name in line.get("facts", ())} == line.get("facts", {})
@@ -58,7 +62,7 @@ def test_events_have_their_facts_and_those_before(filled):
 
 
 def test_a_source_without_facts_has_no_column_for_them_and_no_rows_is_still_a_table(filled):
-    for command, names in (("export", FIELDS), ("changes", EVENT_FIELDS)):
+    for command, names in (("export", [*FIELDS, "out_of_view_since"]), ("changes", EVENT_FIELDS)):
         table = table_of(filled, command, "plain", "--since", "2999-01-01")
         assert (table.column_names, table.num_rows, list(csv_of(filled, command, "plain")[0])) == (
             names,
@@ -72,7 +76,7 @@ def test_no_raw_leaves_out_the_record_and_nothing_else(filled):
     assert filled("export", "--no-raw").lines == [{k: v for k, v in x.items() if k != "raw"} for x in lines]
     picks = [f"--field={path}" for path in ("url", "id", "id")]
     row = table_of(filled, "export", "plain", "--no-raw", *picks).to_pylist()[1]
-    assert list(row) == [*FIELDS[:-1], "raw.url", "id", "raw.id"]
+    assert list(row) == [*FIELDS[:-1], "raw.url", "id", "raw.id", "out_of_view_since"]
     assert (row["raw.url"], row["id"]) == ("https://flats.example/2", "2")
 
 

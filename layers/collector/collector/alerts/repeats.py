@@ -108,31 +108,27 @@ class RepeatFinder:
         item, ours = match.message, self._of([match.message])[match.message.id].traits
         if item.reason != "new" or not (key := ours.twin_key()):
             return None
-        earlier = list(islice(reversed(memory.under(key).get(item.source_id, {}).values()), _MOST_TWINS))
-        known = self._of([told for told in earlier if told.key != item.key and told.reason != "removed"])
-        latest = {told.key: told for told in reversed(earlier) if told.id in known}
+        filed = islice(reversed(memory.under(key).get(item.source_id, {}).values()), _MOST_TWINS)
+        earlier = [told for told in filed if told.key != item.key and told.reason != "removed"]
+        # As they are now, since an advert may have been edited after it was sent.
+        heads = {
+            told.key: head for told, (head, version) in self._reader.look_up(earlier) if head and version
+        }
+        known, latest = self._of(earlier), {told.key: told for told in reversed(earlier) if told.key in heads}
         twins = [
             told
             for told in latest.values()
-            if ours.repeats(known[told.id].traits) and not is_cheaper(match.event.facts, known[told.id].facts)
+            if ours.repeats(Traits(self._reader.advert(self._reader.event(heads[told.key], heads[told.key]))))
+            and not is_cheaper(match.event.facts, known[told.id].facts)
         ]
+        hidden = out_of_view(self._store.entries, item.source_id).get(entry_key(told.key) for told in twins)
+        listed = [x for x in twins if heads[x.key].type != "removed" and entry_key(x.key) not in hidden]
         reposts = {told.key for told in earlier if told.covered_by in known}
-        flats, listed = sum(told.key not in reposts for told in twins), self._still_listed(twins)
-        if len(listed) < flats:
+        if len(listed) < sum(told.key not in reposts for told in twins):
             return twins[0].id
         if listed and self._may_be_gone(listed, match.item):
             raise _Undecided
         return None
-
-    def _still_listed(self, twins: list[Told]) -> list[Told]:
-        if not twins:
-            return []
-        hidden = out_of_view(self._store.entries, twins[0].source_id).get(entry_key(x.key) for x in twins)
-        return [
-            told
-            for told, (head, _) in self._reader.look_up(twins)
-            if head and head.type != "removed" and entry_key(told.key) not in hidden
-        ]
 
     def _may_be_gone(self, listed: list[Told], item: Item) -> bool:
         """Whether to wait, since the last poll did not show if they are still there.

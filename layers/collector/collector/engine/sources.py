@@ -188,6 +188,9 @@ def purge_listings(store: Store, source_id: str, item_ids: Sequence[str]) -> lis
     store.inventories.put(source_id, b"")
     store.archive.delete(reply_key(source_id))
     store.archive.delete(aliases_key(source_id))
+    store.archive.clear(
+        rejects_folder(source_id)
+    )  # one may be theirs, and the next pass keeps the others again
     for folder in (COPY_FOLDER, PACKED_FOLDER):  # a long file's working copy holds them too
         store.archive.clear(f"{work_folder(source_id)}/{folder}")
     _stop_and_unsettle(store, source_id)  # a run in the meantime may have taken them for stored

@@ -127,6 +127,7 @@ def _draft(sample: Sample) -> Draft:
         describe_paging(draft, sample, envelope, lambda paging: _has_a_second_page(draft, sample, paging))
     if "paging" in draft.options and may_be_newest_first(harvest(draft, sample), sample.url):
         draft.set("order", "newest_first")
+        draft.options.pop("updated", None)  # a poll would stop at it, and a cut seldom moves a listing up
     elif "updated" in draft.options and "paging" in draft.options and "embedded" not in draft.options:
         example = 'since = { param = "updated_since" }'
         draft.set(

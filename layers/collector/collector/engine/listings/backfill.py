@@ -92,16 +92,19 @@ class Backfill:
     def _is_at_the_edge(self, reach: int, ids: list[str]) -> bool:
         if self._before.frontier:  # listings that have gone since bring the edge nearer
             return self.rows > reach - max(len(ids), reach / 5)
-        # A cap keeps the length. Where an API's latest listings come last, none can slide in.
-        is_descending = (_number_in(ids[0]) or 0) > (_number_in(ids[-1]) or 0) if ids else False
-        return self.rows == reach and (self._is_a_search or (self._shows == "either" and is_descending))
+        # A cap keeps the length, but for promoted listings. Where the latest come last, none can slide in.
+        is_descending = bool(ids) and (_number_in(ids[0]) or 0) > (_number_in(ids[-1]) or 0)
+        may_be_capped = self._is_a_search or (self._shows == "either" and is_descending)
+        return may_be_capped and abs(self.rows - reach) <= len(ids) / 2
 
     def _has_slid_in(self, item_id: str, numbers: list[int]) -> bool:
         """Whether it has only moved up into the room that another left. Portals count their ids upwards."""
         number = _number_in(item_id)
-        if self._is_a_search and self._before.disorder <= 0:
+        if self._before.disorder > 0:
+            return False
+        if self._is_a_search and self.rows == self._before.reach:
             return not (number and numbers and number > max(numbers))
-        return bool(number and len(numbers) > 2 and numbers == sorted(numbers)[::-1] and number < numbers[-1])
+        return bool(number and len(numbers) > 2 and numbers[0] > numbers[-1] and number < min(numbers))
 
     def _has_grown(self, page: PreparedPage, tail: int, reach: int) -> bool:
         """Whether a few were added to a source whose every reply is flawed, or says that there is more."""

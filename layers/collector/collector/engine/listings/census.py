@@ -26,13 +26,14 @@ class Census:
         self._options = definition.source.options
         self._had = set((fields_had or "").split())
         self._having: Counter[str] = Counter()
-        self._has_a_link = False
+        self._links: set[str] = set()
         self._records = self._records_read_for_facts = 0
 
     def count(self, candidates: Iterable[Candidate], records: Iterable[Accepted]) -> None:
         for candidate in candidates:
             self._records += 1
-            self._has_a_link |= bool(candidate.url)
+            if candidate.url and len(self._links) < 2:
+                self._links.add(candidate.url)
             if self._counts_links:
                 self._having[_LINK] += bool(candidate.url)
             for name, value in candidate.fields.items() if candidate.fields else ():
@@ -47,8 +48,8 @@ class Census:
 
     @property
     def has_links(self) -> bool:
-        """False only if there have been records, and none had one."""
-        return self._has_a_link or not self._records
+        """Whether the records so far, if any, lead to pages of their own and not all to one."""
+        return len(self._links) >= min(self._records, 2)
 
     @property
     def _needs_more_facts(self) -> bool:
