@@ -215,6 +215,7 @@ Resources:
                 Action: [s3:GetObject, s3:PutObject]
                 Resource: !Sub ${Archive.Arn}/*
               # Working files, old rejects, and the payloads and detail pages of a listing that is erased.
+              # Also the lists of format 3, once they have been moved.
               - Effect: Allow
                 Action: [s3:DeleteObject]
                 Resource:
@@ -223,6 +224,7 @@ Resources:
                   - !Sub ${Archive.Arn}/rejects/*
                   - !Sub ${Archive.Arn}/payloads/*
                   - !Sub ${Archive.Arn}/details/*
+                  - !Sub ${Archive.Arn}/followups/*
               - Effect: Allow
                 Action: [s3:ListBucket]
                 Resource: !GetAtt Archive.Arn

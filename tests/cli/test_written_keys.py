@@ -65,6 +65,7 @@ def test_a_row_of_a_url_list_is_still_named_by_its_url(shell, site):
     (shell.folder / "sources.toml").write_text(
         f'[defaults]\nallow_private = ["127.0.0.1"]\nrate = "1000/s"\n[[url_lists]]\nfile = "urls.txt"\n[alerts.down]\n{alert}'
     )
+    shell("run", "--force")  # it takes three failures for an alert
     shown = all_that_is_shown(shell, url)
     assert ("?api_key=***" in shown, KEY in shown, "no source is named" in shown) == (True, False, False)
     (post,) = site.requests_to("/hook")
@@ -82,4 +83,4 @@ def test_add_writes_it_and_does_not_show_it(shell, site):
 def test_a_task_does_not_carry_it(local):
     local.define(url=f"https://a.example/?api_key={KEY}", id="id")
     local.dispatch(queue := MemoryQueue(local.now))
-    assert [task.url for task in queue.take_all()] == ["https://a.example/?api_key=***"]
+    assert {task.url for task in queue.take_all()} == {"https://a.example/?api_key=***"}

@@ -1,11 +1,14 @@
 """Alerts in the deployed function."""
 
+import json
 from datetime import timedelta
 
 import pytest
 from msgspec.structs import replace
+from werkzeug.wrappers import Response
 
 from collector.engine.state.lease import update
+from collector.model.source import State
 from collector.model.times import utc_now
 from tests.support.alerts import Portal, Receiver, poll, watch
 from tests.support.aws import aws_error
@@ -58,4 +61,27 @@ def test_alerts_are_sent_by_the_next_tick_after_a_crash(aws, invoke, moto, porta
     assert hook.told == [("new", "1")]
     moto.intercept = lambda call, proceed: proceed()
     invoke({})
+    assert hook.told == [("new", "1"), ("price_cut", "1")]
+
+
+def test_the_first_tick_upgrades_format_3_within_its_role(aws, invoke, moto, portal, other_site):
+    def lacks_the_head(call, proceed):
+        """The index lags, and has only the older version, which was moved first."""
+        reply = proceed()
+        if call.request.get("IndexName") == "written":
+            entries = [x for x in json.loads(reply.data)["Items"] if x["source_item_id"] != {"S": "1"}]
+            return Response(json.dumps({"Items": entries}))
+        return reply
+
+    watch(aws, portal, to=[hook := Receiver(other_site)], source_keys={"every": "1w"})
+    since = aws.now()
+    portal.put(1), poll(aws), portal.put(1, price=800), poll(aws)
+    # What a run of that format left when it crashed.
+    note = State(source_id="#follow#note#acme")
+    update(aws.store.states, note, lambda x: replace(x, next_run_at=since, owed_since=since))
+    empty = {"waiting": [], "done": [], "given_up": [], "done_count": 0, "given_up_count": 0}
+    aws.store.archive.put(old_list := "followups/_alerts/events.json", json.dumps(empty).encode())
+    moto.intercept = lacks_the_head
+    assert invoke({})["status"] == "success"
+    assert (aws.store.archive.get(old_list), aws.state(note.source_id).owed_since) == (None, None)
     assert hook.told == [("new", "1"), ("price_cut", "1")]
