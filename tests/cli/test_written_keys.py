@@ -68,7 +68,6 @@ def test_a_row_of_a_url_list_is_still_named_by_its_url(shell, site):
     shell("run", "--force")  # it takes three failures for an alert
     shown = all_that_is_shown(shell, url)
     assert ("?api_key=***" in shown, KEY in shown, "no source is named" in shown) == (True, False, False)
-    shell("run", "--force"), shell("run", "--force")
     (post,) = site.requests_to("/hook")
     assert json.loads(post.body)["source"]["url"] == f"{site.url}/?api_key=***"
 

@@ -75,15 +75,10 @@ def test_the_role_allows_nothing_but_the_calls_that_are_made(aws, invoke, grants
     assert Role("CollectorFunction").grants - grants_used["CollectorFunction"] == {
         ("logs:CreateLogStream", "CollectorLogs.Arn"),
         ("logs:PutLogEvents", "CollectorLogs.Arn"),
-<<<<<<< HEAD
-        ("dynamodb:GetItem", "ListingsRaw.Arn"),  # these two are for the change feed, which an upgrade reads
-        ("dynamodb:Query", "ListingsRaw.Arn/index/written"),
-=======
         # For a store of format 3, as in test_alerts.py.
         ("dynamodb:GetItem", "ListingsRaw.Arn"),
         ("dynamodb:Query", "ListingsRaw.Arn/index/written"),
         ("s3:DeleteObject", "Archive.Arn/followups/*"),
->>>>>>> leaks
     }
 
 
