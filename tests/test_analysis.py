@@ -7,6 +7,8 @@ from statistics import median
 import duckdb
 import pytest
 
+from tests.suggest.portals import FLATS, each, plain, portal, results
+from tests.suggest.support import collected
 from tools import market
 from tools.support import ROOT
 
@@ -57,3 +59,13 @@ def test_the_queries_give_what_the_page_shows_and_what_the_town_did(shell):
     exec(blocks("python")[0], drawn := {})
     assert [len(line.get_ydata()) for line in drawn["axes"].lines] == [6, 6, 6]
     assert (shell.folder / "rents.png").is_file()
+
+
+def test_the_median_rent_needs_nothing_but_what_add_wrote(shell):
+    cards = each(lambda flat: plain(flat._replace(street=f"Ringweg {flat.area}, 04229 Leipzig")))
+    collected(shell, portal(results(cards), lang="de"))
+    for command in blocks("sh")[0].splitlines():
+        assert shell(*shlex.split(command)[1:]).code == 0
+    database = duckdb.connect()
+    *_, rents = (database.sql(query).fetchall() for query in blocks("sql")[1:])
+    assert [row[:4] for row in rents] == [("04229", "EUR", 12, median(flat.price for flat in FLATS))]

@@ -1,5 +1,6 @@
 """changes, purge, and what status shows of them."""
 
+import csv
 import io
 import os
 import pty
@@ -105,3 +106,15 @@ def test_a_source_cannot_write_to_the_terminal(shell, site):
         os.close(terminal), os.close(line)
         assert "[link=x][blink]" in shown
         assert not set("\x1b\x07\x9b\u202e\u2067\u200f\u061c") & set(shown)
+
+
+def test_events_can_have_their_flat_and_a_column_of_the_record(shell):
+    (shell.folder / "flats.csv").write_text("id,rent,floor\n7,900 €,3\n")
+    assert (shell("add", "flats.csv").code, shell("run").code) == (0, 0)
+    (listing,), (event,) = shell("export", "--match").lines, shell("changes", "--match").lines
+    assert event["flat"] == listing["flat"]
+    (row,) = csv.DictReader(
+        shell("changes", "--format", "csv", "--match", "--field", "floor").out.splitlines()
+    )
+    assert (row["floor"], row["price_per_area"], row["flat"]) == ("3", "", listing["flat"])
+    assert shell("changes", "--match", "--follow").code == 2

@@ -43,7 +43,7 @@ def test_every_way_of_reading_has_the_pages_facts(anywhere, portal):
     assert (first["detail"]["url"], first["detail"]["raw"]) == (first["url"], flat_page().body.decode())
     facts = {name: value for name, value in first["facts"].items() if value}
     terms = {"price": 1000, "currency": "EUR", "period": "month", "monthly_price": 1000}
-    assert facts == {"description": "Bright", "area": 50, **terms}
+    assert facts == {"description": "Bright", "area": 50, "price_per_area": 20, **terms}
     assert "raw" not in shell("export", "--no-raw").lines[0]["detail"]
     assert shell("changes").lines[0]["facts"] == first["facts"]
     assert shell("changes", "--since", "2020-01-01").lines[0]["facts"] == first["facts"]

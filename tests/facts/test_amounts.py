@@ -190,6 +190,13 @@ def test_what_is_no_price_or_is_unclear(text):
         ("Q4,500", "GT", 4500, "GTQ"),
         ("800 KM", "BA", 800, "BAM"),
         ("1200 pcm", "GB", 1200, "GBP"),
+        ("١٢٬٥٠٠ ج.م", "EG", 12500, "EGP"),
+        ("40,000 ر.س", None, 40000, "SAR"),
+        ("KSh 61,000", "US", 61000, "KES"),
+        ("11,000 元/月", "TW", 11000, "TWD"),
+        ("5억 3,000만원", "KR", 530_000_000, "KRW"),
+        ("Rp 7,5 Juta /bulan", "ID", 7_500_000, "IDR"),
+        ("WBS bis 18.000 € · 450 € kalt", "DE", 450, "EUR"),
     ],
 )
 def test_a_country_settles_what_the_text_leaves_open(text, country, amount, currency):

@@ -6,11 +6,11 @@ import re
 
 import pytest
 
-from collector.config.fact_keys import COUNTRY_CODES
-from collector.facts.countries import COUNTRIES, country_of_domain, country_of_language
 from collector.facts.reader import FactReader, Facts
 from collector.facts.values import CONVERSIONS
 from collector.facts.words import KNOWN
+from collector.model.countries import countries_of_language, country_of_domain
+from tools import cldr
 from tools.support import ROOT
 
 JSON, HTML, XML = "application/json", "text/html", "application/xml"
@@ -21,7 +21,9 @@ IN_TEXT = dict.fromkeys(["price", "area", "rooms", "bedrooms"], ".")
 def known(table, record, media_type=JSON, *, fields=None, link=None, **options):
     raw = record.encode() if isinstance(record, str) else json.dumps(record).encode()
     facts = FactReader(table, **options).read(raw, media_type, fields, link)
-    return {name: fact for name, fact in facts.as_dict().items() if fact is not None}
+    return {
+        name: fact for name, fact in facts.as_dict().items() if fact is not None and name != "price_per_area"
+    }
 
 
 def test_a_json_record():
@@ -328,21 +330,102 @@ def test_the_texts_in_the_docs_are_read_as_it_says():
 
 
 def test_what_a_language_or_a_domain_implies():
-    assert [country_of_language(tag) for tag in ("de-CH", "sv", "en", "pt_br", "es-419")] == [
-        "CH",
-        "SE",
-        None,
-        "BR",
-        None,
-    ]
+    tags = ("de-CH", "sv", "pt_br", "xx")
+    assert [countries_of_language(tag) for tag in tags] == [["CH"], ["SE", "AX", "FI"], ["BR"], []]
     hosts = ("a.co.uk", "a.de", "a.com", "a.io", "a.com.co", "127.0.0.1")
     assert [country_of_domain(host) for host in hosts] == ["GB", "DE", None, None, "CO", None]
-
-
-def test_each_country_that_can_be_named_is_known():
-    assert set(COUNTRY_CODES.split()) == set(COUNTRIES)
 
 
 @pytest.mark.parametrize("cell", ["1.1505E+03", "1,1505E+03", "1.1505e+3"])
 def test_a_number_in_a_spreadsheets_scientific_format(cell):
     assert known({"price": "rent"}, {"rent": cell}, connector="csv") == {"price": 1150.5}
+
+
+@pytest.mark.parametrize(
+    ("written", "country", "address", "postcode", "city"),
+    [
+        ("Ahornweg 1, 04229 Leipzig (3 km)", "DE", "Ahornweg 1, 04229 Leipzig", "04229", "Leipzig"),
+        ("3er WG | Bonn Beuel | Rheinstraße 9", "DE", "Bonn Beuel | Rheinstraße 9", None, None),
+        ("Warszawa, Wola - Dzisiaj o 12:30", "PL", "Warszawa, Wola", None, None),
+        ("Warszawa, Wola - 23 stycznia 2026", "PL", "Warszawa, Wola", None, None),
+        ("Aktualisiert: 6 Tage, 7 Stunden", "DE", None, None, None),
+        ("2 bed flat to rent in Camden, London NW1", "GB", "Camden, London NW1", "NW1", None),
+        ("Flat 3, 12 Mill Road, Henley in Arden", "GB", ..., None, None),
+        ("12000 Main Street, Austin, TX 78701", None, ..., "78701", "Austin"),
+        ("12000 Main Street", "US", ..., None, None),
+        ("12 Bd Voltaire, Reims (51100)", "FR", ..., "51100", "Reims"),
+        ("1053 VM Amsterdam (Jordaan)", "NL", ..., "1053 VM", "Amsterdam"),
+        ("Av. 9 de Julio 2020, Monserrat", "AR", ..., None, None),
+        *((street, None, ..., None, None) for street in ("Rua 25 de Março", "12 Park View", "5 Week Street")),
+        *((street, None, ..., None, None) for street in ("12 Hoy Road", "Ringweg 12/3/15", "六本木2-10-15")),
+    ],
+)
+def test_an_address_gives_its_postcode_and_town_and_tells_no_time(written, country, address, postcode, city):
+    facts = known({"address": "at"}, {"at": written}, country=country)
+    expected = [written if address is ... else address, postcode, city]
+    assert list(map(facts.get, ("address", "postcode", "city"))) == expected
+
+
+def test_what_changes_by_itself_is_no_part_of_a_fact():
+    def card(badge, age):
+        markup = (
+            f"<li><h2>Attic<b>{badge}</b><i>{age}</i></h2><p>Added {age} by Hart</p><time>{age}</time></li>"
+        )
+        return known({"title": "h2", "agent": "p", "listed_at": "time"}, markup, HTML)
+
+    for badge, age in [
+        ("Just added", "today"),
+        ("1/14", "3 days ago"),
+        ("NEU", "vor 2 Stunden"),
+        ("", "3日前"),
+    ]:
+        assert card(badge, age) == {"title": "Attic", "agent": "Hart"}
+
+
+@pytest.mark.parametrize(
+    ("written", "country", "day"),
+    [
+        ("2026-01-31T23:30:00-05:00", None, "2026-01-31"),
+        ("Sat, 31 Jan 2026 10:00:00 GMT", None, "2026-01-31"),
+        ("Added on 02/03/2026", "GB", "2026-03-02"),
+        ("02/03/2026", "US", "2026-02-03"),
+        ("02/03/2026", None, None),
+        ("Reduced on 02/03/2026", "GB", None),
+    ],
+)
+def test_the_day_that_it_was_listed(written, country, day):
+    assert known({"listed_at": "at"}, {"at": written}, country=country).get("listed_at") == day
+
+
+@pytest.mark.parametrize(
+    ("table", "record", "total"),
+    [
+        ({"total_price": "warm"}, {"rent": 700, "warm": 900}, 900),
+        ({"total_price": "rent"}, {"rent": "700 € Kaltmiete, 900 € Warmmiete"}, 900),
+        ({"total_price": "rent"}, {"rent": "700 € CC"}, 700),
+        ({"total_price": "rent"}, {"rent": "700 €"}, None),
+        ({"charges": "extra"}, {"rent": 700, "extra": "150"}, 850),
+        ({"charges": "rent"}, {"rent": "700 € + 150 € NK, Heizkosten: 50 €, Kaution: 1.400 €"}, 900),
+        ({"charges": "rent"}, {"rent": "700 €"}, None),
+    ],
+)
+def test_the_total_price_is_stated_or_is_a_sum_of_stated_parts(table, record, total):
+    facts = known({"price": "rent", **table}, record, country="DE")
+    assert (facts["price"], facts.get("total_price")) == (700, total)
+
+
+def test_the_price_for_an_area_is_monthly_where_it_can_be():
+    reader = FactReader({"price": "p", "area": "p"})
+    prices = [b'{"p": "120 EUR per week, 52 qm"}', b'{"p": "104000 EUR, 52 qm"}']
+    assert [reader.read(raw, JSON).price_per_area for raw in prices] == [10, 2000]
+    assert "price_per_area" in reader.obtainable
+
+
+@pytest.mark.parametrize("struck", ['class="x line-through"', 'style="text-decoration: line-through"'])
+def test_a_price_that_is_struck_out_by_its_looks(struck):
+    card = f'<p class="has-strike"><span {struck}>715 €</span> <span class="bold-price sold-price">650 €</span></p>'
+    assert known({"price": "p"}, card, HTML)["price"] == 650
+
+
+def test_the_table_of_cldr_is_what_its_tool_writes():
+    assert json.loads(cldr.TABLE.read_text("utf-8")) == cldr.table()

@@ -46,13 +46,13 @@ def test_a_flat_keeps_its_id_when_a_listing_joins_it_and_in_any_part_of_the_stor
     assert "flat" not in shell("export").lines[0]
 
 
-def test_tables_end_with_the_same_flat(shell, portals):
+def test_tables_have_the_same_flat(shell, portals):
     shell("run", "ace")
     rows = list(csv.DictReader(io.StringIO(shell("export", "--match", "--format=csv", "--field=flat").out)))
     assert "raw.flat" in rows[0]
     assert shell("export", "--match", "--output", "flats.parquet").code == 0
     for table in (rows, read_table(shell.folder / "flats.parquet").to_pylist()):
-        assert list(table[0])[-2] == "flat"
+        assert list(table[0])[-6:-4] == ["flat", "out_of_view_since"]
         assert {row["source_item_id"]: row["flat"] for row in table} == flats(shell)
 
 

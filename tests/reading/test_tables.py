@@ -32,9 +32,10 @@ def csv_of(shell, *arguments):
 
 def test_listings_have_typed_columns_across_sources(filled):
     table, lines = table_of(filled, "export"), filled("export").lines
+    facts = list(lines[0]["facts"])
     assert (
         table.column_names
-        == [*FIELDS, *lines[0]["facts"], "out_of_view_since"]
+        == [*FIELDS, *facts[:-4], "out_of_view_since", *facts[-4:]]
         == list(csv_of(filled, "export")[0])
     )
     for row, line in zip(table.to_pylist(), lines, strict=True):

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.suggest.support import collected, suggested
+from tests.support.packed import book_of, saved
 
 
 def listed(**record):
@@ -118,10 +119,10 @@ def test_data_that_is_not_of_homes_gets_no_facts(shell):
     assert "facts" not in suggested(shell, listed(name="Bridge", count=120), "bikes.json")[0]
 
 
-def test_a_second_price_and_a_missing_unit_are_doubts(shell):
-    _, text = suggested(shell, listed(Kaltmiete=900, Warmmiete=1100, Flaeche=60), "flats.json")
-    assert "there are also amounts at: Warmmiete" in text
-    assert "the numbers have no unit" in text
+def test_a_second_price_is_a_doubt_and_an_areas_size_tells_its_unit(shell):
+    _, text = suggested(shell, listed(Miete=900, Preis=1100, Flaeche=60), "flats.json")
+    assert "there are also amounts at: Preis" in text
+    assert 'facts.area = { path = "Flaeche", unit = "sqm" }' in text
 
 
 def test_listings_beat_a_longer_menu(shell):
@@ -182,3 +183,34 @@ def test_a_feed_has_its_price_in_either_text(shell):
         "Attic": (700, 48),
         "Barn": (None, None),
     }
+
+
+@pytest.mark.parametrize(
+    ("content", "fact", "values"),
+    [
+        ('id,rent\n11,"1,250.50"\n25,790\n37,"2,100"', "price", [1250.5, 790, 2100]),
+        ("id;Miete\n11;1.250\n25;790\n37;2.100", "price", [1250, 790, 2100]),
+        ("id,rent,size\n11,£850,32\n25,£1200,68\n37,£1500,91", "area", [32, 68, 91]),
+        ("id,rent,size\n11,£850,500\n25,£1200,700\n37,£1500,900", "area", [46.5, 65, 83.6]),
+        ("id,rent,state,zip\n11,850,MA,2134\n25,1200,MA,2135\n37,1500,NY,11225", "postcode", ["02134", "02135", "11225"]),
+        ("id,Kaltmiete,Nebenkosten\n11,850,100\n25,1200,150\n37,1500,", "total_price", [950, 1350, None]),
+        ("id,Kaltmiete,Nebenkosten,Heizkosten\n11,850,100,70\n25,1200,150,80", "total_price", [None, None]),
+    ],
+)  # fmt: skip
+def test_a_column_settles_how_it_is_read(shell, content, fact, values):
+    assert [line["facts"][fact] for line in collected(shell, content + "\n", "flats.csv")[1]] == values
+
+
+def test_a_number_format_gives_the_currency_and_the_unit(shell):
+    book = book_of(A=[["id", "Rent", "Size"], [11, 900, 400], [25, 950, 420]])
+    for _, rent, size in book["A"].iter_rows(min_row=2):
+        rent.number_format, size.number_format = "#,##0\\ [$zł-415];[Red]-0", '0 "sq ft"'
+    facts = collected(shell, saved(book), "flats.xlsx")[1][0]["facts"]
+    assert (facts["currency"], facts["monthly_price"], facts["area"]) == ("PLN", 900, 37.2)
+
+
+def test_figures_in_a_list_are_read_by_their_units(shell):
+    _, lines = collected(
+        shell, listed(tags=[{"text": x} for x in ("2,5 Zi.", "51 m²", "700 €")]), "flats.json"
+    )
+    assert [lines[0]["facts"][fact] for fact in ("price", "area", "rooms")] == [700, 51, 2.5]

@@ -43,6 +43,9 @@ PAGERS = {
         + "</div>"
     ),
     "after the current number": lambda at: '<ul class="pages">' + numbers(at, ' class="active"') + "</ul>",
+    "no link to this page": lambda at: (
+        '<ol class="pager">' + numbers(at, "").replace(f'<a href="?seite={at}">{at}</a>', str(at)) + "</ol>"
+    ),
     "only numbers": lambda at: f"<ul>{numbers(at, '')}</ul>",
 }
 

@@ -131,8 +131,6 @@ def test_the_source_outlasts_a_deploy(shell, layout):
     page = portal(portals.CARD_PAGES[layout])
     page = page if layout == "css modules" else portals.with_hashed_classes(page)
     collected(shell, page)
-    with (shell.folder / "sources.toml").open("a") as config:
-        config.write("track_changes = true\n")
     redeployed = re.sub(r'(?<=css-)\w{7}|(?<=__)\w{5}(?=")', lambda found: found[0][::-1], page)
     assert redeployed != page
     (shell.folder / "page.html").write_text(redeployed.replace(FLATS[0].euros, "555 €"), "utf-8")
@@ -266,3 +264,72 @@ def test_most_real_pages_give_their_links_and_prices(shell):
     results = {name: truth for name, truth in truths.items() if truth["most"]}
     missed = [name for name, truth in results.items() if not is_read_rightly(shell, name, truth)]
     assert len(missed) <= len(results) / 5, missed
+
+
+def first_facts(shell, card, lang="de", head=""):
+    _, lines = collected(shell, portal(results(each(card)), head, lang))
+    return next(line["facts"] for line in lines if line["url"].endswith(FLATS[0].link))
+
+
+def unnamed(more):
+    return lambda f: (
+        f'<div class="a"><a href="{f.link}"><h3>{f.title}</h3></a><p>{f.euros}</p><p>{f.area} m²</p>{more(f)}</div>'
+    )
+
+
+@pytest.mark.parametrize(
+    ("more", "fact", "value"),
+    [
+        (lambda f: f'<p class="location">Aktualisiert: {f.rooms} Tage</p>', "address", None),
+        (lambda f: f"<p>Wola, Warszawa - {f.rooms} godziny temu</p>", "address", "Wola, Warszawa"),
+        (lambda f: f"<p>Balkon, Keller, {f.rooms}. Etage</p>", "address", None),
+        (lambda f: f'<p class="agent"><span class="address">{f.street}</span></p>', "address", None),
+        (lambda f: f'<b class="picCountArea">{f.rooms + 9}</b>', "area", FLATS[0].area),
+        (lambda f: f'<b class="photo-title">1/{f.area}</b>', "title", FLATS[0].title),
+        (lambda f: f'<img src="/firm{f.rooms % 2}.png">', "image", None),
+        (lambda f: f'<img src="/blank.gif" lazy-src="//i.example/{f.id}">', "image", f"https://i.example/{FLATS[0].id}"),
+        (lambda f: f"<p><svg><use xlink:href='#bath'/></svg>1</p><p><svg><use xlink:href='#bed'/></svg>{f.rooms}</p>", "bedrooms", 2),
+        (lambda f: f"<p>Nebenkosten: {f.area + 100} €</p>", "total_price", FLATS[0].price + FLATS[0].area + 100),
+        (lambda f: f'<p class="posted">{"Heute" if f.rooms > 3 else f"0{f.rooms}.01.2026"}</p>', "listed_at", None),
+    ],
+)  # fmt: skip
+def test_a_guess_needs_a_witness(shell, more, fact, value):
+    assert first_facts(shell, unnamed(more))[fact] == value
+
+
+@pytest.mark.parametrize(
+    ("lang", "title", "period"),
+    [("de", "Flats to rent", "month"), ("de", "Flats for sale", None), ("en-AU", "Flats to rent", None)],
+)
+def test_a_rent_is_monthly_where_that_is_the_custom(shell, lang, title, period):
+    cards = each(lambda f: plain(f, price=f"${f.price}" if "AU" in lang else None))
+    _, lines = collected(shell, portal(results(cards), lang=lang).replace("Flats to rent", title))
+    assert {line["facts"]["period"] for line in lines} == {period}
+
+
+def test_a_unit_gets_its_buildings_title_and_place(shell):
+    page = portals.CARD_PAGES["units in buildings"].replace(" Street", " Street, Leeds")
+    facts = {line["url"]: line["facts"] for line in collected(shell, portal(page))[1]}[FLATS[2].link]
+    assert (facts["title"], facts["address"]) == (FLATS[1].title, f"{FLATS[1].street}, Leeds")
+
+
+def test_data_that_has_the_pictures_is_taken_with_the_cards_links(shell):
+    records = [
+        portals.record(f) | {"url": None, "street": f.street, "photo": f"//i.example/{f.id}.jpg"}
+        for f in FLATS
+    ]
+    cards = each(lambda f: plain(f).replace(f.image, ""))
+    options, lines = collected(shell, portal(results(cards) + script({"listings": records})))
+    assert (options["link"], options["facts"]["image"]) == ({"template": "/flat/{id}"}, "photo")
+    assert_are_the_flats(lines)
+
+
+def test_a_link_to_share_a_listing_is_not_its_link(shell):
+    cards = each(lambda f: plain(f, link=f"https://twitter.com/intent/tweet?text={f.id}"))
+    assert "link" not in suggested(shell, portal(results(cards)))[0]
+
+
+def test_a_very_long_page_is_judged_by_a_sample_and_collected_whole(shell):
+    page = results(each(plain, portals.flats(1, 450)))
+    assert "at least 220 cards" in suggested(shell, page)[1]
+    assert shell("run", "--json").json["sources"][0]["new"] == 450

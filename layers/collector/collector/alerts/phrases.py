@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 
-from collector.facts.spelling import fold
+from collector.model.words import fold
 
 # Letters whose stroke Unicode does not count as an accent, and marks that people type in several ways.
 _PLAINER = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "²": "2", "’": "'"})

@@ -13,7 +13,7 @@ from collector.cli.output import warn, write_lines
 from collector.cli.output_file import refuse_own_files, replacing
 from collector.cli.signals import interrupt, on_signals
 from collector.engine.sources import named_sources
-from collector.formats.json_paths import json_path
+from collector.formats.json_paths import JsonPath, json_path
 from collector.model import rawjson
 from collector.model.errors import ConfigError
 from collector.model.listing import Listing
@@ -34,12 +34,7 @@ _OTHER_FORMATS = re.compile(
 
 def export(args: Namespace) -> int:
     kind = _format(args)
-    if args.field and kind == "jsonl":
-        raise ConfigError("--field adds a column to a table. Add --format csv, or --format parquet")
-    try:
-        paths = [json_path(expression) for expression in args.field]
-    except ValueError as error:
-        raise ConfigError(f"--field: {error}") from None
+    paths = _paths(args, kind)
     with open_store(args.store) as store:
         reading, with_raw = Reading(store, named_sources(store, args.sources)), not args.no_raw
         flat_of = _flat_ids(store) if args.match else None
@@ -50,6 +45,15 @@ def export(args: Namespace) -> int:
             table = listing_table(reading, args.since, paths, with_raw=with_raw, flat_of=flat_of)
             _write_table(table, kind, args.output)
     return 0
+
+
+def _paths(args: Namespace, kind: str) -> list[JsonPath]:
+    if args.field and kind == "jsonl":
+        raise ConfigError("--field adds a column to a table. Add --format csv, or --format parquet")
+    try:
+        return [json_path(expression) for expression in args.field]
+    except ValueError as error:
+        raise ConfigError(f"--field: {error}") from None
 
 
 def _line(
@@ -78,6 +82,9 @@ def _flat_ids(store: Store) -> Callable[[Listing], str]:
 
 def changes(args: Namespace) -> int:
     kind = _format(args)
+    paths = _paths(args, kind)
+    if args.follow and args.match:
+        raise ConfigError("--match compares the listings that are stored now, so it cannot go with --follow")
     if args.follow and (args.output is not None or kind == "parquet"):
         raise ConfigError(
             "--follow never ends, so it can complete no --output file and no Parquet. "
@@ -86,10 +93,13 @@ def changes(args: Namespace) -> int:
     with open_store(args.store) as store, on_signals(interrupt) if args.follow else nullcontext():
         reading = Reading(store, named_sources(store, args.sources))
         happenings = _followed(store, args) if args.follow else reading.events(args.since)
+        flat_of = _flat_ids(store) if args.match else None
         if kind == "jsonl":
-            _write_lines((rawjson.encode(event_of(*each)) + b"\n" for each in happenings), args.output)
+            events = (event_of(*x) | ({"flat": flat_of(x.version)} if flat_of else {}) for x in happenings)
+            _write_lines((rawjson.encode(event) + b"\n" for event in events), args.output)
         else:
-            _write_table(event_table(happenings, has_facts=reading.has_facts), kind, args.output)
+            table = event_table(happenings, paths, has_facts=reading.has_facts, flat_of=flat_of)
+            _write_table(table, kind, args.output)
     return 0
 
 

@@ -71,22 +71,14 @@ def build_parser() -> argparse.ArgumentParser:
 
     sub = add("export", "export:export", "print the stored listings", has_json=False)
     sub.add_argument("sources", nargs="*", metavar="SOURCE", help="only these")
-    _add_format_and_output(sub)
+    _add_output_options(sub)
     sub.add_argument("--since", type=instant, metavar="TIME", help="only those stored at or after it")
-    sub.add_argument(
-        "--field",
-        action="append",
-        default=[],
-        metavar="PATH",
-        help="add a column picked from raw by JMESPath",
-    )
     sub.add_argument("--no-raw", action="store_true", help="leave the records out")
-    sub.add_argument("--match", action="store_true", help="add flat, which is equal for listings of one flat")
 
     sub = add("changes", "export:changes", "print what is new, changed and gone", has_json=False)
     sub.add_argument("sources", nargs="*", metavar="SOURCE", help="only these")
     sub.add_argument("--since", type=instant, metavar="TIME", help="only events at or after it")
-    _add_format_and_output(sub)
+    _add_output_options(sub)
     sub.add_argument("--follow", action="store_true", help="keep printing, each event once")
 
     sub = add("copy", "copy:command", "copy a whole store, to back it up or to move it", has_store=False)
@@ -133,10 +125,13 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _add_format_and_output(sub: argparse.ArgumentParser) -> None:
+def _add_output_options(sub: argparse.ArgumentParser) -> None:
     summary = "default: csv or parquet if FILE ends so, and otherwise jsonl"
     sub.add_argument("--format", choices=("jsonl", "csv", "parquet"), help=summary)
     sub.add_argument("--output", metavar="FILE", help="write there, replacing it only when all is written")
+    summary = "add a column picked from the record by JMESPath"
+    sub.add_argument("--field", action="append", default=[], metavar="PATH", help=summary)
+    sub.add_argument("--match", action="store_true", help="add flat, which is equal for listings of one flat")
 
 
 def _add_queue(sub: argparse.ArgumentParser, purpose: str) -> None:

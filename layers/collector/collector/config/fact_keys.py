@@ -4,21 +4,12 @@ from typing import TYPE_CHECKING
 
 from collector.config.mistakes import Mistake
 from collector.config.ownership import built_in_name, engine_options
+from collector.model.countries import COUNTRIES
 from collector.model.source import Source
 
 if TYPE_CHECKING:
     from collector.facts.reader import FactReader
 
-# ISO 3166, and Kosovo's customary code.
-COUNTRY_CODES = """
-AD AE AF AG AI AL AM AO AQ AR AS AT AU AW AX AZ BA BB BD BE BF BG BH BI BJ BL BM BN BO BQ BR BS BT BV BW BY
-BZ CA CC CD CF CG CH CI CK CL CM CN CO CR CU CV CW CX CY CZ DE DJ DK DM DO DZ EC EE EG EH ER ES ET FI FJ FK
-FM FO FR GA GB GD GE GF GG GH GI GL GM GN GP GQ GR GS GT GU GW GY HK HM HN HR HT HU ID IE IL IM IN IO IQ IR
-IS IT JE JM JO JP KE KG KH KI KM KN KP KR KW KY KZ LA LB LC LI LK LR LS LT LU LV LY MA MC MD ME MF MG MH MK
-ML MM MN MO MP MQ MR MS MT MU MV MW MX MY MZ NA NC NE NF NG NI NL NO NP NR NU NZ OM PA PE PF PG PH PK PL PM
-PN PR PS PT PW PY QA RE RO RS RU RW SA SB SC SD SE SG SH SI SJ SK SL SM SN SO SR SS ST SV SX SY SZ TC TD TF
-TG TH TJ TK TL TM TN TO TR TT TV TW TZ UA UG UM US UY UZ VA VC VE VG VI VN VU WF WS XK YE YT ZA ZM ZW
-"""
 _MISTAKEN_CODES = {"UK": "GB", "USA": "US", "EL": "GR", "EN": "GB", "JA": "JP", "DA": "DK", "CS": "CZ"}
 
 
@@ -51,7 +42,7 @@ def country_of(source: Source) -> str | None:
     if (written := engine_options(source).get("country")) is None:
         return None
     code = written.strip().upper() if isinstance(written, str) else ""
-    if code in COUNTRY_CODES.split():
+    if code in COUNTRIES:
         return code
     mend = (
         f'Did you mean "{_MISTAKEN_CODES[code]}"?'

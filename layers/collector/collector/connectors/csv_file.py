@@ -45,7 +45,7 @@ class CsvConnector(StreamedConnector):
     def wanted_file(self) -> WantedFile:
         ids = set(map(fold, self.id_paths))
         # An id stays the text that its cell shows.
-        links = {fold(self.link or "")} - ids
+        links = {fold(self.link)} - ids if isinstance(self.link, str) else set()
         table = WantedTable(
             self.sheet,
             is_header=lambda names: ids.issubset(map(fold, names)),
@@ -101,10 +101,9 @@ class CsvConnector(StreamedConnector):
                 yield StreamedRow(row, end, state)
 
     def _row_maker(self, header: Header, signs: Signs) -> "_RowMaker":
-        if self.link and header.column(self.link) is None:
-            signs.warnings.append(
-                f"no column for link = {quoted(self.link)}. {choices(self.link, header.names)}"
-            )
+        for name in self.link_paths:
+            if header.column(name) is None:
+                signs.warnings.append(f"no column for link = {quoted(name)}. {choices(name, header.names)}")
         return _RowMaker(self, header)
 
     def _reread(self, raw: bytes) -> Row | None:
@@ -140,9 +139,9 @@ class _RowMaker:
         self._keys = distinct_names(header.names)
         self._unnamed = [key for key, name in zip(self._keys, header.names, strict=True) if not name]
         self._id_columns = {name: header.column(name) or 0 for name in source.id_paths}
-        self._link, self._updated = (
-            header.column(name) if name else None for name in (source.link, source.updated)
-        )
+        self._link_by = source.link_by
+        self._link_columns = {x: at for x in source.link_paths if (at := header.column(x)) is not None}
+        self._updated = header.column(source.updated) if source.updated else None
 
     def row(self, line: CsvRow, *, is_strict: bool = False) -> Row | None:
         """None for a row that is empty, or is the header again."""
@@ -168,7 +167,7 @@ class _RowMaker:
         return Row(
             raw=msgspec.json.encode(record),
             id=id_of(list(parts.values())),
-            link=None if self._link is None else cells[self._link],
+            link=self._link_by({name: _id_part(cells[at]) for name, at in self._link_columns.items()}.get),
             updated=None if self._updated is None else cells[self._updated],
             problem=_id_problem(parts),
         )

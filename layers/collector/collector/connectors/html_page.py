@@ -1,6 +1,5 @@
 """The `html` connector: the cards of a result page."""
 
-import re
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -14,13 +13,13 @@ from collector.fetch.messages import Response, shows_its_end
 from collector.formats import html_document
 from collector.formats.html_paths import checked_selector, html_path
 from collector.formats.rows import ParsedReply, Row, id_of, no_id
+from collector.formats.suggested_cards import results_among
 from collector.model import limits
 from collector.model.errors import CutShort, SourceError
 
 # A card within a card is stored in both, so cards that nest could grow by the square of their number.
 _CARDS_TO_A_PAGE = 8
 _CARDS_IN_CARDS = f"the cards lie within each other, beyond the limit of {_CARDS_TO_A_PAGE} times the page"
-_HIDING_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
 
 
 class HtmlConnector(PagedConnector):
@@ -31,6 +30,8 @@ class HtmlConnector(PagedConnector):
     keeps_cursor: ClassVar[frozenset[str]] = PagedConnector.keeps_cursor | {"fields", "empty", "drop"}
 
     records: str
+    # What holds several cards and says what they share, such as their address. It is stored with each.
+    building: str | None = None
     fields: dict[str, str] = {}  # noqa: RUF012 - pydantic copies it
     # What a page that truly has no results shows, to tell it from a refusal.
     empty: str | None = None
@@ -41,7 +42,7 @@ class HtmlConnector(PagedConnector):
     def check_path(cls, path: str) -> None:
         html_path(path)
 
-    @field_validator("records", "empty")
+    @field_validator("records", "building", "empty")
     @classmethod
     def _is_a_selector(cls, selector: str) -> str:
         return checked_selector(selector)
@@ -60,7 +61,7 @@ class HtmlConnector(PagedConnector):
                 html_path(self.fields.get(name, name))
             except ValueError as error:
                 raise ValueError(f"drop: {error}, nor one of fields") from None
-            if self.fields.get(name, name) in (self.link, *self.id_paths):
+            if self.fields.get(name, name) in (*self.link_paths, *self.id_paths):
                 raise ValueError(f'drop: "{name}" is also the id or the link, which is stored')
         return self
 
@@ -79,19 +80,24 @@ class HtmlConnector(PagedConnector):
             error = html_document.nothing_at("records", self.records, page, response.url, mend)
             error.may_be_the_end = not self.empty
             raise error
+        ends_between_records = len(cards) == len(begun) and html_document.ends_after_a_tag(utf8)
+        cards = results_among(cards)
         ids = [self._id_parts(card) for card in cards]
         has_copies = len(set(map(tuple, ids))) < len(ids)
-        hidden = [has_copies and _is_hidden(card) for card in cards]
-        met = self._cut(cards)
+        hidden = [has_copies and html_document.is_hidden(card) for card in cards]
+        buildings = html_document.holders_of(begun, page.css(self.building)) if self.building else {}
+        met = self._cut([*cards, *buildings.values()])
         rows, room = [], max(_CARDS_TO_A_PAGE * len(utf8), limits.RECORD_BYTES)
         for card, id_parts in zip(cards, ids, strict=True):
             rows.append(row := self._row(card, id_parts, base))
+            if building := buildings.get(card.mem_id):
+                row.raw = html_document.markup_of([card, building])
             if (room := room - len(row.raw)) < 0:
                 raise SourceError(_CARDS_IN_CARDS, kind="limit")
         rows = _without_copies(list(zip(rows, hidden, strict=True))) if has_copies else rows
         parsed = html_document.parsed_page(rows, page, response.url, self.has_more)
         parsed.drops_met, parsed.damage = met, "the page is cut short" if unclosed else None
-        parsed.ends_between_records = len(cards) == len(begun) and html_document.ends_after_a_tag(utf8)
+        parsed.ends_between_records = ends_between_records
         return parsed
 
     def _restated(self, raw: bytes, fields: dict[str, Any]) -> tuple[bytes, dict[str, Any]]:
@@ -122,10 +128,14 @@ class HtmlConnector(PagedConnector):
 
     def _row(self, card: LexborNode, id_parts: list[str | None], base: str) -> Row:
         """Of a card from which `drop` has cut, so that not even the link keeps what was dropped."""
+        link = self.link_by(
+            lambda path: html_path(path).find(card),
+            lambda path: html_path(path).find(card, default_attribute="href"),
+        )
         return Row(
             raw=html_document.markup_of([card]),
             id=id_of(id_parts),
-            link=self.link and urls.absolute(base, html_path(self.link).find(card, default_attribute="href")),
+            link=urls.absolute(base, link),
             updated=self.updated and html_path(self.updated).find(card, default_attribute="datetime"),
             fields=self._picked(card),
             problem=no_id(self.id_paths[id_parts.index(None)]) if None in id_parts else None,
@@ -145,14 +155,3 @@ def _without_copies(rows: list[tuple[Row, bool]]) -> list[Row]:
                 row,
             )
     return list(kept.values())
-
-
-def _is_hidden(node: LexborNode | None) -> bool:
-    while node is not None and node.is_element_node:
-        attributes = node.attributes
-        if "hidden" in attributes or attributes.get("aria-hidden") == "true":
-            return True
-        if _HIDING_STYLE.search(attributes.get("style") or ""):
-            return True
-        node = node.parent
-    return False

@@ -10,6 +10,7 @@ from pydantic import field_validator
 
 from collector.connectors.contract import Context, Coverage
 from collector.connectors.paged.file_walk import StreamedConnector
+from collector.fetch import urls
 from collector.fetch.messages import Response
 from collector.fetch.settings import WEB_MANNERS, Manners
 from collector.fetch.urls import is_file_url
@@ -83,10 +84,12 @@ class JsonConnector(StreamedConnector):
         if self.embedded:
             from collector.formats.embedded_json import embedded_json
 
-            text, looks, damage = embedded_json(
+            text, looks, damage, base = embedded_json(
                 utf8, self.embedded, json_path(self.records or "@"), response.url
             )
             parsed = self._read_document(text)
+            for row in parsed.rows if urls.is_file_url(response.url) else ():
+                row.link = urls.absolute(base, row.link)
             return replace(parsed, looks=lambda: looks, damage=parsed.damage or damage)
         if not self.records and starts_with_object(utf8):
             return super().read_text(utf8, response)
@@ -178,24 +181,24 @@ class JsonConnector(StreamedConnector):
         return iter(head)
 
     @cached_property
-    def _paths(self) -> tuple[list[JsonPath], JsonPath | None, JsonPath | None]:
-        link, updated = (json_path(path) if path else None for path in (self.link, self.updated))
-        return [json_path(path) for path in self.id_paths], link, updated
+    def _paths(self) -> tuple[list[JsonPath], JsonPath | None]:
+        return [json_path(path) for path in self.id_paths], json_path(self.updated) if self.updated else None
 
     @cached_property
     def _keys_read(self) -> frozenset[str] | None:
         """The members of a record that its paths start from, if they are plain enough to tell."""
-        id_paths, link, updated = self._paths
-        starts = [path.keys[0] if path.keys else None for path in (*id_paths, link, updated) if path]
+        paths = [json_path(path) for path in (*self.id_paths, *self.link_paths, self.updated) if path]
+        starts = [path.keys[0] if path.keys else None for path in paths]
         return None if None in starts else frozenset(map(str, starts))
 
     def _reread(self, raw: bytes) -> Row:
         return self._row(parse_value(raw), raw)
 
     def _row(self, value: Any, raw: bytes) -> Row:
-        id_paths, link, updated = self._paths
+        id_paths, updated = self._paths
         found = id_paths[0].find_or_none(value) if len(id_paths) == 1 else None
-        row = Row(raw, found, link and link.find_or_none(value), updated and updated.find_or_none(value))
+        link = self.link and self.link_by(lambda path: json_path(path).find_or_none(value))
+        row = Row(raw, found, link, updated and updated.find_or_none(value))
         if type(found) not in (str, int):
             parts = [path.find_or_none(value) for path in id_paths]
             if float in map(type, parts):  # parsed again to get its exact digits

@@ -46,7 +46,7 @@ class MarkupConnector(StreamedConnector):
 
     def parse(self, text: Iterator[bytes], state: str, signs: Signs) -> Iterator[StreamedRow]:
         splitter = Splitter(self.record_paths, tuple(Open(*element) for element in json.loads(state or "[]")))
-        paths = [xml_path(path) for path in (*self.id_paths, self.link, self.updated) if path]
+        paths = [xml_path(path) for path in (*self.id_paths, *self.link_paths, self.updated) if path]
         wanted = {path.key for path in paths if path.levels_up} | {XML_BASE}
         for record in splitter.records(text):
             row = self.row(record, tree := tree_of(record))
@@ -123,7 +123,7 @@ class XmlConnector(MarkupConnector):
 
         parts = [find(path) for path in self.id_paths]
         problem = _no_id_in(tree, self.id_paths[parts.index(None)]) if None in parts else None
-        link = link_in(record, tree, self.link) if self.link else None
+        link = self.link_by(find, lambda path: link_in(record, tree, path))
         return Row(raw=record.raw, id=id_of(parts), link=link, updated=find(self.updated), problem=problem)
 
     def check_emptiness(self, splitter: Splitter, signs: Signs) -> None:

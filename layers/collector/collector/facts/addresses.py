@@ -5,8 +5,8 @@ from functools import lru_cache
 from string import ascii_lowercase
 from typing import NamedTuple
 
-from collector.facts.spelling import fold, folded_words
 from collector.facts.vocabulary import COUNTED
+from collector.model.words import fold, folded_words, word_set
 
 _SHORT_FORMS = {
     short: full
@@ -42,26 +42,22 @@ _SHORT_FORMS = {
     }.items()
     for short in shorts.split()
 }
-_ENDS_A_STREET = frozenset(
-    folded_words(
-        "street road avenue boulevard lane drive close crescent gardens grove highway parkway place square"
-        " terrace way walk row mews parade circus circle circuit approach embankment esplanade promenade"
-        " broadway utca ut sokak caddesi"
-    )
+_ENDS_A_STREET = word_set(
+    "street road avenue boulevard lane drive close crescent gardens grove highway parkway place square"
+    " terrace way walk row mews parade circus circle circuit approach embankment esplanade promenade"
+    " broadway utca ut sokak caddesi"
 )
 # These end the names of districts too, so they count only where an address has no plainer street.
-_MAY_END_A_STREET = frozenset(folded_words("rise view vale gate quay yard croft chase drove mount bank brae"))
-_ENDS_A_BUILDING = frozenset(
-    folded_words("house court apartments building buildings mansions tower towers lodge point heights wharf")
+_MAY_END_A_STREET = word_set("rise view vale gate quay yard croft chase drove mount bank brae")
+_ENDS_A_BUILDING = word_set(
+    "house court apartments building buildings mansions tower towers lodge point heights wharf"
 )
-_STARTS_A_STREET = frozenset(
-    folded_words(
-        "rue avenue boulevard place allée impasse quai chemin cours route calle carrer paseo plaza rua"
-        " travessa praça via viale corso piazza ulica aleja strada улица проспект"
-    )
+_STARTS_A_STREET = word_set(
+    "rue avenue boulevard place allée impasse quai chemin cours route calle carrer paseo plaza rua"
+    " travessa praça via viale corso piazza ulica aleja strada улица проспект"
 )
-_NUMBERED_AREAS = frozenset(
-    folded_words("sector phase zone zona district distrito kreis bezirk arrondissement kerület block")
+_NUMBERED_AREAS = word_set(
+    "sector phase zone zona district distrito kreis bezirk arrondissement kerület block"
 )
 _MOST_DISTRICTS = 24
 _GLUED_ENDING = re.compile(
@@ -69,7 +65,7 @@ _GLUED_ENDING = re.compile(
 )
 _GERMAN_SHORT_FORM = re.compile(r"str\b")
 _DIRECTIONS = ("north", "south", "east", "west")
-_FILLERS = frozenset(folded_words("the de du des la le les l d del della di da do dos das el"))
+_FILLERS = word_set("the de du des la le les l d del della di da do dos das el")
 _POSTCODE = re.compile(
     r"""\b(?:
         (?P<district>[a-z]{1,2}\d[a-z\d]?)(?:[ ]?(?P<rest>\d[a-z]{2})\b|(?=\W*$))  # British
@@ -133,7 +129,9 @@ def address_of(address: str | None, postcode: str | None, city: str | None) -> A
     units = _UNIT.findall(text)
     text = _UNIT.sub(",", text)
     # A long number at the start is a house's, as in "12000 Main Street".
-    codes = [x for x in _POSTCODE.finditer(text) if x.start() or not _names_a_street(text.partition(",")[0])]
+    codes = [
+        x for x in _POSTCODE.finditer(text) if x.start() or not _ends_as_a_street(text.partition(",")[0])
+    ]
     for code in reversed(codes):
         text = f"{text[: code.start()]},{text[code.end() :]}"
     stated = _POSTCODE.fullmatch(fold(postcode or "").strip())
@@ -171,7 +169,13 @@ def _words(part: str) -> list[str]:
     return words
 
 
-def _names_a_street(part: str) -> bool:
+def names_a_street(part: str) -> bool:
+    """Whether one part of an address is a street by its words, and not only by having a number."""
+    words = _words(_GERMAN_SHORT_FORM.sub("strasse", fold(part)))
+    return bool(_street_length([word for word in words if not word[0].isdecimal()], words, []))
+
+
+def _ends_as_a_street(part: str) -> bool:
     return not _ENDS_A_STREET.isdisjoint(_words(part))
 
 

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from collector.facts.spelling import folded_words
+from collector.model.words import folded_words
 
 # As in "Added on 14/02/2020 by", and "Logo of".
 _LEAD_IN = re.compile(

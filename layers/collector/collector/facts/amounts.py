@@ -4,12 +4,21 @@ from typing import NamedTuple
 
 import msgspec
 
-from collector.facts.countries import COUNTRIES, Country, home_of
 from collector.facts.currencies import SIGNS, currency_of
 from collector.facts.figures import Figure, Setting, figures_in, lone_figure, setting_of
 from collector.facts.numbers import mark_in_doubt, tidy
-from collector.facts.vocabulary import PER, PERIOD_ADVERBS, PERIOD_NOUNS, SCALED_SIGNS, SCALES, Period
+from collector.facts.vocabulary import (
+    CHARGES,
+    PER,
+    PERIOD_ADVERBS,
+    PERIOD_NOUNS,
+    SCALED_SIGNS,
+    SCALES,
+    TOTALS,
+    Period,
+)
 from collector.facts.words import GLUED, words_in
+from collector.model.countries import COUNTRIES, Country, home_of
 
 LARGEST_PRICE = 10**13
 
@@ -44,6 +53,8 @@ class _Offer(msgspec.Struct, gc=False):
     is_labelled: bool
     # A loose "Garage" or "Fees" stands beside it, which may be only the card's next line.
     is_doubted: bool
+    # Its label is in the same run of text.
+    is_tight: bool
 
 
 def find_price(text: str, country: str | None = None) -> Price | None:
@@ -57,6 +68,27 @@ def find_price(text: str, country: str | None = None) -> Price | None:
         if (offer := _offer(figures, at, text, place)) and (chosen is None or _outranks(offer, chosen)):
             chosen = offer
     return chosen.price if chosen else None
+
+
+def find_total(text: str, country: str | None = None) -> float | None:
+    """The amount that is labelled as the rent with its charges."""
+    return next(iter(_amounts_labelled(TOTALS, text, country)), None)
+
+
+def find_charges(text: str, country: str | None = None) -> float | None:
+    """The sum of the amounts that are labelled as a rent's running costs."""
+    return sum(set(_amounts_labelled(CHARGES, text, country))) or None
+
+
+def _amounts_labelled(labels: frozenset[str], text: str, country: str | None) -> list[float]:
+    place = COUNTRIES.get(country or "")
+    amounts = (
+        _amount(figure, figure, _currency(figure, place), place)
+        for figure in figures_in(text, country)
+        if figure.measure == "money" and figure.label and figure.label.word in labels
+        if not (figure.after.is_rate or figure.before.is_rate)
+    )
+    return list(filter(None, amounts))
 
 
 def bare_price(text: str, country: str | None, currency: str | None) -> float | None:
@@ -96,8 +128,12 @@ def _outranks(later: _Offer, earlier: _Offer) -> bool:
         return later.is_labelled or amount > other
     if later.setting == Setting.FIELD < earlier.setting and not earlier.is_labelled and amount * 2 > other:
         return True
-    is_marked = later.is_labelled or bool(later.price.period)
-    return is_marked and amount > 2 * other and not (earlier.is_labelled or earlier.price.period)
+    if earlier.is_labelled or earlier.price.period:
+        return False
+    # An amount that is nothing like the one called the rent is something else, such as a limit on income.
+    if other > 2 * amount:
+        return later.is_labelled and later.is_tight
+    return bool(later.is_labelled or later.price.period) and amount > 2 * other
 
 
 def _is_aside(figure: Figure) -> bool:
@@ -140,7 +176,13 @@ def _offer(figures: list[Figure], at: int, text: str, place: Country | None) -> 
         span = min(figure.start - reach, low.start), figure.end + (after.scale.end if after.scale else 0)
     else:
         span = low.start, figure.end + reach
-    return _Offer(Price(amount, currency, period, span), setting, topic == "price", is_doubted)
+    return _Offer(
+        Price(amount, currency, period, span),
+        setting,
+        topic == "price",
+        is_doubted,
+        bool(label and label.is_tight),
+    )
 
 
 def _range_around(figures: list[Figure], at: int) -> tuple[Figure, Figure]:
@@ -174,7 +216,7 @@ def _currency(figure: Figure, place: Country | None) -> str | None:
         return place.currency if place else None
     sign, trailing = figure.unit.word, figure.right.after.unit if figure.unit_leads else None
     # As in "$1,200 CAD".
-    if trailing and trailing.measure == "money" and SIGNS[trailing.word] in SIGNS[sign]:
+    if trailing and trailing.measure == "money" and set(SIGNS[trailing.word]) <= set(SIGNS[sign]):
         sign = trailing.word
     return currency_of(sign, place)
 

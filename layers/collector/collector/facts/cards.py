@@ -6,26 +6,24 @@ from contextlib import suppress
 
 from selectolax.lexbor import LexborNode
 
+from collector.facts.numbers import NUMBER
 from collector.facts.words import EDGE
 from collector.formats.html_document import cut, parse_parts
 from collector.formats.html_paths import html_path
+from collector.model.words import Terms
 
 # Emptied and not removed, so that :nth-child() counts as it did on the page. Struck text is an old price.
 _UNREAD = re.compile(rb"<(style|script|del|s|strike)(?=[\s>])([^<>]*+>).*?(?=</\1>|\Z)", re.DOTALL)
 _UNTIDY = re.compile(rb"<(?:s(?:tyle|cript|trike|up|[\s>])|del|!-- ?-->)")
 _RAISED_TWO = re.compile(rb"<sup\b[^<>]*+>\s*2\s*</sup>")
+_INDENT = re.compile(r"\n[ \t][ \t\r\n]*")
 _PARTED_SQUARE = f"{EDGE}²"
-# A picture that loads late keeps its address in one of the first few, and a placeholder in src.
-_IMAGE_ATTRIBUTES = (
-    "data-src",
-    "data-lazy-src",
-    "data-original",
-    "src",
-    "data-srcset",
-    "srcset",
-    "href",
-    "content",
-)
+# An old price can also be struck out by its class or its style.
+_STRUCK_LOOKS = Terms("line through, strike*, crossed, old price, oldprice, price old")
+_MAY_BE_STRUCK = "[style*=through], [class*=through], [class*=strike i], [class*=crossed i], [class*=old i]"
+# A picture that loads late keeps its address in another attribute, and a placeholder in src.
+_LATE_IMAGE = re.compile(r"[\w-]+-(src|original|lazy|image|img|bg|background)|rel")
+_IMAGE_ATTRIBUTES = ("src", "data-srcset", "srcset", "content")
 
 
 class CardRecord:
@@ -37,6 +35,11 @@ class CardRecord:
         for path in dropped:
             with suppress(ValueError):
                 cut(self._parts, path)
+        for node in self._nodes(_MAY_BE_STRUCK) if _may_have_struck_text(raw) else ():
+            looks = f"{node.attrs.get('class')} {node.attrs.get('style')}"
+            # With two numbers, it holds the new price too.
+            if _STRUCK_LOOKS.are_in(looks) and len(NUMBER.findall(_text_of(node))) == 1:
+                cut([node], "*")
 
     def find(self, path: str, fact: str) -> list[str]:
         selector, attribute = ("", None) if path == "." else html_path(path)
@@ -57,6 +60,12 @@ class CardRecord:
         return (
             parts[0].css(selector) if len(parts) == 1 else [x for part in parts for x in part.css(selector)]
         )
+
+
+def _may_have_struck_text(raw: bytes) -> bool:
+    """Far quicker than the selector."""
+    names = (b"line-through", b"strike", b"crossed", b"old-p", b"oldp", b"-old", b"eold")
+    return any(map(raw.lower().__contains__, names))
 
 
 def _tidied(raw: bytes) -> bytes:
@@ -81,10 +90,13 @@ def _start_tag(unread: re.Match[bytes]) -> bytes:
 def _text_of(node: LexborNode) -> str:
     """With an edge between the texts of two elements, so that a 3 and a 950 never make 3950."""
     text = node.text(separator=EDGE, strip=True, skip_empty=True)
+    text = _INDENT.sub(" ", text) if "\n" in text else text
     return text.replace(_PARTED_SQUARE, "²").strip() or node.attrs.get("content") or ""
 
 
 def _images_in(node: LexborNode) -> list[str]:
     attributes = (node if node.tag == "img" else node.css_first("img") or node).attributes
+    names = [*filter(_LATE_IMAGE.fullmatch, attributes), *_IMAGE_ATTRIBUTES]
     style = attributes.get("style") or ""
-    return [*filter(None, map(attributes.get, _IMAGE_ATTRIBUTES)), *([style] if "url(" in style else [])]
+    found = [*filter(None, map(attributes.get, names)), *([style] if "url(" in style else [])]
+    return found or list(filter(None, [attributes.get("href")]))

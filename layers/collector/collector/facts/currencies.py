@@ -1,90 +1,88 @@
 """The signs and names of currencies, and which currency one means in a country."""
 
-from collector.facts.countries import COUNTRIES, Country
-from collector.facts.spelling import meanings, phrases, spelling_of
+from collections import defaultdict
 
-_DOLLARS = (
-    "USD ARS AUD BBD BMD BND BRL BSD BZD CAD CLP COP CUP DOP FJD GYD HKD JMD KYD LRD MXN NAD NZD SGD SRD TTD "
-    "TWD UYU XCD"
-)
+from collector.facts.spelling import phrases, spelling_of
+from collector.model.cldr import CLDR
+from collector.model.countries import COUNTRIES, Country
+
 CODES = frozenset({country.currency for country in COUNTRIES.values()} | {"BGN", "CLF", "HRK"})
 
-# The currencies that a sign can mean. In a country that uses none of them it means the first, unless that
-# is "?".
-SIGNS = {code.lower(): code for code in CODES} | meanings(
-    {
-        "EUR": "€, euro, euros, euroa, eura, eurot, евро, євро, ευρώ, avro, eiro, T€, TEUR",
-        "GBP EGP GIP": "£, pounds",
-        _DOLLARS: "$, dollar, dollars",
-        "USD": "US$, $ US, U$S, U$D, U$, dólares",
-        "? ARS CLP COP CUP DOP MXN PHP UYU": "pesos",
-        "CAD NIO": "C$",
-        "CAD": "CA$, $ CA, CAN$, CDN$",
-        "AUD": "A$, AU$",
-        "NZD": "NZ$",
-        "HKD": "HK$",
-        "SGD": "S$",
-        "TWD": "NT$",
-        "MXN": "MX$, Mex$, MN$",
-        "ARS": "AR$",
-        "CLP": "CL$",
-        "COP": "COL$",
-        "DOP": "RD$",
-        "UYU": "$U",
-        "JMD": "J$",
-        "TTD": "TT$",
-        "BRL": "R$, reais",
-        "PEN": "S/, soles",
-        "PAB": "B/",
-        "CLF": "UF",
-        "CRC": "₡, colones",
-        "PYG": "₲, Gs",
-        "GTQ": "Q, quetzales",
-        "HNL": "L, Lps, lempiras",
-        "? BOB VES": "Bs",
-        "CHF": "Fr, SFr, Franken, francs",
-        "? SEK NOK DKK ISK": "kr, kroner, :-",
-        "SEK": "kronor, Skr, tkr, mkr",
-        "NOK": "Nkr",
-        "DKK": "Dkr",
-        "PLN": "zł, zl, złotych",
-        "CZK": "Kč, korun",
-        "HUF": "Ft, forint, E Ft, eFt, MFt",
-        "RON MDL": "lei",
-        "BGN": "лв, лева",
-        "RSD": "din, дин, dinara",
-        "MKD": "ден",
-        "BAM": "KM",
-        "ALL": "lek, lekë",
-        "RUB BYN": "₽, руб, рубл*, р",
-        "UAH": "₴, грн",
-        "TRY": "₺, TL",
-        "GEL": "₾",
-        "AMD": "֏",
-        "AZN": "₼",
-        "KZT": "₸, тг",
-        "INR": "₹, रु, रुपये",
-        "INR PKR LKR NPR MUR": "Rs, rupees",
-        "JPY CNY": "¥",
-        "JPY": "円, yen",
-        "CNY": "元, RMB",
-        "KRW": "₩",
-        "ILS": "₪",
-        "THB": "฿, baht",
-        "PHP": "₱",
-        "VND": "₫",
-        "NGN": "₦",
-        "MYR": "RM",
-        "IDR": "Rp",
-        "ZAR": "R",
-    }
-)
+# What advertisers write besides the signs of CLDR.
+_INFORMAL = {
+    "EUR": "euro, euros, euroa, eura, eurot, евро, євро, ευρώ, avro, eiro, T€, TEUR",
+    "GBP EGP": "£, pounds",
+    "USD": "$ US, U$S, U$D, U$, dólares",
+    "USD AUD CAD HKD NZD SGD": "dollar, dollars",
+    "BRL DOP NIO XCD": "$",
+    "ARS CLP COP CUP DOP MXN PHP UYU": "pesos",
+    "CAD": "C$, $ CA, CAN$, CDN$",
+    "AUD": "AU$",
+    "SGD": "S$",
+    "MXN": "Mex$, MN$, MN",
+    "ARS": "AR$",
+    "CLP": "CL$",
+    "COP": "COL$",
+    "UYU": "$U",
+    "JMD": "J$",
+    "TTD": "TT$",
+    "BRL": "reais",
+    "PEN": "soles",
+    "CLF": "UF",
+    "CHF": "Fr, SFr, Franken, francs",
+    "SEK NOK DKK ISK": "kroner",
+    "SEK": "kronor, Skr, tkr, mkr, :-",
+    "NOK": "Nkr",
+    "DKK": "Dkr",
+    "PLN": "zl, złotych",
+    "CZK": "korun",
+    "HUF": "forint, E Ft, eFt, MFt",
+    "RON MDL": "lei",
+    "BGN": "лв, лева",
+    "RSD": "din, дин, dinara",
+    "RUB BYN": "руб, рубл*, р",
+    "UAH": "грн",
+    "TRY": "TL",
+    "KZT": "тг",
+    "INR": "Rs, रु, रुपये, rupees",
+    "JPY": "¥, 円, yen",
+    "CNY TWD HKD": "元",
+    "CNY": "RMB",
+    "KRW": "원",
+    "THB": "baht, บาท",
+    "VND": "đ, VNĐ",
+    "AED MAD": "DH, DHS, درهم",
+    "SAR QAR OMR": "ريال",
+    "EGP": "جنيه, E£",
+    "KES": "Kshs",
+}
 
-# Signs that are also words or abbreviations. Abroad, the first kind never counts, and the second only as it
-# is written here.
-_ONLY_AT_HOME = phrases("all, top, sos, cup, mop, mad, km, l, q, r, rm, din, lek, B/, :-")
+
+def _signs() -> dict[str, list[str]]:
+    signs = defaultdict(list, {code.lower(): [code] for code in CODES})
+    for currencies, listed in (*_INFORMAL.items(), *CLDR["signs"].items()):
+        for sign in phrases(listed):
+            signs[sign] += [code for code in currencies.split() if code not in signs[sign]]
+    return dict(signs)
+
+
+# The currencies that a sign can mean. In a country that uses none of them it means the first.
+SIGNS = _signs()
+# But these then mean none in particular.
+_UNSETTLED = phrases("kr, kroner, pesos, Bs, ريال")
+_DOLLARS = phrases("$, dollar, dollars")
+
+# Short signs in letters are also words or abbreviations, so abroad only these two kinds count.
 _EXACT = {sign.lower(): sign for sign in (*CODES, "Ft", "Fr", "Bs", "Gs", "UF", "TL", "Rp")}
-_IN_ANY_CASE = frozenset({"eur", "usd", "gbp", "chf", "pln", "czk", "huf", "sek", "nok", "dkk", "inr", "aed"})
+_IN_ANY_CASE = phrases(
+    "eur, usd, gbp, chf, pln, czk, huf, sek, nok, dkk, inr, aed, kr, zł, zl, kč, rs, р, тг, лв"
+)
+_ONLY_AT_HOME = phrases("all, top, sos, cup, mop, mad, din, ден, B/, :-").union(
+    sign
+    for sign in SIGNS
+    if sign.isalpha() and len(sign) <= 2 and sign < "\N{ARABIC LETTER ALEF}"
+    if sign not in _EXACT and sign not in _IN_ANY_CASE
+)
 
 
 def is_sign(word: str, written: str, country: Country | None) -> bool:
@@ -98,10 +96,11 @@ def is_sign(word: str, written: str, country: Country | None) -> bool:
 
 def currency_of(sign: str, country: Country | None) -> str | None:
     """None where only a country could say which currency it is."""
-    possible = SIGNS[sign]
-    if country and country.currency in possible:
+    if country and country.currency in SIGNS[sign]:
         return country.currency
-    return None if possible[0] == "?" or (possible == _DOLLARS and not country) else possible[:3]
+    if sign in _DOLLARS:
+        return "USD" if country else None
+    return None if sign in _UNSETTLED else SIGNS[sign][0]
 
 
 def currency_named(text: str, country: str | None) -> str | None:

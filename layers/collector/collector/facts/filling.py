@@ -6,10 +6,9 @@ never compared with one from the other place, which would look like a cut.
 
 from typing import NamedTuple
 
-from collector.facts.amounts import monthly
-from collector.facts.reader import Facts
+from collector.facts.reader import Facts, completed
 
-_TERMS = ("price", "currency", "period", "monthly_price")
+_TERMS = ("price", "currency", "period", "total_price")
 _PLACE = ("latitude", "longitude")
 # Prices that are further apart than this are for different periods, or in different currencies.
 _ALIKE_PRICES = 2
@@ -47,15 +46,20 @@ def _filled(record: Facts, page: Facts | None, *, terms_from: Facts | None) -> F
         if None in (record.latitude, record.longitude) and None not in (page.latitude, page.longitude):
             facts |= {"latitude": page.latitude, "longitude": page.longitude}
     if terms_from and record.price is None and terms_from.price is not None:
-        facts["price"] = terms_from.price
+        facts["price"], facts["total_price"] = terms_from.price, terms_from.total_price
         facts["currency"] = terms_from.currency or record.currency
         facts["period"] = terms_from.period or record.period
     elif terms_from and _is_about(record, terms_from):
         facts["currency"] = record.currency or terms_from.currency
         facts["period"] = record.period or terms_from.period
-    if facts["price"] and facts["period"]:
-        facts["monthly_price"] = monthly(facts["price"], facts["period"])
-    return Facts(**facts)
+        # A total that the page gives for another price is out of date.
+        if (
+            record.total_price is None
+            and page
+            and (not page.price or record.price in (page.price, page.total_price))
+        ):
+            facts["total_price"] = page.total_price
+    return completed(facts)
 
 
 def _is_about(record: Facts, page: Facts) -> bool:

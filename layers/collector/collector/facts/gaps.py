@@ -6,10 +6,10 @@ from typing import Literal
 import msgspec
 
 from collector.facts import vocabulary as known
-from collector.facts.countries import COUNTRIES
 from collector.facts.currencies import CODES, is_sign
 from collector.facts.vocabulary import Measure, Period, Topic
 from collector.facts.words import APART, EDGE, GLUED, KNOWN, SPACED, Word, words_in
+from collector.model.countries import COUNTRIES
 
 # How many characters on each side of a number can bear on it.
 _REACH = 36
@@ -42,6 +42,7 @@ class Label(msgspec.Struct, frozen=True):
     """A word such as "deposit" or "balcony", which says what a number is for."""
 
     topic: Topic
+    word: str
     leads: bool
     # In the same run of text as its number, or tied to it by a colon.
     is_tight: bool
@@ -203,9 +204,10 @@ class _GapReader:
                 side.period, side.free_from = side.period or period, at + 1
             elif spelling in known.LABELS or spelling in known.EXTRA_AFTER:
                 if may_be_labelled and spellings[at + 1] != ":" and spellings[at + 1] not in known.SETTLED:
-                    side.label = Label(known.LABELS.get(spelling, "extra"), leads=False, is_tight=is_tight)
+                    side.label = Label(known.LABELS.get(spelling, "extra"), spelling, False, is_tight)
                     side.label_at = at
-                if not is_tight:
+                # A label in an element of its own may go on, as "Miete pro m²" does.
+                if not (is_tight or spellings[at + 1] in known.PER):
                     return
                 may_be_labelled = False
             elif spelling not in known.PER and spelling not in known.LINKING and spelling not in ("(", "*"):
@@ -278,7 +280,7 @@ class _GapReader:
             if spelling in known.RATES or (is_per and spelling in known.AREA_UNITS):
                 side.is_rate = True
             elif not side.label and (topic := self._leading_topic(at)):
-                side.label, side.label_at = Label(topic, True, is_tight, has_colon), at
+                side.label, side.label_at = Label(topic, spelling, True, is_tight, has_colon), at
             elif not (period or self._is_passed_over(spelling, has_colon and not side.label)):
                 return
 
@@ -303,7 +305,7 @@ class _GapReader:
     def joining(self, after: Side, before: Side) -> Literal["range", "slash", "sum", "digits"] | None:
         first = max(after.unit_at + 1, after.free_from, bool(after.scale))
         last = before.unit_at if before.unit and before.unit.measure == "money" else self._end
-        if after.scale and self._end == 1 and after.scale.spelling in "億万千" and " " not in self._text:
+        if after.scale and self._end == 1 and after.scale.spelling in "億万千억만" and self._text[0] != " ":
             return "digits"
         if last - first != 1:
             return None

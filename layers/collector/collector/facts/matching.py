@@ -12,8 +12,8 @@ import msgspec
 from collector.facts.addresses import address_of
 from collector.facts.agents import branch_of, firm_of, same_firm
 from collector.facts.reader import Facts
-from collector.facts.spelling import folded_words
 from collector.facts.wording import LONGEST_TEXT, Wording, anchors_of, own_title, wording_of
+from collector.model.words import folded_words
 
 # The most by which two prices of one flat can differ.
 PRICE_TOLERANCE = 0.02

@@ -3,18 +3,26 @@
 import re
 from functools import lru_cache
 
+from collector.model.cldr import CLDR
+
 SPACES = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}\N{FIGURE SPACE}"
+_GROUP_MARKS, _DECIMAL_MARKS = CLDR["marks"]["group"] + "’‘´`ʼ", CLDR["marks"]["decimal"] + "．"
 # It also matches dates and the like whole, so that no part of one passes for a number.
 NUMBER = re.compile(
     rf"""(\d(?:
         (?<=\b[TF]\d)(?!\d)                                         # the 3 of "T3 950 €"
       | \d?(?:[{SPACES}]?½|[{SPACES}]1[/⁄]2(?!\d))
       | \d{{0,2}}(?:[{SPACES}]\d{{3}}(?!\d|[.,]\d{{3}}))+(?:[.,]\d+)?
-      | \d*+(?:(?:[.,'’‘´`ʼ，．]|\x1f[.,]\x1f?)\d+)*+                # cents can have an element of their own
+      | \d*+(?:(?:[.,，{_GROUP_MARKS}{_DECIMAL_MARKS}]|\x1f[.,]\x1f?)\d+)*+  # cents can stand apart
     )(?:\x1f?[.,/][-–—]{{1,2}}+(?!\d))?)""",
     re.VERBOSE,
 )
-_PLAIN_MARKS = str.maketrans("，．" + "’‘´`ʼ" + SPACES, ",." + "'" * (5 + len(SPACES)), "\x1f-–—")
+_PLAIN_MARKS = str.maketrans(
+    {"，": ","}
+    | dict.fromkeys(_GROUP_MARKS + SPACES, "'")
+    | dict.fromkeys(_DECIMAL_MARKS, ".")
+    | dict.fromkeys("\x1f-–—", "")
+)
 _HALF = re.compile(r"(\d+?)'?(?:½|1[/⁄]2)")
 _DECIMAL = re.compile(r"(?:0|\d+)[.,]\d+")
 # In threes, or in twos and a last three as in India.
@@ -44,6 +52,15 @@ def mark_in_doubt(written: str) -> str | None:
     """The mark of a number such as 1.250, which is a thousand times more in one country than in another."""
     found = _IN_DOUBT.fullmatch(written)
     return found[1] if found else None
+
+
+def settled(found: object, decimal_mark: str) -> object:
+    """The number, if it is a text that only its decimal mark leaves in doubt. Anything else as it is."""
+    if type(found) is list:
+        return [settled(item, decimal_mark) for item in found]
+    if type(found) is str and (mark := mark_in_doubt(found.strip())):
+        return float(found.replace(mark, "." if mark == decimal_mark else ""))
+    return found
 
 
 def tidy(number: float, decimals: int) -> float:

@@ -7,6 +7,8 @@ import msgspec
 
 from collector.facts import standards
 from collector.facts.amounts import monthly
+from collector.facts.numbers import settled, tidy
+from collector.facts.postcodes import locality_of
 from collector.facts.records import (
     CsvRecord,
     JsonRecord,
@@ -37,6 +39,13 @@ _STANDARDS: dict[str | None, Standard] = {
     "jsonld": standards.schema_org,
     "sitemap": standards.schema_org_page,
 }
+# The entries of a table from which a fact follows, where the table does not name the fact itself.
+_FOLLOWS_FROM = {
+    "postcode": {"address"},
+    "city": {"address"},
+    "total_price": {"price", "charges"},
+    "price_per_area": {"price", "area"},
+}
 # Between them they settle each thing that a country can.
 _TRIAL_COUNTRIES = ("US", "DE", "CZ")
 
@@ -61,9 +70,24 @@ class Facts(msgspec.Struct, frozen=True, kw_only=True):
     bedrooms: float | None = None
     latitude: float | None = None
     longitude: float | None = None
+    district: str | None = None
+    # The rent with its charges, for the period of `price`.
+    total_price: float | None = None
+    # The monthly price, or else the price, for each square metre.
+    price_per_area: float | None = None
+    # A day, as "2026-01-31".
+    listed_at: str | None = None
 
     def as_dict(self) -> dict[str, Any]:
         return msgspec.structs.asdict(self)
+
+
+def completed(facts: dict[str, Any]) -> Facts:
+    """The facts, with those that follow from them by arithmetic."""
+    price, period, area = facts.get("price"), facts.get("period"), facts.get("area")
+    facts["monthly_price"] = monthly(price, period) if price and period else None
+    facts["price_per_area"] = tidy((facts["monthly_price"] or price) / area, 2) if price and area else None
+    return Facts(**facts)
 
 
 class FactReader:
@@ -87,11 +111,16 @@ class FactReader:
         # A sitemap's records and a feed's are from the pages that they link to.
         self._base = url if url and is_web_url(url) and connector not in ("sitemap", "feed") else None
         self._drop, self._dropped_fields = drop, _field_paths(drop)
+        self._in_address = [fact for fact in ("postcode", "city") if fact not in self._origins]
         self._steps = [
             (fact, convert, self._origins.get(fact))
             for fact, convert in CONVERSIONS.items()
             if self._standard or fact in self._origins
         ]
+
+    @property
+    def country(self) -> str | None:
+        return self._country
 
     @property
     def named(self) -> tuple[str, ...]:
@@ -100,8 +129,12 @@ class FactReader:
 
     @property
     def obtainable(self) -> tuple[str, ...]:
-        """The facts that a listing can have: those that are named, or all where a standard states them."""
-        return self.columns if self._standard and (self._connector != "csv" or not self.named) else self.named
+        """The facts that a listing can have: those named, those that follow, or all of a standard."""
+        if self._standard and (self._connector != "csv" or not self.named):
+            return self.columns
+        return tuple(
+            x for x in self.columns if x in self.named or _FOLLOWS_FROM.get(x, {x}) <= set(self._origins)
+        )
 
     @property
     def named_by_path(self) -> tuple[str, ...]:
@@ -119,7 +152,7 @@ class FactReader:
         plain, *trials = (
             self._read(raw, media_type, fields, None, code) for code in (None, *_TRIAL_COUNTRIES)
         )
-        unknown = [fact for fact in CONVERSIONS if getattr(plain, fact) is None]
+        unknown = [x for x in ("currency", "price", "area", "rooms", "bedrooms") if getattr(plain, x) is None]
         return {fact for fact in unknown if any(getattr(trial, fact) is not None for trial in trials)}
 
     def _read(
@@ -134,12 +167,16 @@ class FactReader:
             elif stated and (found := stated.values.get(fact)) is not None:
                 around.unit = stated.area_unit
                 facts[fact] = convert(found, around)
+            if fact == "price":
+                around.price = facts.get("price")
         facts["currency"], facts["period"] = around.currency, around.period
-        if around.period and (price := facts.get("price")):
-            facts["monthly_price"] = monthly(price, around.period)
+        if (charges := facts.pop("charges", None)) and around.price and not facts.get("total_price"):
+            facts["total_price"] = tidy(around.price + charges, 3)
+        for fact in self._in_address if facts.get("address") else ():
+            facts[fact] = facts.get(fact) or getattr(locality_of(facts["address"], around.country), fact)
         if not (facts.get("latitude") or facts.get("longitude")):  # 0, 0 is what sources write for "unknown"
             facts["latitude"] = facts["longitude"] = None
-        return Facts(**facts)
+        return completed(facts)
 
     def _opened(
         self, raw: bytes, media_type: str, fields: bytes | None
@@ -162,12 +199,13 @@ class FactReader:
 def _first_value(
     record: ReadableRecord, fact: str, convert: Conversion, origins: list[Origin], around: Surroundings
 ) -> Any:
-    for path, given, unit in origins:
+    for path, given, unit, decimal_mark in origins:
         around.unit = unit
         try:
             found = given if path is None else record.find(path, fact)
         except (ValueError, RecursionError):  # the path is for records of another media type
             continue
+        found = settled(found, decimal_mark) if decimal_mark else found
         if found is not None and (value := convert(found, around)) is not None:
             return value
     return None

@@ -6,7 +6,6 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from collector.facts.countries import COUNTRIES
 from collector.facts.figures import Figure, Setting, figures_in, lone_figure, setting_of
 from collector.facts.gaps import Label
 from collector.facts.numbers import mark_in_doubt, tidy
@@ -20,6 +19,7 @@ from collector.facts.vocabulary import (
     Measure,
 )
 from collector.facts.words import has_any, words_in
+from collector.model.countries import COUNTRIES
 
 MOST_ROOMS = 100
 
@@ -36,13 +36,13 @@ _LAYOUT_CODE = re.compile(
     r"""(\d)(?<![\d.,$£€₹]\d)(?:
         (?P<type>(?:(?<=\b[TF]\d)|(?<=\b[Tt]ype[ ]\d)(?=[ ](?:de|à|avec)\b))(?:bis)?)
       | (?<![A-Za-z]\d)(?:
-            (?P<living>S?LDK)(?:\+?S)?
+            (?P<living>S?LDK|室(?=\d[厅廳卫衛]))(?:\+?S)?
           | (?P<kitchen>S?D?K)
           | (?P<single>[ ]?RK|R)
           | (?P<rooms>[ ]?\+[ ]?(?i:kk)|[ ]?(?i:h)[ ]?[+,][ ]?(?i:k[kt]?|avok|tupak)|-?к|:a)
           | (?P<sum>[ ]?\+[ ]?[01])
         )
-    )(?![A-Za-zА-я]|[.,]?\d)""",
+    )(?:(?<=室)|(?![A-Za-zА-я]|[.,]?\d))""",
     re.VERBOSE,
 )
 
@@ -183,14 +183,20 @@ def _counted_layout(text: str, country: str | None) -> _Layout:
 
 
 def _count(figures: list[Figure], at: int, text: str) -> float | None:
-    """The lower end of "1-3 beds" and of "Studio - 2 beds". None for one part of a sum."""
-    figure, earlier = figures[at], figures[at - 1]
-    if at and earlier.value and figure.value and not earlier.unit and earlier.value < 10:
-        if figure.left.joins in ("sum", "slash"):
+    """The lower end of "1-3 beds", "1, 2 & 3 bed" and "Studio - 2 beds". None for one part of a sum."""
+    figure = first = figures[at]
+    while (
+        at and (earlier := figures[at - 1]).value and first.value and not earlier.unit and earlier.value < 10
+    ):
+        if first.left.joins in ("sum", "slash"):
             return None
-        is_tight = figure.start - earlier.end == 1 or not earlier.before.touches_prose
-        if figure.left.joins == "range" and earlier.value < figure.value and is_tight:
-            return earlier.value
+        is_joined = first.left.joins == "range" or text[earlier.end : first.start].strip() in (",", "&", "or")
+        is_tight = first.start - earlier.end == 1 or not earlier.before.touches_prose
+        if not (is_joined and earlier.value < first.value and is_tight):
+            break
+        first, at = earlier, at - 1
+    if first is not figure:
+        return first.value
     if figure.measure != "bedrooms":
         return figure.value or None
     return 0 if _FROM_STUDIO.search(text, max(figure.start - 12, 0), figure.start) else figure.value

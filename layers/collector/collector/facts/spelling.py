@@ -1,33 +1,16 @@
 """One spelling for each word, whatever its case, accents and dots, so that tables can be looked up."""
 
 import re
-import unicodedata
 from typing import TypeVar
+
+from collector.model.words import fold
 
 T = TypeVar("T")
 
-_ACCENT = re.compile("[\u0300-\u036f\N{SOFT HYPHEN}]")
-# Japanese has no spaces, so each of its characters is a piece. The vowel signs of Indian scripts are letters.
-PIECE = r"[\u3040-\u30ff\u4e00-\u9fff]|(?:[^\W\d_\u3040-\u30ff\u4e00-\u9fff]|[\u0900-\u0dff\xad])++|[^\s.]"
+_IDEOGRAPHS = r"\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7a3"
+# Each East Asian character is a piece, as no space parts the words. Indian and Thai vowel signs are letters.
+PIECE = rf"[{_IDEOGRAPHS}]|(?:[^\W\d_{_IDEOGRAPHS}]|[\u0900-\u0e3a\u0e47-\u0e4e\xad])++|[^\s.]"
 _PIECE = re.compile(PIECE)
-_WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]|[^\W_\u3040-\u30ff\u4e00-\u9fff]+")
-_ASCII_LETTERS = bytes(ord(x.lower() if x.isascii() and x.isalnum() else " ") for x in map(chr, range(256)))
-_SQUARED = re.compile(r"(?<=[^\W\d])2")
-
-
-def fold(text: str) -> str:
-    if text.isascii():
-        return text.lower()
-    plain = _ACCENT.sub("", unicodedata.normalize("NFKD", text.casefold()))
-    return _SQUARED.sub("²", unicodedata.normalize("NFC", plain))
-
-
-def folded_words(text: str) -> list[str]:
-    """Its words and numbers, with no punctuation: "St. John's" is "st" and "johns"."""
-    plain = text if text.isascii() else fold(text).replace("’", "").replace("²", "2")
-    if plain.isascii():
-        return plain.encode().translate(_ASCII_LETTERS, b"'`").decode().split()
-    return _WORD.findall(plain.replace("'", "").replace("`", ""))
 
 
 def spelling_of(phrase: str) -> str:

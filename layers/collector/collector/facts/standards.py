@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from collector.facts.countries import COUNTRIES
+from collector.facts.numbers import settled
 from collector.facts.spelling import spelling_of
 from collector.facts.vocabulary import AREA_UNITS
+from collector.model.countries import COUNTRIES
 
 # Those of RESO's enumeration without their space, and UN/CEFACT's codes.
 _UNIT_CODES = {"squarefeet": "sqft", "squaremeters": "sqm", "ftk": "sqft", "mtk": "sqm", "ydk": "sqyd"}
@@ -58,6 +59,8 @@ def reso(record: dict[str, Any]) -> Stated:
         "address": get("UnparsedAddress") or " ".join(str(get(part)) for part in _STREET if get(part)),
         "postcode": get("PostalCode"),
         "city": get("City"),
+        "district": get("SubdivisionName") or get("CityRegion"),
+        "listed_at": get("OnMarketDate") or get("ListingContractDate"),
         "agent": get("ListAgentFullName") or get("ListOfficeName"),
         "image": _first_photo(get("Media")),
         "price": get("ListPrice") or get("LeaseAmount") or get("TotalActualRent"),
@@ -148,6 +151,7 @@ def _stated(node: dict[str, Any]) -> Stated:
         "postcode": address.get("postalCode"),
         "city": address.get("addressLocality"),
         "agent": _inner(agent, "name"),
+        "listed_at": get("datePosted") or get("datePublished"),
         "image": _inner(get("image") or get("photo") or get("primaryImageOfPage"), "contentUrl", "url"),
         "price": get("price") or get("lowPrice") or terms.get("price") or terms.get("minPrice"),
         "currency": get("priceCurrency") or terms.get("priceCurrency"),
@@ -159,6 +163,10 @@ def _stated(node: dict[str, Any]) -> Stated:
         "longitude": geo.get("longitude", get("longitude")),
     }
     values["period"] = values["period"] or terms.get("billingDuration")
+    for fact in ("price", "area"):
+        # The standard's point is a decimal one, but sites do write 1.250 for a rent.
+        if type(number := settled(values[fact], ".")) is float and number >= 20:
+            values[fact] = number
     if _unit(per.get("unitCode") or per.get("unitText")):  # a price per square metre
         values["price"] = None
     unit = _unit(size.get("unitCode")) or _unit(size.get("unitText") or size.get("unitCode"))

@@ -11,7 +11,8 @@ from collector.model.text import choices
 
 _EXPECTED = {
     "image": "an http or https URL",
-    "price": "a number above 0",
+    **dict.fromkeys(("price", "total_price", "charges"), "a number above 0"),
+    "listed_at": 'a day, such as "2026-01-31"',
     "currency": 'an ISO 4217 code, such as "EUR"',
     "period": '"night", "week", "month" or "year"',
     "area": "an area of at least 4 square metres",
@@ -20,6 +21,8 @@ _EXPECTED = {
     "latitude": "degrees, from -90 to 90",
     "longitude": "degrees, from -180 to 180",
 }
+_DERIVED = {"monthly_price": "period", "price_per_area": "area"}
+_KEYS = ("path", "value", "unit", "decimal")
 _FORMS = 'a path in quotes, a list of paths, { value = … } or { path = "…", unit = "sqft" }'
 _UNITS = {"sqm": 1.0, "sqft": AREA_UNITS["sqft"], "sqyd": AREA_UNITS["sqyd"], "tsubo": AREA_UNITS["tsubo"]}
 _UNITS_IN_NAMES = {
@@ -43,6 +46,8 @@ class Origin(NamedTuple):
     value: Any = None
     # In square metres, for an area that is a bare number.
     unit: float | None = None
+    # For a number such as 1.250.
+    decimal_mark: str | None = None
 
 
 def origins_in(table: Any, language: Language | None, country: str | None) -> dict[str, list[Origin]]:
@@ -52,8 +57,8 @@ def origins_in(table: Any, language: Language | None, country: str | None) -> di
     origins = {}
     for fact, written in table.items():
         key = f"facts.{fact}"
-        if fact == "monthly_price":
-            raise BadFact(key, "it is derived from price and period. Name those instead")
+        if fact in _DERIVED:
+            raise BadFact(key, f"it is derived from price and {_DERIVED[fact]}. Name those instead")
         if fact not in CONVERSIONS:
             raise BadFact(key, f"unknown fact. {choices(fact, CONVERSIONS)}")
         entries = written if isinstance(written, list) else [written]
@@ -66,10 +71,12 @@ def origins_in(table: Any, language: Language | None, country: str | None) -> di
 def _origin(fact: str, entry: Any, language: Language | None, country: str | None) -> Origin:
     key = f"facts.{fact}"
     entry = entry if isinstance(entry, dict) else {"path": entry}
-    for name in sorted(entry.keys() - {"path", "value", "unit"}):
-        raise BadFact(f"{key}.{name}", f"unknown key. {choices(name, ('path', 'value', 'unit'))}")
+    for name in sorted(entry.keys() - set(_KEYS)):
+        raise BadFact(f"{key}.{name}", f"unknown key. {choices(name, _KEYS)}")
     if "unit" in entry and fact != "area":
         raise BadFact(f"{key}.unit", "only area takes a unit. Remove it")
+    if entry.get("decimal", ".") not in (".", ","):
+        raise BadFact(f"{key}.decimal", 'must be "." or ","')
     if "value" in entry and "path" in entry:
         raise BadFact(key, "give a path or a value, and not both. A list of the two tries each in turn")
     unit = _unit(entry["unit"]) if "unit" in entry else None
@@ -83,7 +90,8 @@ def _origin(fact: str, entry: Any, language: Language | None, country: str | Non
     except ValueError as error:
         raise BadFact(key, str(error)) from None
     in_its_name = [_UNITS[name] for name, pattern in _UNITS_IN_NAMES.items() if pattern.search(path)]
-    return Origin(path, unit=unit or (in_its_name[0] if len(in_its_name) == 1 else None))
+    unit = unit or (in_its_name[0] if len(in_its_name) == 1 else None)
+    return Origin(path, None, unit, entry.get("decimal"))
 
 
 def _given(fact: str, value: Any, around: Surroundings) -> Origin:

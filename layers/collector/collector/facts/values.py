@@ -3,20 +3,33 @@
 import html
 import re
 from collections.abc import Callable
-from functools import lru_cache
+from contextlib import suppress
+from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 import msgspec
 
-from collector.facts.amounts import LARGEST_PRICE, bare_price, find_price, period_named
-from collector.facts.countries import COUNTRIES, home_of
+from collector.facts.amounts import (
+    LARGEST_PRICE,
+    bare_price,
+    find_charges,
+    find_price,
+    find_total,
+    period_named,
+)
 from collector.facts.currencies import currency_named
-from collector.facts.figures import lone_figure
+from collector.facts.figures import figures_in, lone_figure
 from collector.facts.numbers import tidy
+from collector.facts.postcodes import with_leading_zeros
 from collector.facts.sizes import MOST_ROOMS, bare_area, find_area, find_bedrooms, find_rooms, square_metres
+from collector.facts.texts import agent_in, lasting_text, place_in
 from collector.facts.vocabulary import AREA_UNITS, Period
 from collector.facts.words import EDGE
 from collector.fetch import urls
+from collector.formats.dates import AmbiguousDate, read_time
+from collector.formats.zones import UnknownZone
+from collector.model.countries import COUNTRIES, home_of
+from collector.model.words import Terms
 
 T = TypeVar("T")
 
@@ -27,7 +40,17 @@ _TAG = re.compile(r"</?[A-Za-z][A-Za-z0-9]*+(?:\s[^<>]*+)?/?>")
 _ENTITY = re.compile(r"&#?\w{2,8};")
 _EDGE_BEFORE_PUNCTUATION = re.compile(rf"{EDGE}++(?=[,.;:!?)](?:\s|$))")
 _EMBEDDED_IMAGE = re.compile(r"""url\(\s*["']?([^"')]+)|<img\b[^<>]*?\ssrc=["']([^"']+)""")
+_IMAGE_IN_JSON = re.compile(r'"((?:https?:)?/[^"]+)"')
+_PLACEHOLDER = re.compile(
+    r"\.svg\b|placeholder|no[_-]?(ima?g|photo|foto|pic|thumb)|^(blank|spacer|pixel|loading|lazy|1x1)\w*\.",
+    re.IGNORECASE,
+)
 _SIZE_IN_SRCSET = re.compile(r"\s[\d.]++[wx]\s*+(?:,.*)?$", re.DOTALL)
+_DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[./-]\d\d?[./-]\d{2,4}|\d\d?\.? \w+\.? \d{4}|\w+ \d\d?, \d{4}")
+_OTHER_DAYS = Terms(
+    "reduced, updated, refreshed, available, aktualisiert, frei, verfügbar, modifié*, actualizado",
+    "atualizado, aggiornato, odświeżono, disponi*",
+)
 _PLAIN_NUMBER = re.compile(r"[1-9][0-9]{0,11}(?:\.[0-9]{1,2})?")
 # As a spreadsheet writes it in its scientific format.
 _WITH_EXPONENT = re.compile(r"[1-9](?:[.,][0-9]{1,16})?[Ee]\+[0-9]{1,3}")
@@ -46,6 +69,7 @@ class Surroundings(msgspec.Struct, gc=False):
     # As the record gives them. Reading its price fills in what it does not.
     currency: str | None = None
     period: Period | None = None
+    price: float | None = None
 
 
 def _remembering(find: Callable[[str, str | None], T]) -> Callable[[str, str | None], T]:
@@ -58,15 +82,33 @@ _price_in, _area_in = _remembering(find_price), _remembering(find_area)
 _rooms_in, _bedrooms_in = _remembering(find_rooms), _remembering(find_bedrooms)
 
 
-def _text(found: Any, around: Surroundings) -> str | None:
+def _text(found: Any, around: Surroundings, pick: Callable[[str], str] = lasting_text) -> str | None:
+    """`pick` takes the fact out of a text that may say more."""
     if type(found) is not str:
         if type(found) is list:
-            return _first_of(found, _text, around)
+            return _first_of(found, partial(_text, pick=pick), around)
         return str(tidy(found, 6)) if _is_number(found) else None
-    text = _readable(found) if "<" in found or "&" in found else found
+    text = pick(_readable(found) if "<" in found or "&" in found else found)
     if text.isprintable() and "  " not in text:
         return text.strip() or None
     return " ".join(_EDGE_BEFORE_PUNCTUATION.sub("", text).split()) or None
+
+
+def _postcode(found: Any, around: Surroundings) -> str | None:
+    postcode = _text(found, around)
+    return postcode and with_leading_zeros(postcode.removesuffix(".0"), around.country)
+
+
+def _listed_at(found: Any, around: Surroundings) -> str | None:
+    """A day as the source wrote it. An age is none, since the record does not say when it was true."""
+    text = _text(found, around, str.strip) or ""
+    place, day = COUNTRIES.get(around.country or ""), _DATE.search(text)
+    if _OTHER_DAYS.are_in(text):
+        return None
+    with suppress(AmbiguousDate, UnknownZone):
+        time = read_time(day[0] if day else text, place and place.date_order)
+        return time.date().isoformat() if time and time.year >= 2000 else None
+    return None
 
 
 def _first_of(found: list[Any], convert: Callable[[Any, Surroundings], T], around: Surroundings) -> T | None:
@@ -77,21 +119,26 @@ def _first_of(found: list[Any], convert: Callable[[Any, Surroundings], T], aroun
 
 
 def _image(found: Any, around: Surroundings) -> str | None:
-    """From an address, a `srcset`, a style's `url()` or a piece of markup."""
+    """From an address, a `srcset`, a style's `url()`, or a piece of markup or JSON."""
     if type(found) is list:
         return _first_of(found, _image, around)
     if type(found) is not str or not (address := found.strip()):
         return None
+    if address[0] in "[{":
+        return _first_of(_IMAGE_IN_JSON.findall(address.replace("\\/", "/")), _image, around)
     if " " in address or "(" in address:
         embedded = _EMBEDDED_IMAGE.search(address)
         address = html.unescape(embedded[1] or embedded[2]) if embedded else _SIZE_IN_SRCSET.sub("", address)
+    if _PLACEHOLDER.search(address.rpartition("/")[2]):
+        return None
     if address.startswith(("https://", "http://")):
         return address
     if " " in address or not ("/" in address or "." in address):
         return None
     if address[0] == "/" and address[:2] != "//" and "/." not in address:  # urljoin takes 20 µs
         return (origin := _origin(around.base)) and origin + address
-    address = urls.absolute(around.base or "https:", address) or ""
+    base = around.base or ""
+    address = urls.absolute(base if urls.is_web_url(base) else "https:", address) or ""
     return address if urls.is_web_url(address) else None
 
 
@@ -131,6 +178,24 @@ def _price(found: Any, around: Surroundings) -> float | None:
     if amount and around.country and not around.currency:
         around.currency = COUNTRIES[around.country].currency
     return amount or None
+
+
+def _total_price(found: Any, around: Surroundings) -> float | None:
+    """An amount that is not labelled as the total must at least not be the price over again."""
+    text, _ = _text_and_first(found)
+    total = text and find_total(text, around.country)
+    if not total and (total := _price(found, around)) == around.price and text:
+        return None
+    return total if total and (not around.price or around.price <= total < 3 * around.price) else None
+
+
+def _charges(found: Any, around: Surroundings) -> float | None:
+    """Those that are labelled so, or else the one amount that there is."""
+    text, _ = _text_and_first(found)
+    charges = text and find_charges(text, around.country)
+    if not charges and len(figures := figures_in(text, around.country)) <= 1:
+        charges = _price(figures[0].written if figures else found, around)
+    return charges if charges and (not around.price or charges < around.price) else None
 
 
 def _area(found: Any, around: Surroundings) -> float | None:
@@ -227,14 +292,20 @@ def _readable(text: str) -> str:
 
 Conversion = Callable[[Any, Surroundings], Any]
 
-# For each fact that a table can name. The price needs the currency and the period first, and the area the
-# price's currency.
+# For each entry that a table can have. The price needs the currency and the period first, and the other
+# amounts and the area need the price.
 CONVERSIONS: dict[str, Conversion] = {
-    **dict.fromkeys(("title", "description", "address", "postcode", "city", "agent"), _text),
+    **dict.fromkeys(("title", "description"), _text),
+    **dict.fromkeys(("address", "district", "city"), partial(_text, pick=place_in)),
+    "postcode": _postcode,
+    "agent": partial(_text, pick=agent_in),
     "image": _image,
+    "listed_at": _listed_at,
     "currency": _currency,
     "period": _period,
     "price": _price,
+    "total_price": _total_price,
+    "charges": _charges,
     "area": _area,
     "rooms": _rooms,
     "bedrooms": _bedrooms,

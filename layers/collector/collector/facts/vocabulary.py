@@ -1,4 +1,4 @@
-"""The words that stand around a listing's numbers, in Europe, the Americas, India and Japan.
+"""The words that stand around a listing's numbers, in the main languages of the world.
 
 Case, accents and dots do not matter. A word that ends in "*" stands for any ending.
 """
@@ -16,14 +16,14 @@ Topic = Literal["price", "extra", "home", "land", "annex"]
 SCALES: dict[str, int] = meanings(
     {
         10**3: "k, thousand, Tsd, tausend, mila, mille, mil, tys, tis, тыс, тис, хил, ezer, bin, χιλ, 千,"
-        "हज़ार, हजार",
-        10**4: "万",
+        "हज़ार, हजार, ribu, rb, ألف",
+        10**4: "万, 萬, 만",
         10**5: "L, lac, lacs, lakh, lakhs, लाख",
         10**6: "m, mm, mn, mi, mln, Mio, mill, milj, million*, millón, millones, milion*, milhão,"
-        "milhões, miljo*, millió, milyon, млн, εκ, εκατ",
+        "milhões, miljo*, millió, milyon, млн, εκ, εκατ, juta, jt, triệu, tr, ล้าน, مليون",
         10**7: "cr, crore, crores, करोड़",
-        10**8: "億",
-        10**9: "bn, billion, Mrd, mld, млрд",
+        10**8: "億, 亿, 억",
+        10**9: "bn, billion, Mrd, mld, млрд, miliar, tỷ",
     }
 )
 # Signs with a scale built in.
@@ -40,9 +40,9 @@ PERIOD_ADVERBS: dict[str, Period] = meanings(
         "mensuel*, mensual*, mensal, mensais, mensil*, maandelijks, maandhuur, månadshyra, månedlig,"
         "månedsleie, miesięcznie, měsíčně, měsíční, mesačne, mesečno, mjesečno, havi, havonta, lunar,"
         "lunară, kuukausivuokra, kuus, ежемесячно, помесячно, щомісяця, месечно, μηνιαίως, aylık, 月額,"
-        "月々, मासिक",
+        "月々, मासिक, شهري*, לחודש, 월세",
         "year": "yearly, annual, annually, pa, p.a, p/a, jährlich, Jahresmiete, annuel*, anual*, anuais,"
-        "annuo, annui, jaarlijks, årshyra, årlig, rocznie, ročně, yıllık, 年額",
+        "annuo, annui, jaarlijks, årshyra, årlig, rocznie, ročně, yıllık, 年額, سنوي*",
     }
 )
 # Each needs "per" before it.
@@ -56,9 +56,10 @@ PERIOD_NOUNS: dict[str, Period] = meanings(
         "month": "month, calendar month, mo, mth, mon, m, Monat, Mt, Mte, mois, mes, mese, maand, mnd,"
         "månad, månaden, mån, måned, måneden, md, mdr, mánuði, kk, kuukausi, kuu, miesiąc, mies, mc, m-c,"
         "msc, měsíc, měs, mesiac, mesec, mjesec, mj, hó, hónap, lună, mėn, mėnesį, mēnesī, месяц, мес,"
-        "місяць, міс, месец, μήνα, μήνας, ay, 月, माह, महीना, महीने",
+        "місяць, міс, месец, μήνα, μήνας, ay, 月, माह, महीना, महीने,"
+        "월, bulan, bln, tháng, เดือน, شهر, חודש",
         "year": "year, yr, annum, Jahr, an, année, año, anno, jaar, år, vuosi, rok, év, год, рік, yıl,"
-        "年, साल",
+        "年, साल, tahun, thn, سنة",
     }
 )
 # Nouns that mean "per period" straight after an amount, as in "$120 night".
@@ -74,11 +75,12 @@ AREA_UNITS: dict[str, float] = meanings(
         1.0: "m², qm, mq, sqm, sq m, sq mt, sq mtr, sq mtrs, sq metres, sq meters, square met*,"
         "Quadratmeter*, mètres carrés, metros cuadrados, metros quadrados, metri quadr*, vierkante meter,"
         "mt², mts², kvm, kvadratmeter, neliötä, fm, mkw, m kw, mp, nm, négyzetméter, kv m, м², кв м,"
-        "м кв, квм, τ.μ, τμ, metrekare, 平米, 平方メートル, वर्ग मीटर",
+        "м кв, квм, τ.μ, τμ, metrekare, 平米, 平方米, 平方メートル, वर्ग मीटर, ตร.ม, م², متر مربع,"
+        'מ״ר, מ"ר',
         0.09290304: "ft², sqft, sq ft, sq-ft, sft, sf, sq feet, square feet, square foot, square ft, pi²,"
-        "pi ca, pieds carrés, pies², pies cuadrados, वर्ग फुट, वर्ग फीट",
+        "pi ca, pieds carrés, pies², pies cuadrados, वर्ग फुट, वर्ग फीट, 呎, 平方呎, قدم مربع",
         0.83612736: "yd², sqyd, sqyrd, sq yd, sq yds, sq yrd, sq yard*, square yard*, gaj, गज",
-        400 / 121: "坪, tsubo",
+        400 / 121: "坪, tsubo, 평",
     }
 )
 # Each says "per unit of area" by itself.
@@ -88,24 +90,26 @@ COUNTED: dict[str, Measure] = meanings(
     {
         "rooms": "room, rooms, roomed, rms, Zimmer, Zimmern, Zi, Zim, Zimmerwohnung*, Zimmerwhg,"
         "Zimmeranzahl, ZKB, ZKBB, Raum, Räume, Räumen, Raumwohnung, pièce, pièces, pce, pces, pcs,"
-        "locale, locali, vano, vani, stanze, ambiente, ambientes, amb, assoalhadas, divisões, cômodos,"
+        "locale, locali, vano, vani, stanze, ambiente, ambientes, amb, ambs, assoalhadas, divisões, cômodos,"
         "kamer, kamers, kamerappartement, kamerwoning, rum, rummare, rok, r.o.k, rom, roms, værelse*,"
         "vaerelse*, vær, herbergi, herb, huone*, tuba, toaline, istab*, kambar*, kamb, pokój, pokoje,"
         "pokoi, pokojow*, pokojov*, pokojů, pok, izb*, szoba, szobás, szobák, cameră, camere, cam, soba,"
         "sobe, sobn*, soban, комнат*, комн, ком, кімнат*, кімн, стаен, стаи, δωμάτι*, oda, odalı, dhoma,"
-        "部屋, कमरे",
+        "部屋, कमरे, חדרים, Zi-Whg",
         "bedrooms": "bed, beds, bedroom, bedrooms, bedroomed, bed room, bed rooms, bd, bds, bdr, bdrm,"
         "bdrms, br, brs, BHK, Schlafzimmer, Schlafzimmern, SZ, chambre, chambres, ch, chb, chbres, cac,"
         "dormitorio*, dorm, dorms, habitación, habitaciones, habitacions, hab, habs, recámara*, rec,"
         "alcoba*, cuartos, quarto, quartos, qto, qtos, camera da letto, camere da letto, stanze da letto,"
         "slaapkamer*, slpk, sovrum, soverom, soveværelse*, svefnherbergi, makuuhuone*, mh, magamistuba,"
         "sypialn*, ložnic*, spáln*, hálószob*, dormitor, dormitoare, spavać*, спальн*, спален,"
-        "υπνοδωμάτι*, υ/δ, yatak odası, yatak odalı, 寝室, ベッドルーム, बेडरूम, बीएचके",
+        "υπνοδωμάτι*, υ/δ, yatak odası, yatak odalı, 寝室, ベッドルーム, बेडरूम, बीएचके, 房, 침실,"
+        "kamar tidur, KT, phòng ngủ, PN, ห้องนอน, غرف نوم, غرف, υπν",
         "other": "bath, baths, bathroom, bathrooms, ba, Bad, Bäder, Badezimmer, salle de bain*,"
         "salles de bain*, sdb, baño, baños, cuartos de baño, banheiro*, casas de banho, bagno, bagni,"
         "badkamer*, badrum, łazien*, WC, toilet*, suíte*, reception*, living room*, guests, sleeps,"
         "Personen, floor, floors, Etage, Stock, Geschoss, OG, piano, planta, andar, våning, vån, piętro,"
-        "этаж, эт, 階, vaga, vagas, cars, photos, Fotos, Bilder, acre, acres, ha, 畳, 帖, %",
+        "этаж, эт, 階, vaga, vagas, cars, photos, Fotos, Bilder, acre, acres, ha, 畳, 帖, %, 厅, 廳, 卫, 衛,"
+        "estac, cochera*, kamar mandi, حمام*",
     }
 )
 # Followed by a number, these name one room of several, as in "Bedroom 2".
@@ -116,33 +120,40 @@ ADJECTIVES = phrases(
     "ampie, ruime, х, ех, ух"
 )
 
+# Labels of a rent with its charges, and of those charges.
+TOTALS = phrases(
+    "Warmmiete, Gesamtmiete, Bruttomiete, Bruttowarmmiete, Pauschalmiete, Inklusivmiete, warm, CC,"
+    "charges comprises, all-in, total rent, valor total"
+)
+CHARGES = phrases(
+    "charge, charges, Nebenkosten*, NK, Heizkosten, Betriebskosten, BK, gastos, gastos comunes, expensas,"
+    "administración, mantenimiento, condomínio, cond, IPTU, spese, spese condominiali, servicekosten, aconto,"
+    "opłaty, poplatky, služby, rezsi, közös költség, κοινόχρηστα, aidat, 管理費, 管理費等, 共益費, 관리비"
+)
 LABELS: dict[str, Topic] = meanings(
     {
-        "price": "price, rent, rental, Preis, Miete, Kaltmiete, Warmmiete, Nettomiete, Bruttomiete,"
-        "Gesamtmiete, Nettokaltmiete, Monatsmiete, Mietpreis, Mietzins, Kaufpreis, kalt, warm, prix,"
+        "price": "price, rent, rental, Preis, Miete, Kaltmiete, Nettomiete, Grundmiete,"
+        "Nettokaltmiete, Monatsmiete, Mietpreis, Mietzins, Kaufpreis, kalt, prix,"
         "loyer, precio, preu, alquiler, arriendo, renta, lloguer, preço, aluguel, renda, prezzo, affitto,"
         "canone, prijs, huur, huurprijs, vraagprijs, pris, hyra, månadshyra, leie, månedsleie, leje,"
         "husleje, hinta, vuokra, cena, nájem, nájemné, bérleti díj, preț, chirie, цена, ціна, аренда,"
         "оренда, наем, τιμή, ενοίκιο, fiyat, kira, 賃料, 家賃, 価格, किराया",
-        "extra": "deposit*, bond, fee, fees, charge, charges, bills, utilities, maintenance, HOA, tax,"
-        "taxes, ground rent, pet rent, mortgage, EMI, insurance, Versicherung, assurance, seguro,"
-        "revenus, brokerage, commission, discount, credit, bonus, gift card, Kaution, Mietkaution,"
-        "Nebenkosten*, NK, Heizkosten, Betriebskosten, BK, Hausgeld, Provision, Ablöse, Abstand, Rabatt,"
-        "Quadratmeterpreis, caution, dépôt, dépôt de garantie, honoraires, frais, fianza, garantía,"
-        "gastos, gastos comunes, comunidad, expensas, administración, mantenimiento, hipoteca, cuota,"
-        "caução, condomínio, IPTU, cauzione, spese, spese condominiali, mutuo, rata, borg, waarborg*,"
-        "servicekosten, avgift, felleskost*, fellesutgifter, aconto, vakuus, vastike, kaucja, opłaty,"
-        "media, prowizja, kauce, poplatky, služby, energie, provize, kaució, rezsi, közös költség,"
-        "garanție, залог, депозит, комиссия, застава, ипотека, κοινόχρηστα, aidat, depozito",
+        "extra": "deposit*, bond, fee, fees, bills, utilities, maintenance, HOA, tax, taxes, ground rent,"
+        "pet rent, mortgage, EMI, insurance, Versicherung, assurance, seguro, revenus, brokerage, commission,"
+        "discount, credit, bonus, gift card, Kaution, Mietkaution, Hausgeld, Provision, Ablöse, Abstand,"
+        "Rabatt, Quadratmeterpreis, caution, dépôt, dépôt de garantie, honoraires, frais, fianza, garantía,"
+        "comunidad, hipoteca, cuota, caução, cauzione, mutuo, rata, borg, waarborg*, avgift, felleskost*,"
+        "fellesutg*, vakuus, vastike, kaucja, media, prowizja, kauce, energie, provize, kaució, garanție,"
+        "залог, депозит, комиссия, застава, ипотека, depozito, 보증금",
         "home": "area, size, living area, living space, floor area, interior, carpet area, built-up area,"
         "Wohnfläche, Wohnfl, Wfl, Fläche, Größe, surface, habitable, superficie, construidos, útil,"
         "útiles, oppervlakte, woonoppervlak*, wonen, boarea, boyta, areal, boligareal, bruksareal,"
         "pinta-ala, powierzchnia, plocha, alapterület, suprafață, площадь, общая, площа, εμβαδόν, 面積,"
         "専有面積, 建物面積",
-        "land": "plot, plot area, plot size, lot, lot size, lot area, land, land area, land size, garden,"
-        "yard, Grundstück*, Garten, terrain, jardin, terreno, parcela, lote, jardim, giardino, perceel*,"
-        "tuin, tomt, tomtarea, grund, grundareal, tontti, działk*, ogród*, pozem*, zahrad*, telek, teren,"
-        "участ*, οικόπεδο, 土地, 土地面積, 敷地面積",
+        "land": "erf, plot, plot area, plot size, lot, lot size, lot area, land, land area, land size,"
+        "garden, yard, Grundstück*, Garten, terrain, jardin, terreno, parcela, lote, jardim,"
+        "giardino, perceel*, tuin, tomt, tomtarea, grund, grundareal, tontti, działk*, ogród*,"
+        "pozem*, zahrad*, telek, teren, участ*, οικόπεδο, 土地, 土地面積, 敷地面積",
         "annex": "balcony, terrace, patio, garage, parking, storage, cellar, basement, kitchen, Balkon*,"
         "Terrasse, Dachterrasse, Loggia, Keller, Stellplatz, Tiefgarage, box, balcons, salon, sous-sol,"
         "Küche, Nutzfläche, balcon, cave, séjour, cuisine, terraza, garaje, trastero, varanda, terraço,"
@@ -150,11 +161,13 @@ LABELS: dict[str, Topic] = meanings(
         "erkély, балкон, лоджия, кухня, жилая, バルコニー, 駐車場",
     }
 )
+LABELS |= dict.fromkeys(TOTALS, "price")
+LABELS |= dict.fromkeys(CHARGES, "extra")
 # Labels of an amount that is not the price, which stand only before it or only after it.
 EXTRA_BEFORE = phrases(
     "was, save, old price, original price, previous price, previously, instead of, reduced by,"
     "reduced from, down from, price drop, price cut, est payment, income, statt, vorher, alter Preis,"
-    "au lieu de, antes, ha bajado, anziché, ↓, ▼, 管理費, 管理費等, 共益費, 敷金, 礼金, 保証金, 更新料,"
+    "au lieu de, antes, ha bajado, anziché, ↓, ▼, 敷金, 礼金, 保証金, 更新料,"
     "手数料, 積立金, 単価, 敷, 礼"
 )
 EXTRA_AFTER = phrases("off, cashback, rebate, savings, less, günstiger, de descuento, de remise, de desconto")

@@ -5,9 +5,9 @@ from collections import defaultdict
 from typing import NamedTuple
 from zlib import crc32
 
-from collector.facts.spelling import folded_words
 from collector.facts.vocabulary import NUMBER_WORDS
 from collector.facts.words import KNOWN
+from collector.model.words import folded_words
 
 # Portals cut a description short, and agents end theirs with the same small print.
 LONGEST_TEXT = 600

@@ -20,7 +20,9 @@ class EmbeddedJson(NamedTuple):
     text: bytes
     looks: list[str]
     # Why records may be missing from it.
-    damage: str | None = None
+    damage: str | None
+    # What its relative links start from.
+    base: str
 
 
 def embedded_json(utf8: bytes, selector: str, records: JsonPath, url: str) -> EmbeddedJson:
@@ -34,13 +36,13 @@ def embedded_json(utf8: bytes, selector: str, records: JsonPath, url: str) -> Em
         raise html_document.nothing_at(
             "embedded", selector, page, url, "The site may be refusing this client, or have changed"
         )
-    script, looks = node.text(), html_document.looks_of(page)
+    script, looks, base = node.text(), html_document.looks_of(page), html_document.base_of(page, url)
     if script.lstrip()[:1] in "[{" or not is_flight(script):
-        return EmbeddedJson(_with_records(json_in_script(script), records), looks)
+        return EmbeddedJson(_with_records(json_in_script(script), records), looks, None, base)
     if unclosed:  # any record may refer to a row that never came
         raise CutShort("the page is cut short")
     flight = flight_in(page)
-    return EmbeddedJson(flight.document(records), looks, flight.damage)
+    return EmbeddedJson(flight.document(records), looks, flight.damage, base)
 
 
 def flight_in(page: LexborHTMLParser) -> Flight:

@@ -1,6 +1,8 @@
 """A web page: parsing it within limits, cutting parts out of it, and what it says of itself."""
 
 import re
+from collections.abc import Iterator
+from itertools import takewhile
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
@@ -21,6 +23,9 @@ _NEED_NO_END_TAG = {"html", "head", "body", "p", "li", "dt", "dd", "option"}
 _OF_A_TABLE = {"table", "tbody", "tr", "td"}
 # A challenge has a link or two, and a page of the site has its menus.
 _LINKS_OF_A_SITE = 20
+_HIDING_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
+_CURRENT = re.compile(r"(?<![a-z])(current|active|selected)(?![a-z])", re.IGNORECASE)
+OWN_ADDRESSES = ("link[rel~=canonical i]@href", "meta[property='og:url']@content", "base@href")
 _WHOLE_PAGE = re.compile(r"\s*<(!doctype|html|body)", re.IGNORECASE)
 
 # After each parse, glibc would give the parser's memory back to the system and then fault it in again, which
@@ -96,6 +101,36 @@ def parse_parts(markup: bytes) -> list[LexborNode]:
     return parts
 
 
+def ancestors_of(node: LexborNode) -> Iterator[LexborNode]:
+    """The nearest first."""
+    outer = node.parent
+    while outer is not None and outer.is_element_node:
+        yield outer
+        outer = outer.parent
+
+
+def is_hidden(node: LexborNode) -> bool:
+    return any(
+        "hidden" in attributes
+        or attributes.get("aria-hidden") == "true"
+        or _HIDING_STYLE.search(attributes.get("style") or "")
+        for attributes in (each.attributes for each in (node, *ancestors_of(node)))
+    )
+
+
+def holders_of(cards: list[LexborNode], holders: list[LexborNode]) -> dict[int, LexborNode]:
+    """By each card's `mem_id`, a copy of the holder that it is in, with no cards in it."""
+    wanted, found = {card.mem_id for card in cards}, {}
+    for holder in holders:
+        copy = holder.clone()
+        pairs = list(zip(holder.traverse(), copy.traverse(), strict=True))[1:]
+        for node, twin in reversed(pairs):
+            if node.mem_id in wanted:
+                twin.decompose(recursive=False)
+                found[node.mem_id] = copy
+    return found
+
+
 def markup_of(parts: list[LexborNode]) -> bytes:
     return "\n".join(part.html or "" for part in parts).encode()
 
@@ -122,6 +157,10 @@ def looks_of(page: LexborHTMLParser) -> list[str]:
 
 
 def base_of(page: LexborHTMLParser, url: str) -> str:
+    """What relative links start from. For a saved page, that is the address that it gives as its own."""
+    if urls.is_file_url(url):
+        addresses = (html_path(path).find(page) or "" for path in OWN_ADDRESSES)
+        url = next(filter(urls.is_web_url, addresses), url)
     return urls.absolute(url, html_path("base@href").find(page)) or url
 
 
@@ -137,7 +176,10 @@ def parsed_page(rows: list[Row], page: LexborHTMLParser, url: str, has_more: str
         return path.select(page) is not None if text == has_more and not path.attribute else path.find(page)
 
     def find_link(text: str) -> str | None:
-        link = html_path(text).find(page, default_attribute="href")
+        path = html_path(text)
+        link, node = path.find(page, default_attribute="href"), path.select(page)
+        if node is not None and not path.attribute and "href" not in node.attributes and node.css("a[href]"):
+            link = next_in_pager(node, base_of(page, url), url)
         # A disabled "next" button often links to nowhere.
         return (
             urls.joined(base_of(page, url), link)
@@ -146,6 +188,27 @@ def parsed_page(rows: list[Row], page: LexborHTMLParser, url: str, has_more: str
         )
 
     return ParsedReply(rows=rows, find=find, find_link=find_link, looks=lambda: looks_of(page))
+
+
+def next_in_pager(pager: LexborNode, base: str, url: str) -> str | None:
+    """In a row of page numbers, the link after this page's, which leads here, is marked, or is no link."""
+    links: dict[int, str] = {}
+    current = []
+    for node in pager.traverse(include_text=True):
+        if node.is_text_node and re.fullmatch(r"\d{1,4}", text := node.text().strip()):
+            around = list(takewhile(lambda outer: outer.mem_id != pager.mem_id, ancestors_of(node)))
+            link = next(filter(None, (outer.attributes.get("href") for outer in around)), "#")
+            links[int(text)] = link
+            if any(map(_is_current, around)):
+                current.append((0, int(text)))
+            elif link.startswith(("#", "javascript:")) or urls.joined(base, link) == url:
+                current.append((1, int(text)))
+    return links.get(min(current, default=(0, 1))[1] + 1)
+
+
+def _is_current(node: LexborNode) -> bool:
+    is_said_to_be = node.attributes.get("aria-current") in ("page", "true")
+    return is_said_to_be or bool(_CURRENT.search(node.attributes.get("class") or ""))
 
 
 def nothing_at(key: str, selector: str, page: LexborHTMLParser, url: str, mend: str) -> NoRecords:

@@ -48,46 +48,52 @@ def listing_table(
     with_raw: bool,
     flat_of: Callable[[Listing], str] | None = None,
 ) -> TypedTable:
-    """The table that `export` writes.
-
-    The facts' columns and `flat` come last, so that no other moves when a source gains `facts`.
-    """
-    fact_columns = _fact_columns() if reading.has_facts else []
-    last = [*fact_columns, *_typed(["flat"] if flat_of else []), *_typed(["out_of_view_since"])]
+    """The table that `export` writes."""
     own = _typed([*COLUMNS, "raw"] if with_raw else COLUMNS)
-    picked = _distinct((path.expression for path in paths), [column.name for column in (*own, *last)])
+    facts, later_facts = _fact_columns() if reading.has_facts else ([], [])
+    last = [*facts, *_typed(["flat"] if flat_of else []), *_typed(["out_of_view_since"]), *later_facts]
 
     def rows() -> Iterator[Sequence[object]]:
         for head in reading.prefetched(reading.heads(since)):
-            view, facts = (
-                view_of(head.raw, head.media_type, head.fields) if paths else None,
-                reading.facts(head),
-            )
+            found = reading.facts(head)
             yield [
                 *columns_of(head),
                 *([record_text(head)] if with_raw else ()),
-                *(path.find_or_none(view) for path in paths),
-                *(facts.as_dict().values() if facts else [None] * len(fact_columns)),
+                *_picked(head, paths),
+                *_cells(facts, found),
                 *([flat_of(head)] if flat_of else ()),
                 (hidden := reading.out_of_view_since(head)) and format_time(hidden),
+                *_cells(later_facts, found),
             ]
 
-    return TypedTable([*own, *(TypedColumn(name, "text") for name in picked), *last], rows())
+    return TypedTable([*own, *_picked_columns(paths, [*own, *last]), *last], rows())
 
 
-def event_table(happenings: Iterable[Happening], *, has_facts: bool) -> TypedTable:
-    fact_columns = _fact_columns() if has_facts else []
+def event_table(
+    happenings: Iterable[Happening],
+    paths: Sequence[JsonPath],
+    *,
+    has_facts: bool,
+    flat_of: Callable[[Listing], str] | None = None,
+) -> TypedTable:
+    """The table that `changes` writes."""
+    groups = _fact_columns() if has_facts else ([], [])
+    own, last = _typed(_EVENT_COLUMNS), []
+    for group in groups:
+        last += [*group, *(TypedColumn(f"previous_{name}", kind) for name, kind in group)]
+    last += _typed(["flat"] if flat_of else [])
 
     def rows() -> Iterator[Sequence[object]]:
         for version, *both in happenings:
             event = event_of(version)
             yield [
                 *(event[name] for name in _EVENT_COLUMNS),
-                *(facts and getattr(facts, name) for facts in both for name, _ in fact_columns),
+                *_picked(version, paths),
+                *(cell for group in groups for facts in both for cell in _cells(group, facts)),
+                *([flat_of(version)] if flat_of else ()),
             ]
 
-    previous = [TypedColumn(f"previous_{name}", kind) for name, kind in fact_columns]
-    return TypedTable([*_typed(_EVENT_COLUMNS), *fact_columns, *previous], rows())
+    return TypedTable([*own, *_picked_columns(paths, [*own, *last]), *last], rows())
 
 
 def cell_text(value: object) -> str:
@@ -95,23 +101,36 @@ def cell_text(value: object) -> str:
     return value if isinstance(value, str) else rawjson.encode(value).decode()
 
 
-def _distinct(names: Iterable[str], taken: Iterable[str]) -> list[str]:
-    """The names, with `raw.` before each that is taken. Readers such as DuckDB ignore the case."""
-    distinct, seen = [], set(map(str.casefold, taken))
-    for name in names:
+def _picked(version: Listing, paths: Sequence[JsonPath]) -> list[object]:
+    view = view_of(version.raw, version.media_type, version.fields) if paths else None
+    return [path.find_or_none(view) for path in paths]
+
+
+def _picked_columns(paths: Sequence[JsonPath], others: list[TypedColumn]) -> list[TypedColumn]:
+    """Named by their paths, with `raw.` before one that is taken. DuckDB and others ignore the case."""
+    columns, seen = [], {column.name.casefold() for column in others}
+    for path in paths:
+        name = path.expression
         while name.casefold() in seen:
             name = f"raw.{name}"
-        distinct.append(name)
+        columns.append(TypedColumn(name, "text"))
         seen.add(name.casefold())
-    return distinct
+    return columns
+
+
+def _cells(columns: list[TypedColumn], facts: object) -> list[object]:
+    return [facts and getattr(facts, name) for name, _ in columns]
 
 
 def _typed(names: Iterable[str]) -> list[TypedColumn]:
     return [TypedColumn(name, _KINDS.get(name, "text")) for name in names]
 
 
-def _fact_columns() -> list[TypedColumn]:
+def _fact_columns() -> tuple[list[TypedColumn], list[TypedColumn]]:
+    """In two groups. The later facts go after all other columns, which so keep their places."""
     from collector.facts.reader import Facts
 
     types = Facts.__annotations__
-    return [TypedColumn(name, "number" if float in get_args(types[name]) else "text") for name in types]
+    columns = [TypedColumn(name, "number" if float in get_args(types[name]) else "text") for name in types]
+    later = list(types).index("district")
+    return columns[:later], columns[later:]

@@ -1,94 +1,50 @@
 """Picks the id, link and time from sample records, whatever their format."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
+from statistics import fmean
+from typing import Any, NamedTuple
 
 from collector.formats.dates import AmbiguousDate, order_shown_by, read_time
 from collector.formats.zones import UnknownZone
+from collector.model.words import plain_words, word_set
 from collector.suggest.draft import Draft, NothingFound
+from collector.suggest.evidence import Context
 
 # A record's plain values by their paths.
 Flat = dict[str, object]
 
-_ID_WORDS = {
-    "id",
-    "uuid",
-    "guid",
-    "key",
-    "ref",
-    "reference",
-    "identifier",
-    "sku",
-    "slug",
-    "code",
-    "mls",
-    "number",
-}
-_ID_WORDS |= {"no", "nr", "referencia", "référence", "obid", "zpid", "objectid", "pk", "pid", "token"}
-_OWN_WORDS = {
-    "listing",
-    "property",
-    "unit",
-    "ad",
-    "item",
-    "object",
-    "record",
-    "rental",
-    "post",
-    "offer",
-    "mls",
-}
-# These name something else than the listing, or change while it stays the same.
-_OTHER_WORDS = {
-    "agent",
-    "agency",
-    "host",
-    "owner",
-    "user",
-    "office",
-    "type",
-    "category",
-    "scrape",
-    "zip",
-    "phone",
-}
-_OTHER_WORDS |= {
-    "postal",
-    "post code",
-    "postcode",
-    "image",
-    "photo",
-    "picture",
-    "thumbnail",
-    "logo",
-    "img",
-    "of",
-}
-_CHANGING_WORDS = {"price", "rent", "index", "position", "rank", "row", "unnamed", "count", "counts", "views"}
-_CHANGING_WORDS |= {
-    "score",
-    "updated",
-    "modified",
-    "modification",
-    "status",
-    "days",
-    "seen",
-    "column",
-    "tracking",
-}
-_LINK_WORDS = {"url", "link", "href", "permalink", "uri"}
-# A link that is named so does something with the listing, or leads to a part of it.
-_ACTION_WORDS = {"report", "contact", "apply", "share", "save", "favorite", "favourite", "delete", "edit"}
-_ACTION_WORDS |= {"tracking", "video", "tour", "map", "floorplan", "brochure", "icon", "images", "photos"}
-_TIME_WORDS = (
-    {"updated", "modified", "modification", "lastmod", "update", "changed"},
-    {"date", "timestamp", "time"},
+_ID_WORDS = word_set(
+    "id uuid guid key ref reference identifier sku code mls number no nr referencia obid zpid objectid pk "
+    "pid token"
 )
-_NOT_MODIFICATION_WORDS = {"due", "expiration", "expiry", "expires", "available", "start", "end", "lottery"}
+_OWN_WORDS = word_set("listing property unit ad item object record rental post offer mls")
+# These name something else than the listing, or change while it stays the same.
+_OTHER_WORDS = word_set(
+    "agent agency host owner user office type category scrape zip phone postal postcode image photo picture "
+    "thumbnail thumb logo img of"
+)
+_CHANGING_WORDS = word_set(
+    "price rent index position rank row unnamed count counts views score updated modified modification "
+    "status days seen column tracking"
+)
+_LINK_WORDS = word_set("url link href permalink uri path")
+# A link that is named so does something with the listing, or leads to a part of it.
+_ACTION_WORDS = word_set(
+    "report contact apply share save favorite favourite delete edit tracking video tour map floorplan "
+    "brochure icon images photos building attributes"
+)
+_TIME_WORDS = (
+    word_set("updated modified modification lastmod update changed"),
+    word_set("date timestamp time"),
+)
+_NOT_MODIFICATION_WORDS = word_set("due expiration expiry expires available start end lottery")
+NO_PAGE = re.compile(r"//api\.|\.(jpe?g|png|webp|avif|gif|svg|mp4|js|css)\b", re.IGNORECASE)
 _NUMBERING_WORDS = {"no", "nr", "number"}
 _COUNT = re.compile(r"#?(\d{1,9})(?:\.0?|\))?")
 _ENOUGH_RECORDS = 5
@@ -100,16 +56,33 @@ class Column:
     """The values that the sample's records have at one path."""
 
     path: str
-    values: list[object]
+    # None for a record that has nothing there.
+    values: list[Any]
+    # For each record, what it says about that value.
+    contexts: Sequence[Context] = ()
+    # How likely the path is to break, or to be the wrong one of several alike.
+    cost: float = 0
+    # Whether it is of JSON, CSV or XML, and not of cards.
+    is_of_keys: bool = False
+
+    @property
+    def cells(self) -> Iterator[tuple[Any, Context]]:
+        return zip(self.values, self.contexts, strict=True)
+
+    @cached_property
+    def name(self) -> str:
+        """What most records call it."""
+        names = Counter(
+            f"{x.name} {x.hints} {x.label}".strip() for value, x in self.cells if value is not None
+        )
+        return names.most_common(1)[0][0]
 
     @cached_property
     def words(self) -> list[str]:
-        return re.findall(
-            r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", self.path).lower()
-        )
+        return re.findall(r"[^\W\d]+", plain_words(self.path))
 
     @cached_property
-    def present(self) -> list[object]:
+    def present(self) -> list[Any]:
         return [value for value in self.values if value is not None]
 
     @property
@@ -134,8 +107,10 @@ class Column:
     def is_link(self) -> bool:
         # What is in brackets explains a column, as in "URL (see the help page)".
         words = Column(re.sub(r"\s\(.*", "", self.path), []).words
-        is_named = _LINK_WORDS.intersection(words[-2:]) and not (_OTHER_WORDS | _ACTION_WORDS) & set(words)
-        return bool(is_named) and all(str(value).startswith(("http", "/")) for value in self.present[:50])
+        texts = [str(value) for value in self.present[:50]]
+        are_pages = all(text.startswith(("http", "/")) and not NO_PAGE.search(text) for text in texts)
+        is_named = bool(_LINK_WORDS.intersection(words[-2:]))
+        return are_pages and (is_named or bool(texts)) and not (_OTHER_WORDS | _ACTION_WORDS) & set(words)
 
     @cached_property
     def id_rank(self) -> int:
@@ -150,6 +125,20 @@ class Column:
         if words[-1] in ("id", "uuid", "guid", "key", "objectid", "zpid", "obid", "pk"):
             return 4 if len(words) == 1 or words[-2] in _OWN_WORDS | {"properties", "attributes"} else 2
         return 3 if len(words) == 1 or words[-2] in _OWN_WORDS else 1
+
+
+class Weighed(NamedTuple):
+    """A column as one fact: what a run would read in each record, and how much speaks for that."""
+
+    column: Column
+    values: list[Any]
+    merits: list[float]
+
+    @property
+    def merit(self) -> float:
+        return fmean(
+            merit for merit, value in zip(self.merits, self.values, strict=True) if value is not None
+        )
 
 
 def counts_rows(values: Sequence[object]) -> bool:
@@ -217,11 +206,9 @@ def describe_records(draft: Draft, records: Sequence[Flat], *, is_whole: bool) -
             doubt = doubt or f"it is unique in the first {len(records):,} records; the rest were not read."
         paths = [column.path for column in chosen]
         draft.set("id", paths[0] if len(paths) == 1 else paths, doubt)
-    links = [
-        column for column in columns if column.is_link and column.is_filled and distinctness(column) > 0.9
-    ]
-    links = [link for link in links if not {"building", "attributes"}.intersection(link.words)]
-    draft.set("link", min(links, key=lambda column: len(column.words)).path if links else None)
+    links = [x for x in columns if x.is_link and x.is_filled and distinctness(x) > 0.9]
+    link = min(links, key=lambda x: (_LINK_WORDS.isdisjoint(x.words), len(x.words)), default=None)
+    draft.set("link", link and link.path)
     _describe_time(draft, columns)
 
 
@@ -243,7 +230,10 @@ def _choose_id(columns: list[Column]) -> tuple[Sequence[Column], str | None]:
     ]
     pairs = [(first, second) for first in named for second in (*named, *others) if second is not first]
     singles = [
-        (column,) for column in sorted(unique, key=lambda c: (_is_time(c), not isinstance(c.present[0], str)))
+        (column,)
+        for column in sorted(
+            unique, key=lambda c: (_is_time(c), "slug" not in c.words, not isinstance(c.present[0], str))
+        )
     ]
     pool = (*named, *others)[:10]
     for group in (*pairs, *singles, *combinations(pool, 2), *combinations(pool, 3)):
@@ -271,7 +261,7 @@ def _is_outdone(column: Column, columns: list[Column]) -> bool:
     safer = [
         other
         for other in columns
-        if (other.is_link or (other.id_rank >= 3 and "slug" not in other.words))
+        if (other.is_link or other.id_rank >= 3)
         and distinctness(other) == 1
         and not counts_rows(other.present)
     ]

@@ -1,6 +1,7 @@
 """Finds the header and the rows of a table."""
 
 import re
+from dataclasses import replace
 from itertools import islice
 
 from collector.formats.blm import blm_rows, split_at_data
@@ -10,7 +11,7 @@ from collector.model.errors import CutShort
 from collector.model.text import count
 from collector.suggest.columns import Flat, describe_records, reads_as_names
 from collector.suggest.draft import Draft, NothingFound
-from collector.suggest.key_facts import describe_facts
+from collector.suggest.key_columns import describe_key_facts
 from collector.suggest.sample import Sample
 
 _OTHER_SEPARATOR = re.compile(r"[\t;|]")
@@ -31,7 +32,7 @@ def draft_csv(sample: Sample) -> Draft:
         raise NothingFound("its table has no rows")
     draft = Draft("csv", _summary(records, sample) + ("" if sample.is_a_sheet else " of CSV"))
     describe_records(draft, records, is_whole=sample.is_whole)
-    describe_facts(draft, records, sample.countries)
+    describe_key_facts(draft, records, sample.evidence, sample.units)
     return draft
 
 
@@ -53,7 +54,7 @@ def draft_blm(sample: Sample) -> Draft:
     if is_standard:
         draft.options |= {"country": "GB", "facts": {}}
     else:
-        describe_facts(draft, records, ["GB"])
+        describe_key_facts(draft, records, replace(sample.evidence, countries=["GB"]))
     return draft
 
 

@@ -6,9 +6,9 @@ import textwrap
 from dataclasses import dataclass, field
 from typing import Any
 
-from collector.facts.reader import FactReader
 from collector.model.errors import ConfigError
 from collector.model.text import printable
+from collector.suggest.vocabulary import FACT_NAMES
 
 _ORDER = (
     "connector",
@@ -17,6 +17,7 @@ _ORDER = (
     "encoding",
     "embedded",
     "records",
+    "building",
     "types",
     "id",
     "link",
@@ -61,6 +62,10 @@ class Draft:
             self.options["facts"] = self.facts | {fact: origin}
         self.set(f"facts.{fact}", None, doubt)
 
+    def drop_fact(self, fact: str) -> None:
+        self.options.get("facts", {}).pop(fact, None)
+        self.doubts.pop(f"facts.{fact}", None)
+
     def as_toml(self, name: str) -> str:
         """Facts are dotted keys and not a table, so that a key added at the end is still the source's."""
         options = {"connector": self.connector, **self.options}
@@ -81,7 +86,7 @@ def _place_of(key: str) -> tuple[int, int]:
     if key in _ORDER:
         return 0, _ORDER.index(key)
     if key.startswith("facts."):
-        return 3, FactReader.columns.index(key.removeprefix("facts."))
+        return 3, list(FACT_NAMES).index(key.removeprefix("facts."))
     return (2, key == "facts") if key in ("country", "facts") else (1, 0)
 
 

@@ -3,50 +3,27 @@
 import heapq
 import math
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from collector.formats.json_document import parse_value
 from collector.formats.json_feed import is_json_feed
 from collector.formats.json_paths import path_to
+from collector.formats.suggested_cards import RECOMMENDED, SUGGESTED_PART
 from collector.model.text import count
+from collector.model.words import Terms
 from collector.suggest.columns import Flat, describe_records, has_an_id
 from collector.suggest.draft import Draft, NothingFound
-from collector.suggest.key_facts import describe_facts, facts_named_by, spread
+from collector.suggest.evidence import Evidence
+from collector.suggest.key_columns import describe_key_facts, name_of, spread
 from collector.suggest.sample import Sample
-from collector.suggest.vocabulary import FURNITURE, SUGGESTED_PART
-from collector.suggest.words import Terms
+from collector.suggest.vocabulary import ANY_FACT, FACT_NAMES, FURNITURE
 
-_LISTING_NAMES = (
-    "data",
-    "listing",
-    "result",
-    "item",
-    "propert",
-    "rental",
-    "estate",
-    "offer",
-    "record",
-    "value",
-    "hit",
-    "feature",
-    "home",
-    "ad",
+_LISTING_NAMES = re.compile(
+    "data|listing|result|item|propert|rental|estate|offer|record|value|hit|feature|home|ad"
 )
-_OTHER_NAMES = (
-    "included",
-    "error",
-    "facet",
-    "filter",
-    "column",
-    "field",
-    "breadcrumb",
-    "menu",
-    "nav",
-    "link",
-    "image",
-    "photo",
-)
+_OTHER_NAMES = re.compile("included|error|facet|filter|column|field|breadcrumb|menu|nav|link|image|photo")
 _SIDE_LISTS = Terms("header, map, points, clusters, vendors, purposes, filter*, seo, translations")
 # In a list of attributes, the keys that say which one an item is.
 _LABEL_KEYS = ("key", "name", "code", "type", "id", "label")
@@ -70,7 +47,7 @@ class Found(NamedTuple):
     @property
     def is_beside_the_point(self) -> bool:
         """Whether it is part of a menu or a map, or is only suggested."""
-        return any(terms.are_in(self.path) for terms in (FURNITURE, SUGGESTED_PART, _SIDE_LISTS))
+        return any(terms.are_in(self.path) for terms in (FURNITURE, RECOMMENDED, SUGGESTED_PART, _SIDE_LISTS))
 
 
 def draft_json(sample: Sample) -> tuple[Draft, Any]:
@@ -94,7 +71,7 @@ def draft_json(sample: Sample) -> tuple[Draft, Any]:
     if is_json_feed(reply) and isinstance(reply.get("items"), list):
         draft = Draft("feed", f"{count(len(reply['items']), 'item')} in a JSON Feed")
         items = [leaves_of(item) for item in spread(reply["items"]) if isinstance(item, dict)]
-        describe_facts(draft, items, sample.countries)
+        describe_key_facts(draft, items, sample.evidence)
         return draft, None
     lists = lists_in(reply)
     if not lists:
@@ -102,10 +79,10 @@ def draft_json(sample: Sample) -> tuple[Draft, Any]:
             f". Its top-level keys are: {', '.join(reply)[:200]}" if isinstance(reply, dict) and reply else ""
         )
         raise NothingFound(f"the JSON holds no list of records{keys}")
-    return draft_list(lists, "JSON", sample.countries), reply
+    return draft_list(lists, "JSON", sample.evidence), reply
 
 
-def draft_list(lists: list[Found], what: str, countries: list[str]) -> Draft:
+def draft_list(lists: list[Found], what: str, evidence: Evidence) -> Draft:
     best, *others = lists
     draft = Draft("json", f"{count(len(best.records), 'record')} in {what}")
     rivals = [other.path for other in others if other.score > best.score / 2][:3]
@@ -113,7 +90,7 @@ def draft_list(lists: list[Found], what: str, countries: list[str]) -> Draft:
         "records", best.path or None, f"there are also lists at: {', '.join(rivals)}." if rivals else None
     )
     describe_records(draft, [flatten(record) for record in best.records], is_whole=True)
-    describe_facts(draft, [leaves_of(record) for record in spread(best.records)], countries)
+    describe_key_facts(draft, [leaves_of(record) for record in spread(best.records)], evidence)
     return draft
 
 
@@ -122,7 +99,7 @@ def _lines_draft(records: list[Any], sample: Sample) -> Draft:
         "json", f"{'' if sample.is_whole else 'over '}{count(len(records), 'record')} in JSON Lines"
     )
     describe_records(draft, [flatten(record) for record in records], is_whole=sample.is_whole)
-    describe_facts(draft, [leaves_of(record) for record in spread(records)], sample.countries)
+    describe_key_facts(draft, [leaves_of(record) for record in spread(records)], sample.evidence)
     return draft
 
 
@@ -156,7 +133,17 @@ def leaves_of(value: Any, path: str = "", levels: int = 6) -> Flat:
     flat: Flat = {}
     for inner, member in _members(value, path) if levels else ():
         flat |= leaves_of(member, inner, levels - 1)
-    return flat
+    return flat | (_figures_in(value, path) if isinstance(value, list) and path else {})
+
+
+def _figures_in(items: list[Any], path: str) -> Flat:
+    """A list such as ["3 rooms", "75 m²"] is also one value, since only its units say which item is which."""
+    texts: dict[str, list[str]] = defaultdict(list)
+    for item in items[:20]:
+        for key, text in item.items() if isinstance(item, dict) else [(None, item)]:
+            if isinstance(text, str) and len(text) < 40:
+                texts[path if key is None else f"{path}[].{path_to(key)}"].append(text)
+    return {path: found for path, found in texts.items() if len(found) > 1 and "|" not in path}
 
 
 def _members(value: dict[str, Any] | list[Any], path: str) -> Iterator[tuple[str, Any]]:
@@ -249,7 +236,14 @@ def _judged(path: str, records: list[Any]) -> Found:
     """The best are many wide records with ids and prices, under a telling name, and not parts of others."""
     sample = [flatten(record) for record in records[:50]]
     width = sum(map(len, sample)) / len(sample)
-    facts = facts_named_by({leaf for record in records[:3] for leaf in leaves_of(record)})
+    names = {name_of(leaf)[0] for record in records[:3] for leaf in leaves_of(record)}
+    facts = {
+        fact
+        for name in names
+        if ANY_FACT.are_in(name)
+        for fact in FACT_NAMES
+        if FACT_NAMES[fact].are_in(name)
+    }
     score = math.sqrt(len(records)) * min(width, 20) * _fit_of(path) / (4 if "[]" in path else 1)
     if score:
         score *= 3 if has_an_id(sample) else 1
@@ -263,6 +257,6 @@ def _fit_of(path: str) -> float:
     name = re.split(r"[.=]", path.lower())[-1]
     if name.startswith("error"):
         return 0
-    if any(word in name for word in _OTHER_NAMES):
+    if _OTHER_NAMES.search(name):
         return 0.2
-    return 3 if any(word in name for word in _LISTING_NAMES) else 1
+    return 3 if _LISTING_NAMES.search(name) else 1

@@ -5,9 +5,9 @@ from itertools import pairwise
 from typing import Any
 from urllib.parse import unquote_plus, urlsplit
 
+from collector.model.words import Terms
 from collector.suggest.trial import Harvest
 from collector.suggest.vocabulary import FACT_NAMES, SORTING
-from collector.suggest.words import Terms
 
 _OTHER_ORDERS = Terms(
     "asc, ascend*, aufsteigend, oldest, älteste*, cheap*, lowest, highest, distance, entfernung, distancia",

@@ -1,6 +1,7 @@
 """The files in a zip archive, and the sheets of a workbook, that could hold the records."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ from collector.suggest.columns import Column, reads_as_names
 
 _SUFFIXES = (*CsvConnector.suffixes, *JsonConnector.suffixes, *FeedConnector.suffixes)
 _MOST_TRIED = 12
+_LITERAL = re.compile(r'"([^"]*)"|\[\$([^\]-]*)[^\]]*\]|\\(.)|[_*].|\[[^\]]*\]|([$€£¥])')
 _ANY_TABLE = WantedTable(
     sheet=None,
     is_header=lambda cells: reads_as_names(_from_the_first_filled(cells)),
@@ -40,6 +42,7 @@ class Part(NamedTuple):
     name: str
     # For a sheet: what reading it has brought to light.
     signs: Signs | None = None
+    units: Mapping[str, str] = {}
 
 
 def parts_of(chunks: Iterable[bytes]) -> Iterator[Part]:
@@ -83,10 +86,18 @@ def _sheets_of(archive: ZipArchive, options: dict[str, str]) -> Iterator[Part]:
         for tab in tabs[:_MOST_TRIED]:
             table = SheetTable(book, tab, _ANY_TABLE, signs := Signs())
             named = {"sheet": tab.name} if len(filled) > 1 else {}
-            yield Part(map(table.feed, table.pieces()), options | named, f'the sheet "{tab.name}"', signs)
+            units = {name: _literal_in(code) for name, code in table.number_formats.items()}
+            yield Part(
+                map(table.feed, table.pieces()), options | named, f'the sheet "{tab.name}"', signs, units
+            )
 
 
 def _from_the_first_filled(cells: list[str]) -> list[str]:
     """The cells from the first that is filled, since a table need not start in column A."""
     start = next((at for at, cell in enumerate(cells) if cell.strip()), 0)
     return [cell.strip() for cell in cells[start:]]
+
+
+def _literal_in(number_format: str) -> str:
+    """What it writes beside a number, as the "€" of '#,##0 [$€-407]' and the "m²" of '0 "m²"'."""
+    return "".join("".join(found) for found in _LITERAL.findall(number_format.partition(";")[0]))

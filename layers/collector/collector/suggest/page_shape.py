@@ -4,28 +4,31 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from collector.formats import html_document, html_limits
 from collector.formats.embedded_json import flight_in
 from collector.formats.flight import FLIGHT_MARK, is_flight
-from collector.formats.html_paths import checked_selector
+from collector.formats.html_paths import checked_selector, html_path
 from collector.formats.json_document import parse_value
 from collector.formats.json_wrappers import json_in_script
 from collector.formats.linked_data import LinkedData, linked_data_in, nodes_in, types_of
 from collector.model.errors import SourceError
 from collector.model.text import count
 from collector.suggest.cards.next_page import page_parameter, paging_of
-from collector.suggest.cards.outline import Outline
+from collector.suggest.cards.outline import Outline, shorten
 from collector.suggest.cards.result_page import OnlySuggestions, draft_cards
 from collector.suggest.columns import has_an_id
 from collector.suggest.country import NO_CURRENCY, choose_country, countries_of_page
 from collector.suggest.draft import Draft, NothingFound
+from collector.suggest.evidence import Evidence
 from collector.suggest.flight_shape import as_a_run_finds_it, flight_lists
 from collector.suggest.json_shape import Found, draft_list, flatten, leaves_of, lists_in
-from collector.suggest.link_pattern import link_by_pattern
+from collector.suggest.link_pattern import link_by_pattern, link_in_markup
 from collector.suggest.paging import Envelope
 from collector.suggest.sample import Sample
 from collector.suggest.trial import Harvest, harvest
@@ -51,11 +54,13 @@ class _Embedded(NamedTuple):
 
 def draft_page(sample: Sample) -> tuple[Draft, Envelope]:
     page = html_limits.parse_page(sample.utf8)
-    countries = countries_of_page(page, sample.url)
-    outline = Outline(page, next(iter(countries), None))
-    in_linked_data = _draft_linked(outline, countries)
+    if is_shortened := shorten(page):
+        sample = replace(sample, utf8=(page.html or "").encode("utf-8", "replace"))
+    evidence = evidence_of(page, sample)
+    outline = Outline(page, next(iter(evidence.countries), None))
+    in_linked_data = _draft_linked(outline, evidence)
     try:
-        cards = draft_cards(outline, countries)
+        cards = draft_cards(outline, evidence)
     except OnlySuggestions:
         # A listing's own page can still be followed through its JSON-LD.
         if in_linked_data and harvest(in_linked_data, sample).listings == 1:
@@ -63,12 +68,14 @@ def draft_page(sample: Sample) -> tuple[Draft, Envelope]:
         raise
     shown = harvest(cards, sample) if cards else None
     embedded = max(_embedded_lists(page, shown), key=lambda each: each.lists[0].score, default=None)
-    in_json = _draft_embedded(embedded, page, countries, shown) if embedded else None
+    in_json = _draft_embedded(embedded, page, evidence, shown, sample) if embedded else None
 
     best = _best(shown, [draft for draft in (in_json, in_linked_data) if draft], sample)
     if best is None or (not best.has_prices and _is_a_challenge(outline)):
         raise NothingFound(_why_nothing(outline))
     draft = best.draft
+    if is_shortened and draft is cards:
+        draft.summary = f"at least {draft.summary}"
     if draft is not cards and not best.has_prices:
         draft.set_fact("price", None, "no price was found in these records, so they may not be the listings.")
     if "country" not in draft.options and any(facts.price and not facts.currency for facts in best.facts):
@@ -76,6 +83,11 @@ def draft_page(sample: Sample) -> tuple[Draft, Envelope]:
     if draft is in_json and embedded:
         return draft, Envelope(embedded.value, page_parameter(outline))
     return draft, Envelope()
+
+
+def evidence_of(page: LexborHTMLParser, sample: Sample) -> Evidence:
+    said = [html_path(path).find(page) or "" for path in ("title", "h1", *html_document.OWN_ADDRESSES)]
+    return Evidence([*sample.evidence.headings, *map(unquote, said)], countries_of_page(page, sample.url))
 
 
 def _best(shown: Harvest | None, others: list[Draft], sample: Sample) -> Harvest | None:
@@ -101,8 +113,10 @@ def _outdoes(data: Harvest, cards: Harvest) -> bool:
     has_the_cards = len(cards.pages & data.pages) >= len(cards.pages) * 0.9 > 0
     if data.listings > cards.listings * _MANY_MORE:  # the rest are drawn as the reader scrolls
         return has_the_cards or cards.listings <= _FEW_CARDS
-    agrees = (Counter(data.prices) & Counter(cards.prices)).total() >= len(cards.prices) * 0.95
-    return cards.draft.is_fragile and has_the_cards and agrees and data.listings == cards.listings
+    agrees = (Counter(data.prices) & Counter(cards.prices)).total() >= len(cards.prices) * 0.9
+    gain = data.fullness - cards.fullness
+    is_better = gain > 0.4 or (cards.draft.is_fragile and gain > -0.2)
+    return is_better and has_the_cards and agrees and data.listings <= cards.listings * 1.1
 
 
 def _is_a_challenge(outline: Outline) -> bool:
@@ -127,19 +141,28 @@ def _why_nothing(outline: Outline) -> str:
 
 
 def _draft_embedded(
-    embedded: _Embedded, page: LexborHTMLParser, countries: list[str], shown: Harvest | None
+    embedded: _Embedded, page: LexborHTMLParser, evidence: Evidence, shown: Harvest | None, sample: Sample
 ) -> Draft | None:
     if not (selector := _selector_for(embedded.script, page)):
         return None
-    draft = draft_list(embedded.lists, "the JSON that the page embeds", countries)
+    # What the cards show bears out the keys that hold the same.
+    known = (
+        {x: {getattr(facts, x) for facts in shown.facts} for x in ("title", "address", "price", "area")}
+        if shown
+        else {}
+    )
+    draft = draft_list(embedded.lists, "the JSON that the page embeds", replace(evidence, known=known))
     draft.set("embedded", selector)
-    records = embedded.lists[0].records
-    if shown and "link" not in draft.options and len(records) > shown.listings * _MANY_MORE:
-        draft.set("link", link_by_pattern(list(map(leaves_of, records[:200])), shown.links))
+    records = list(map(leaves_of, embedded.lists[0].records[:200]))
+    # The cards show where a reader is sent, whatever link a record has.
+    if shown and shown.has_links and not shown.pages & harvest(draft, sample).pages:
+        draft.set("link", link_by_pattern(records, shown.links))
+    if "link" not in draft.options:
+        draft.set("link", link_in_markup(records, page.html or "", str(draft.options["id"])))
     return draft
 
 
-def _draft_linked(outline: Outline, countries: list[str]) -> Draft | None:
+def _draft_linked(outline: Outline, evidence: Evidence) -> Draft | None:
     data = linked_data_in(outline.page)
     types = _listing_types(data)
     nodes = data.nodes(types) if types else []
@@ -152,10 +175,8 @@ def _draft_linked(outline: Outline, countries: list[str]) -> Draft | None:
         return None
     draft = Draft("jsonld", f"{count(len(nodes), 'schema.org node')} in the page")
     draft.options |= {"types": types, "facts": {}}
-    draft.set(
-        "country",
-        choose_country(countries, (str(node.get("priceCurrency", "")) for node in data.every_node())),
-    )
+    prices = [f"100 {node['priceCurrency']}" for node in data.every_node() if "priceCurrency" in node]
+    draft.set("country", choose_country([*evidence.countries], prices))
     draft.is_one_listing = len(nodes) == 1
     draft.set("paging", None if draft.is_one_listing else paging_of(outline))
     return draft

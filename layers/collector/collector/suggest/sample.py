@@ -1,12 +1,12 @@
 """Fetches the start of what the user named."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from collector.config.file import as_url
 from collector.config.mistakes import Mistake
@@ -26,6 +26,7 @@ from collector.model.deadline import Deadline
 from collector.model.errors import ConfigError, SourceError
 from collector.model.secrets import Secrets
 from collector.suggest.country import countries_of_links
+from collector.suggest.evidence import Evidence
 from collector.suggest.packed import parts_of
 
 _SAMPLE_BYTES = 16 * limits.MB
@@ -46,11 +47,14 @@ class Sample:
     part: str | None = None
     is_a_sheet: bool = False
     warnings: tuple[str, ...] = ()
+    # For a sheet: by the name of a column, the unit or currency that its number format shows.
+    units: Mapping[str, str] = field(default_factory=dict)
 
     @property
-    def countries(self) -> list[str]:
-        """Those that its address hints at."""
-        return countries_of_links([self.url])
+    def evidence(self) -> Evidence:
+        """What its address hints at. The folders above a file say nothing of it."""
+        address = unquote(self.url.rpartition("/")[2] if urls.is_file_url(self.url) else self.url)
+        return Evidence([address], countries_of_links([self.url]))
 
 
 def take_samples(target: str) -> Iterator[Sample]:
@@ -109,7 +113,13 @@ def _unpacked(url: str, chunks: Iterator[bytes], options: dict[str, Any]) -> Ite
     for part in parts_of(chunks):
         sample = _sample_of(url, {}, part.chunks, options | part.options)
         warnings = part.signs.warnings if part.signs else []
-        yield replace(sample, part=part.name, is_a_sheet=part.signs is not None, warnings=tuple(warnings))
+        yield replace(
+            sample,
+            part=part.name,
+            is_a_sheet=part.signs is not None,
+            warnings=tuple(warnings),
+            units=part.units,
+        )
 
 
 def _sample_of(url: str, headers: Headers, chunks: Iterator[bytes], options: dict[str, Any]) -> Sample:

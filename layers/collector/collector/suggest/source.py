@@ -19,6 +19,7 @@ from collector.formats.xml_stream import HTML_ROOTS
 from collector.model.errors import ConfigError, HttpError, SourceError
 from collector.model.secrets import Secrets
 from collector.model.text import clip
+from collector.model.words import word_set
 from collector.suggest.csv_shape import draft_blm, draft_csv
 from collector.suggest.draft import Draft, NothingFound
 from collector.suggest.json_shape import draft_json
@@ -31,25 +32,10 @@ from collector.suggest.xml_shape import draft_sitemap, draft_xml, root_of
 from collector.wiring import open_http
 
 _HTML = re.compile(rb"<(!doctype html|html|head|body|div|script)[\s>]", re.IGNORECASE)
-_DOCTYPE = re.compile(rb"^<!doctype html", re.IGNORECASE | re.MULTILINE)
+_DOCTYPE = re.compile(rb"^<(!doctype html|html[\s>])", re.IGNORECASE | re.MULTILINE)
 # A saved page can be only its body, and so start with any of these.
 _HTML_ELEMENTS = HTML_ROOTS.union(
-    (
-        "noscript",
-        "style",
-        "link",
-        "iframe",
-        "svg",
-        "img",
-        "span",
-        "form",
-        "ul",
-        "ol",
-        "li",
-        "h2",
-        "nav",
-        "input",
-    )
+    word_set("noscript style link iframe svg img span form ul ol li h2 nav input")
 )
 # These also name the roots of XML documents, but there they have no class.
 _STYLED = re.compile(rb"<(a|main|header|section|article|table|\w+-[\w-]+)\b.*?\sclass=", re.DOTALL)

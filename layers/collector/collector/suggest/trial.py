@@ -27,7 +27,7 @@ class Harvest:
 
     @property
     def links(self) -> list[str]:
-        return [row.link for row in self.rows if isinstance(row.link, str)]
+        return list(filter(None, map(_link_of, self.rows)))
 
     @property
     def pages(self) -> set[str]:
@@ -51,6 +51,15 @@ class Harvest:
         return len(self.pages) * 2 > self.listings
 
     @property
+    def fullness(self) -> float:
+        """How many of a title, a place, a picture, an area and rooms a listing has, on average."""
+        told = (
+            (x.title, x.address or x.district or x.city, x.image, x.area, x.rooms or x.bedrooms)
+            for x in self.facts
+        )
+        return sum(bool(fact) for facts in told for fact in facts) / max(1, self.listings)
+
+    @property
     def is_described(self) -> bool:
         """Whether they say more than the pins of a map do."""
         told = [facts.title or facts.address or facts.area or facts.rooms for facts in self.facts]
@@ -71,9 +80,18 @@ def harvest(draft: Draft, sample: Sample) -> Harvest:
     except SourceError:
         rows = []
     rows = list({str(row.id): row for row in rows if not row.problem}.values())
-    facts = [reader.read(row.raw, connector.media_type) if reader else Facts() for row in rows]
+    facts = [
+        reader.read(row.raw, row.media_type or connector.media_type, None, _link_of(row))
+        if reader
+        else Facts()
+        for row in rows
+    ]
     connector.read_times(rows)
     return Harvest(draft, facts, rows)
+
+
+def _link_of(row: Row) -> str | None:
+    return row.link if isinstance(row.link, str) else None
 
 
 def _page_of(link: str) -> str:

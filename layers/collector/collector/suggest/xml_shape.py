@@ -15,7 +15,7 @@ from collector.model.errors import SourceError
 from collector.model.text import count
 from collector.suggest.columns import Flat, describe_records, has_an_id, tells_apart
 from collector.suggest.draft import Draft, NothingFound
-from collector.suggest.key_facts import describe_facts, spread
+from collector.suggest.key_columns import describe_key_facts, spread
 from collector.suggest.sample import Sample
 
 Path = tuple[str, ...]
@@ -73,7 +73,7 @@ def draft_xml(sample: Sample, root: str) -> Draft:
 
 def draft_sitemap(entries: int, noun: str, sample: Sample) -> Draft:
     draft = Draft("sitemap", f"a sitemap of {count(entries, noun)}", {"facts": {}}, {"match": _NO_MATCH})
-    draft.set("country", next(iter(sample.countries), None))
+    draft.set("country", next(iter(sample.evidence.countries), None))
     return draft
 
 
@@ -86,7 +86,7 @@ def _describe_feed_ids(draft: Draft, items: list[Record]) -> None:
 
 
 def _describe_facts(draft: Draft, records: list[Record], sample: Sample) -> None:
-    describe_facts(draft, [_leaves(tree_of(record)) for record in spread(records)], sample.countries)
+    describe_key_facts(draft, [leaves_in(tree_of(record)) for record in spread(records)], sample.evidence)
 
 
 def root_of(sample: Sample) -> str | None:
@@ -190,11 +190,11 @@ def _flatten(element: Element, prefix: str = "", levels: int = 2) -> Flat:
     return flat
 
 
-def _leaves(element: Element, prefix: str = "", levels: int = 4) -> Flat:
+def leaves_in(element: Element, prefix: str = "", levels: int = 4) -> Flat:
     """Unlike an id, a fact can lie deep in a record, or in the first of several elements."""
     flat = _flatten(element, prefix, levels=0)
     for child in reversed(element) if levels else ():
         if not len(child) and (text := unmasked(child.text or "").strip()):
             flat[prefix + child.tag] = text
-        flat |= _leaves(child, f"{prefix}{child.tag}/", levels - 1)
+        flat |= leaves_in(child, f"{prefix}{child.tag}/", levels - 1)
     return dict(reversed(flat.items()))

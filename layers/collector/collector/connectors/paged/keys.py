@@ -1,12 +1,14 @@
 """The keys of a connector that reads records, and the requests and times that follow from them."""
 
+import re
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta, tzinfo
 from functools import cached_property
 from typing import Any, ClassVar, Literal, NamedTuple, Self
+from urllib.parse import quote
 
 from pydantic import field_validator, model_validator
 
@@ -27,6 +29,9 @@ from collector.model.times import zone_named
 
 # A parameter named "body.page.size" goes into the body, not the query.
 BODY_PREFIX = "body."
+_PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
+# Its host is written out, or is the source's.
+_TEMPLATE = re.compile(rf"(?:https?://[^/{{}}]+)?/[^{{}}]*(?:{_PLACEHOLDER.pattern}[^{{}}]*)+")
 
 
 class PageRequest(NamedTuple):
@@ -35,6 +40,26 @@ class PageRequest(NamedTuple):
     method: str
     url: str
     body: Any = None
+
+
+class LinkTemplate(NamedTuple):
+    """A link such as "https://portal.example/expose/{id}", where each pair of braces holds a path."""
+
+    template: str
+
+    @property
+    def paths(self) -> list[str]:
+        return _PLACEHOLDER.findall(self.template)
+
+    def filled(self, find: Callable[[str], Any]) -> str | None:
+        """None if a value is missing. Each is escaped, so that no record can choose the host."""
+        values = {path: find(path) for path in self.paths}
+        texts = {path: str(x).strip() for path, x in values.items() if type(x) in (str, int)}
+        if not all(texts.get(path, "").strip(".") for path in values):
+            return None
+        return _PLACEHOLDER.sub(
+            lambda found: quote(texts[found[1]], safe="", errors="replace"), self.template
+        )
 
 
 class RecordKeys(UrlConnector):
@@ -51,7 +76,7 @@ class RecordKeys(UrlConnector):
     params: dict[str, Any] = {}  # noqa: RUF012 - pydantic copies it
     body: Any = None
     id: Any
-    link: str | None = None
+    link: Any = None
     updated: str | None = None
     date_order: DateOrder | None = None
     since: Since | None = None
@@ -87,6 +112,16 @@ class RecordKeys(UrlConnector):
     @property
     def id_paths(self) -> list[str]:
         return [self.id] if isinstance(self.id, str) else list(self.id)
+
+    @property
+    def link_paths(self) -> list[str]:
+        return self.link.paths if isinstance(self.link, LinkTemplate) else [self.link] if self.link else []
+
+    def link_by(self, find: Callable[[str], Any], find_link: Callable[[str], Any] | None = None) -> Any:
+        """A record's link. `find` gives the value at a path, and `find_link` one that is a whole link."""
+        if isinstance(self.link, LinkTemplate):
+            return self.link.filled(find)
+        return self.link and (find_link or find)(self.link)
 
     @cached_property
     def zone(self) -> tzinfo:
@@ -184,7 +219,20 @@ class RecordKeys(UrlConnector):
                 raise ValueError(f'{name} is a table. Quote a name that has a dot, as "{name}.key" = 1')
         return params
 
-    @field_validator("id", "link", "updated")
+    @field_validator("link")
+    @classmethod
+    def _is_a_path_or_a_template(cls, link: Any) -> Any:
+        is_a_template = isinstance(link, dict) and link.keys() == {"template"}
+        text = link["template"] if is_a_template else link
+        if not isinstance(text, str) or (is_a_template and not _TEMPLATE.fullmatch(text)):
+            raise ValueError(
+                'must be a path, or a template such as { template = "https://portal.example/{id}" }'
+            )
+        for path in _PLACEHOLDER.findall(text) if is_a_template else [text]:
+            cls.check_path(path)
+        return LinkTemplate(text) if is_a_template else text
+
+    @field_validator("id", "updated")
     @classmethod
     def _are_paths(cls, paths: Any) -> Any:
         for path in paths if isinstance(paths, list) and paths else [paths]:

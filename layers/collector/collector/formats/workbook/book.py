@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from collector.formats.packing import SAVE_AS_XLSX
 from collector.formats.spool import Spool
-from collector.formats.workbook.numbers import BUILT_IN_FORMATS, Writer, plain, writer_for
+from collector.formats.workbook.numbers import BUILT_IN_FORMATS, plain, writer_for
 from collector.formats.workbook.parts import (
     ElementList,
     damaged,
@@ -83,7 +83,11 @@ class Workbook:
             raise SourceError("the file is an Office document with no sheet of cells", kind="shape")
         parts = self._parts_of(main)
         self._shared = [parts[kind] for kind in ("styles", "sharedStrings") if self._has(parts.get(kind))]
-        self.writers = self._writers(parts["styles"]) if self._has(parts.get("styles")) else {}
+        self.number_formats = self._formats(parts["styles"]) if self._has(parts.get("styles")) else {}
+        writers = {
+            style: writer_for(code, self._counts_from_1904) for style, code in self.number_formats.items()
+        }
+        self.writers = {style: writer for style, writer in writers.items() if writer is not plain}
         self._texts, self._text_ends = Spool(), array("I", [0])
         if self._has(parts.get("sharedStrings")):
             self._load_texts(self.chunks(parts["sharedStrings"], _TEXT_BYTES))
@@ -122,17 +126,14 @@ class Workbook:
     def _parts_of(self, part: str) -> dict[str, str]:
         return {kind: _resolved(part, target) for kind, target in self.relations(part).values()}
 
-    def _writers(self, styles: str) -> dict[str, Writer]:
-        """By a cell's style, for the styles whose numbers are not written plainly."""
+    def _formats(self, styles: str) -> dict[str, str]:
+        """By a cell's style, for the styles that have a number format."""
         codes = {str(number): code for number, code in BUILT_IN_FORMATS.items()} | {
             each.get("numFmtId", ""): each.get("formatCode", "")
             for each in ElementList(self.chunks(styles, limits.BODY_BYTES), "numFmts", "numFmt")
         }
-        writers = (
-            writer_for(codes.get(style.get("numFmtId", ""), ""), self._counts_from_1904)
-            for style in ElementList(self.chunks(styles), "cellXfs", "xf")
-        )
-        return {str(number): writer for number, writer in enumerate(writers) if writer is not plain}
+        found = (codes.get(x.get("numFmtId", "")) for x in ElementList(self.chunks(styles), "cellXfs", "xf"))
+        return {str(number): code for number, code in enumerate(found) if code}
 
     def _load_texts(self, chunks: Iterable[bytes]) -> None:
         strings = ElementList(chunks, "sst", "si")

@@ -86,6 +86,8 @@ class CellReader:
         self._merged: dict[int, tuple[int, str]] = {}
         # Pieces that were passed over, but start a merged cell: its last row, and the row before the piece.
         self._passed: list[tuple[int, int, bytes]] = []
+        # By column, that of its latest number.
+        self.number_formats: dict[int, str] = {}
         # The first cell whose formula has no stored result.
         self.uncalculated: str | None = None
         # The ids that are numbers too long for a spreadsheet, and those of them that end as if rounded.
@@ -183,6 +185,7 @@ class CellReader:
             if len(value) > DIGITS and column in self._columns.ids and value.isdecimal():
                 self._long_ids += 1
                 self._rounded_ids += not value[DIGITS:].strip("0")
+            self.number_formats[column] = self._book.number_formats.get(cell.get("s", "0"), "")
             text = self._book.writers.get(cell.get("s", "0"), plain)(value.strip())
             return text if "." not in text or column in self._columns.ids else beyond_doubt(text)
         if kind == "b":

@@ -77,8 +77,12 @@ class SheetTable:
             links={at for at in names if wanted.is_link(names[at])},
         )
         (margins := Margins()).read(book, tab, columns.links)
-        top = _top_of(CellReader(book, tab, margins))
+        top = _top_of(reader := CellReader(book, tab, margins))
         self._header = _with_its_lower_rows(header, top, margins, wanted)
+        # By the name of each column.
+        self.number_formats = {
+            x.strip(): reader.number_formats.get(at, "") for at, x in enumerate(self._header.cells)
+        }
         self._cells = CellReader(book, tab, margins, columns)
         seen, stated = max(len(row.cells) for row in top), _STATED_WIDTH.search(self._cells.xml.lead_in)
         stated_width = column_of(stated[1].decode()) + 1 if stated else 0

@@ -155,7 +155,8 @@ def _group_of(blocks: Sequence[Block], links: Links, regions: Regions) -> Group 
     if not _are_apart(cards, own) or _are_lists(cards, own, links):
         return None
     everything = len(cards)
-    results = [card for card in cards if not regions.is_suggested(card)]
+    suggested = set(regions.suggested_among(cards))
+    results = [card for card in cards if card not in suggested]
     # A lone result shows itself a card by being like the suggestions after it.
     if len(results) > 1 or (
         results and results[0].parts in {card.parts for card in cards[1:]} and len(cards) > 2
@@ -167,7 +168,7 @@ def _group_of(blocks: Sequence[Block], links: Links, regions: Regions) -> Group 
         cards,
         {card: own[card] for card in cards if own},
         all(map(regions.is_in_furniture, cards)),
-        regions.is_suggested(cards[0]),
+        cards[0] in suggested,
         everything - len(cards),
     )
 

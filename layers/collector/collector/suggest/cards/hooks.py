@@ -15,6 +15,8 @@ PLAIN_TAG = 4.0
 STYLING = 5.0  # named for how it looks, or for a state
 GENERATED = 9.0  # made by a build tool
 
+FRAGILE = "it rests on a generated class name, which may change when the site is next deployed."
+
 _TELLING_TAGS = {"article", "address", "main", "h1", "h2", "h3", "h4", "h5", "h6"}
 _IDENTIFIER = re.compile(r"-?[A-Za-z_][\w-]*", re.ASCII)
 _LABELLING_ATTRIBUTE = re.compile(r"item(prop|type)|(data-)?(.*-)?(test|qa|cy|e2e|automation|selenium).*")
@@ -22,6 +24,7 @@ _FRAMEWORK_ATTRIBUTE = re.compile(r"data-(v-|react|astro|svelte|ng-|bind|emotion
 _WORDY_VALUE = re.compile(r"(?!true$|false$)[^\W\d][^\d\"\\{}<>@]{1,59}")
 # The words that start a value such as "listing-4711".
 _PREFIX = re.compile(r"([A-Za-z][A-Za-z_.:-]{2,}[_.:-]|[A-Za-z]{4,}(?=\d+$))[^\s_.:-]*\d")
+_ICON = re.compile(r"(?:^|svg)#([\w-]{3,})$|/([A-Za-z_-]{3,30})(?:\.\w+)?\.(?:svg|png)$")
 _TOOL_PREFIX = re.compile(r"(css|sc|jsx|jss|svelte|astro|emotion|styled|tss|ng-tns|atm)[-_\d].*")
 _STYLING_CLASS = re.compile(
     r"(\w{1,3}-)?-?([mp][trblxyse]?|[whzd]|col|gap|g|text|bg|font|border|rounded|shadow|flex|grid|items|justify"
@@ -50,7 +53,7 @@ def hooks_of(attributes: Mapping[str, str | None]) -> list[Hook]:
     hooks = [hook for name in (attributes.get("class") or "").split() for hook in _class_hooks(name)]
     for name, value in attributes.items():
         if name != "class":
-            hooks += _attribute_hooks(name, (value or "")[:100])
+            hooks += _attribute_hooks(name, (value or "")[-100:])
     return list(dict.fromkeys(hooks))
 
 
@@ -72,6 +75,12 @@ def is_only_styling(name: str) -> bool:
     """Whether a class, such as "drop-shadow" or "before:block", says nothing of what its element holds."""
     is_styling = ":" in name or _STYLING_CLASS.fullmatch(name)
     return bool(is_styling) and name != "line-through" and not FACT_NAMES["price"].are_in(name)
+
+
+def icon_named_by(attribute: str, value: str) -> str | None:
+    """The name of an icon's file or symbol, as the "bed" of "/icons/bed.svg"."""
+    found = _ICON.search(value) if attribute in ("src", "href", "xlink:href") else None
+    return found and (found[1] or found[2])
 
 
 def _fragments(parts: list[str]) -> Iterator[str]:
@@ -98,10 +107,14 @@ def _cost_of_name(name: str) -> float:
 
 @lru_cache(maxsize=1 << 14)
 def _attribute_hooks(name: str, value: str) -> tuple[Hook, ...]:
+    if icon := icon_named_by(name, value):
+        return (Hook(NAMED, f'[{name.replace("xlink:", "")}*="{icon}"]'),)
+    if name == "alt" and ANY_FACT.are_in(value) and re.fullmatch(r"(?:[^\W\d]| ){2,20}", value):
+        return (Hook(PLAIN_TAG, f'[alt="{value}"]'),)
     is_labelling = _LABELLING_ATTRIBUTE.fullmatch(name)
     is_data = name.startswith("data-") and not _FRAMEWORK_ATTRIBUTE.fullmatch(name)
     if not _IDENTIFIER.fullmatch(name) or not (
-        is_labelling or is_data or name in ("id", "role", "title", "aria-label")
+        is_labelling or is_data or name in ("id", "role", "title", "aria-label", "name")
     ):
         return ()
     cost = LABELLED if is_labelling else NAMED + 0.2 if is_data or name == "id" else PLAIN_TAG

@@ -1,20 +1,22 @@
-"""Finds each card's link, and an id that will be the same at the next poll."""
+"""Chooses each card's link, and an id that will be the same at the next poll."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from statistics import fmean
 
+from collector.facts.texts import is_passing
 from collector.formats.html_paths import html_path
 from collector.formats.rows import id_of
 from collector.model.links import Stripper, is_a_parameter_name, names_a_visit, parameters_of
+from collector.model.words import Terms
 from collector.suggest.cards.groups import Group
+from collector.suggest.cards.hooks import GENERATED
 from collector.suggest.cards.links import Link, Links
 from collector.suggest.cards.outline import Block
-from collector.suggest.cards.paths import Sighting, best_path
-from collector.suggest.columns import counts_rows
+from collector.suggest.columns import Column, counts_rows
 from collector.suggest.draft import Draft
+from collector.suggest.numbers import FINDERS, WHOLE_TEXT
 from collector.suggest.vocabulary import LISTINGS
-from collector.suggest.words import Terms
 
 _TOKEN = re.compile(r"[\w.:-]{1,100}")
 _NUMBER = re.compile(r"[A-Za-z]*\d[A-Za-z\d]{3,}")
@@ -23,22 +25,21 @@ _OTHERS_ID = Terms(
     "*agent*, *agency*, branch*, user*, image*, img, photo*, track*, search*, react*, test*, slide*",
     "grid, valid",
 )
-# These can change while the listing stays.
-_PASSING_TEXT = re.compile(r"\d[/.:-]\d\d?[/.:-]\d|\d:\d\d|\bago\b")
 _MOST_ID_PARTS = 4
 
 _BY_TEXT = "the cards have no id and no link, so their text stands in. An edited one may count as new."
 
 
-def describe_identity(draft: Draft, group: Group, links: Links) -> None:
-    link = _link_path(group, links)
+def describe_identity(draft: Draft, group: Group, columns: list[Column], links: Links) -> None:
+    """Each path is tried on every card, as the connector would follow it."""
+    columns = sorted((x for x in columns if x.path != WHOLE_TEXT), key=lambda column: column.cost)
+    link = _link_path(group, columns, links)
     draft.set("link", link, None if link else "the cards have no links of their own.")
-    if path := _id_attribute(group, has_link=link is not None):
-        draft.set("id", path)
-    elif link:
-        draft.set("id", link)
+    path = _id_attribute(group, columns, has_link=link is not None)
+    if path or link:
+        draft.set("id", path or link)
     else:
-        draft.set("id", id_of(_telling_texts(group)), _BY_TEXT)
+        draft.set("id", id_of(_telling_texts(group, columns)), _BY_TEXT)
     if link:
         _describe_parameters(draft, group, link, is_the_id=not path)
 
@@ -54,78 +55,81 @@ def _names_an_id(attribute: str) -> bool:
     return attribute != "id" and bool(_ID_ATTRIBUTE.fullmatch(attribute)) and not _OTHERS_ID.are_in(attribute)
 
 
-def _found(card: Block, path: str) -> str | None:
-    return html_path(path).find(card.node)
+def _found(group: Group, path: str) -> list[str | None]:
+    return [html_path(path).find(card.node) for card in group.cards]
 
 
-def _link_path(group: Group, links: Links) -> str | None:
-    """Any of a card's links to its listing will do, so each is tried."""
-    ways = {
-        card: [link for link in links.inside(card) if link.target == own.target]
-        for card, own in group.links.items()
-    }
-    paths = [
-        best_path(
-            {card: Sighting(x.target, x.block, x.attribute) for card, x in choice.items()},
-            lambda card, path: (link := _found(card, path)) and links.target_of(link),
-        )
-        for choice in (group.links, {card: found[0] for card, found in ways.items()})
-    ]
-    best = max(filter(None, paths), key=lambda path: (len(path.right), -path.cost), default=None)
-    return best.text if best else None
+def _link_path(group: Group, columns: list[Column], links: Links) -> str | None:
+    """Any of a card's links to its listing will do. Featured cards may need a selector of their own."""
+    attributes = {link.attribute for card in group.links for link in links.inside(card)}
+
+    def right(path: str) -> int:
+        pairs = zip(_found(group, path), group.cards, strict=True)
+        return sum(bool(x and links.target_of(x) == group.identity(card)) for x, card in pairs)
+
+    paths = [column.path for column in columns if html_path(column.path).attribute in attributes]
+    scores = {path: right(path) for path in paths}
+    best = max(scores, key=scores.__getitem__, default=None)
+    if best and scores[best] < len(group.cards) and (first := html_path(best)).selector:
+        both = [
+            f"{best.rpartition('@')[0]}, {x}"
+            for x in paths
+            if x[0] != "@" and x.endswith(f"@{first.attribute}")
+        ]
+        best = max([best, *both], key=right)
+    return best if best and right(best) * 2 > len(group.cards) else None
 
 
-def _id_attribute(group: Group, *, has_link: bool) -> str | None:
-    """An attribute that the link bears out is surest, and next one that is named like an id."""
-    seen: dict[tuple[int, str], dict[Block, Sighting | None]] = defaultdict(dict)
-    for card in group.cards:
-        for rank, sighting in _possible_ids(card, group.links[card].written if has_link else None):
-            seen[rank, sighting.attribute or ""].setdefault(card, sighting)
-    for _, sightings in sorted(seen.items(), key=lambda item: item[0][0]):
-        if len(sightings) > len(group.cards) * 0.7 and (path := best_path(sightings, _found)):
-            values = [_found(card, path.text) for card in group.cards]
-            if _identifies(values, group) and not (has_link and path.is_fragile):
-                return path.text
-    return None
+def _id_attribute(group: Group, columns: list[Column], *, has_link: bool) -> str | None:
+    ranks = {}
+    for column in columns:
+        is_lasting = column.cost < GENERATED or not has_link
+        if is_lasting and html_path(column.path).attribute not in (None, "href") and column.is_filled:
+            values = [value for value in _found(group, column.path) if value and _TOKEN.fullmatch(value)]
+            if _identifies(values, group) and (rank := _rank_as_id(column, values, group)) is not None:
+                ranks[column.path] = rank
+    return min(ranks, key=ranks.__getitem__, default=None)
 
 
-def _possible_ids(card: Block, link: str | None) -> Iterator[tuple[int, Sighting]]:
-    """The lower its rank, the better."""
-    for block in card.blocks[:300]:
-        is_the_card = block.characters > card.characters * 0.8
-        for name, written in block.attributes.items():
-            value = (written or "").strip()
-            if name in ("class", "href") or not _TOKEN.fullmatch(value) or not re.fullmatch(r"[\w-]+", name):
-                continue
-            is_named = _names_an_id(name)
-            numbers = _NUMBER.findall(value)
-            if link and numbers and all(number in link for number in numbers):
-                # What is around the number, such as the card's place in the list, may change.
-                if value in link or not re.search(r"\d", _NUMBER.sub("", value)):
-                    rank = (not is_the_card) + (value not in link) + (not is_named)
-                    yield rank, Sighting(value, block, name)
-            elif is_named and (is_the_card or link is None or LISTINGS.are_in(name)):
-                yield 4 + (not is_the_card), Sighting(value, block, name)
-            elif name == "id" and is_the_card and value.isdecimal() and numbers:
-                yield 5, Sighting(value, block, name)
-            elif link is None and name in ("id", "value") and numbers:
-                yield 6, Sighting(value, block, name)
+def _rank_as_id(column: Column, values: list[str], group: Group) -> int | None:
+    """The lower, the better. One that the link bears out is surest, and next one that is named like an id."""
+    selector, attribute = html_path(column.path)
+    name, links = attribute or "", [group.links[x].written if x in group.links else "" for x in group.cards]
+    is_named, is_inner = _names_an_id(name), bool(selector)
+    if fmean(map(_is_borne_out, values, links)) > 0.6:
+        # A slug changes with the title.
+        is_a_slug = any(len(re.findall("[a-z]{3,}[-_]", value)) > 2 and value in links[0] for value in values)
+        return None if is_a_slug else is_inner + (values[0] not in links[0]) + (not is_named)
+    if is_named and (not is_inner or not group.links or LISTINGS.are_in(name)):
+        return 4 + is_inner
+    if not all(map(_NUMBER.search, values)):
+        return None
+    if name == "id" and not is_inner and all(map(str.isdecimal, values)):
+        return 5
+    return 6 if not group.links and name in ("id", "value") else None
 
 
-def _identifies(values: list[str | None], group: Group) -> bool:
-    pairs = {(value, group.identity(card)) for value, card in zip(values, group.cards, strict=True)}
-    numbers = [int(digits[-1][:18]) for value in values if (digits := re.findall(r"\d+", value or ""))]
-    counts_places = len(numbers) == len(values) and numbers == sorted(numbers) and numbers[0] < 3
-    counts_places |= counts_rows(values) and max(numbers) < 1000
-    is_one_each = len(set(values)) == len(pairs) == group.listings or (
-        not group.links and len(set(values)) == len(values)
-    )
-    return None not in values and is_one_each and not counts_places
+def _is_borne_out(value: str, link: str) -> bool:
+    """What is around the number, such as the card's place in the list, may change."""
+    numbers = _NUMBER.findall(value)
+    is_alone = value in link or not re.search(r"\d", _NUMBER.sub("", value))
+    return bool(numbers) and is_alone and all(number in link for number in numbers)
+
+
+def _identifies(values: list[str], group: Group) -> bool:
+    if len(values) < len(group.cards):
+        return False
+    pairs = set(zip(values, map(group.identity, group.cards), strict=True))
+    numbers = [int(digits[-1][:18]) for value in values if (digits := re.findall(r"\d+", value))]
+    is_ascending = len(numbers) == len(values) and numbers == sorted(numbers)
+    counts_places = is_ascending and (numbers[0] < 3 or (numbers[-1] < 1000 and counts_rows(numbers)))
+    is_one_each = len(set(values)) == len(pairs) == group.listings
+    return (is_one_each or (not group.links and len(set(values)) == len(values))) and not counts_places
 
 
 def _describe_parameters(draft: Draft, group: Group, link: str, *, is_the_id: bool) -> None:
     """Strips those that are known to name a visit. Any other may matter, so it is only offered."""
-    links = [_found(card, link) or "" for card in group.cards]
+    links = [found or "" for found in _found(group, link)]
     values = defaultdict(set)
     for name, value in (pair for written in links for pair in parameters_of(written)):
         values["utm_*" if name.lower().startswith("utm_") else name].add(value)
@@ -154,33 +158,30 @@ def _describe_parameters(draft: Draft, group: Group, link: str, *, is_the_id: bo
             draft.offers["strip"] = sure + others
 
 
-def _telling_texts(group: Group) -> list[str]:
+def _telling_texts(group: Group, columns: list[Column]) -> list[str]:
     """The fewest parts of the cards that tell them apart, short of the price."""
-    columns = dict(_steady_texts(group.cards))
+    texts = {
+        x.path: _found(group, x.path) for x in columns if x.is_filled and not html_path(x.path).attribute
+    }
+    steady = {
+        path: values
+        for path, values in texts.items()
+        if all(map(_is_steady, values)) and not counts_rows(values)
+    }
     chosen: list[str] = []
 
     def told_apart(*paths: str) -> int:
-        return len(set(zip(*(columns[path] for path in paths), strict=True)))
+        return len(set(zip(*(steady[path] for path in paths), strict=True)))
 
-    while columns and len(chosen) < _MOST_ID_PARTS:
-        best = max(columns, key=lambda path: told_apart(*chosen, path))
+    while steady and len(chosen) < _MOST_ID_PARTS:
+        best = max(
+            steady, key=lambda path: (told_apart(*chosen, path), not FINDERS["area"](str(steady[path]), None))
+        )
         if told_apart(*chosen, best) == told_apart(*chosen):
             break
         chosen.append(best)
     return chosen if told_apart(*chosen) >= group.listings else ["*"]
 
 
-def _steady_texts(cards: list[Block]) -> Iterator[tuple[str, list[str | None]]]:
-    places: dict[object, dict[Block, Sighting | None]] = defaultdict(dict)
-    for card in cards:
-        for block in card.blocks[1:100]:
-            text = " ".join(block.node.text().split()) if block.own_text else None
-            if text and not block.has_price and not _PASSING_TEXT.search(text):
-                steps = block.path_from(card)
-                place = tuple((x.tag, x.parent.children.index(x)) for x in steps if x.parent)
-                places[place][card] = Sighting(text, block)
-    for sightings in places.values():
-        if len(sightings) == len(cards) and (path := best_path(sightings, _found)):
-            values = [_found(card, path.text) for card in cards]
-            if None not in values and not counts_rows(values):
-                yield path.text, values
+def _is_steady(text: str | None) -> bool:
+    return text is not None and len(text) < 100 and not (is_passing(text) or FINDERS["price"](text, None))

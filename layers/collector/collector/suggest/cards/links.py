@@ -6,14 +6,19 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from collector.model.words import Terms
 from collector.suggest.cards.outline import HEADINGS, Block, Outline
 from collector.suggest.vocabulary import DECORATIONS, FACT_NAMES
-from collector.suggest.words import Terms
 
 _LINK_ATTRIBUTE = re.compile(r"href|(data-|ng-)?([\w-]*-)?(href|url|link|permalink)|data-(to|path)|to")
 _ADDRESS = re.compile(r"(?:https?:)?(?://([^/?#]*))?([^?#]*)\??([^#]*)(#!?/.*)?.*", re.DOTALL)
 _NOT_A_PAGE = re.compile(
     r"(?!https?:)[a-z]+:|#(?!!?/)|.*(\{\{|\.(jpe?g|png|webp|gif|svg|avif)\b)", re.IGNORECASE
+)
+# These differ from card to card too, but lead to no listing.
+_ELSEWHERE = re.compile(
+    r"(https?:)?//([\w-]+\.)*(twitter\.com|x\.com|whatsapp\.com|wa\.me|t\.me|pinterest|linkedin|youtube|maps\.)"
+    r"|.*(/sharer?\b|\bgoogle\.[a-z.]+/maps)"
 )
 # What can be done to a listing, and who offers it.
 _SIDE_LINKS = Terms(
@@ -99,7 +104,11 @@ def _addresses(block: Block) -> Iterator[tuple[str, str]]:
             name == "content" and block.attributes.get("itemprop") == "url"
         )
         written = (value or "").strip() if is_named else ""
-        if written and (name == "href" or re.match(r"/|https?:", written)) and not _NOT_A_PAGE.match(written):
+        if (
+            written
+            and (name == "href" or re.match(r"/|https?:", written))
+            and not (_NOT_A_PAGE.match(written) or _ELSEWHERE.match(written))
+        ):
             yield name, written
 
 

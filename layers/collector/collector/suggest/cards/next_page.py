@@ -7,15 +7,14 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 from collector.formats.html_paths import html_path
-from collector.suggest.cards.hooks import GENERATED, NAMED, PLAIN_TAG, Hook
+from collector.model.words import Terms
+from collector.suggest.cards.hooks import GENERATED, PLAIN_TAG, Hook
 from collector.suggest.cards.outline import Block, Outline
 from collector.suggest.vocabulary import NEXT_PAGE
-from collector.suggest.words import Terms
 
 _STATED = ("link[rel~=next]@href", "a[rel~=next]@href")
 _ARROW = re.compile(r"[›>→❯»⟩]")
 _PAGER = Terms("pagina*, pager, paging, pages, page, seite*, pagenav*")
-_CURRENT = Terms("current, active, selected")
 _NOT_PAGING = Terms("slide*, carousel, gallery, swiper, photo, image, last")
 
 
@@ -26,13 +25,12 @@ def paging_of(outline: Outline) -> dict[str, Any] | None:
             return {"kind": "next_url", "path": path}
     anchors = list(_anchors(outline))
     ways = [(hook, anchor) for anchor in anchors if _says_next(anchor) for hook in _next_hooks(anchor)]
-    ways += [
-        (hook, anchor) for anchor in anchors if anchor.text.isdecimal() for hook in _after_current(anchor)
-    ]
     for hook, anchor in sorted(ways, key=lambda way: way[0]):
         path = f"{hook.css}@href"
         if hook.cost < GENERATED and html_path(path).find(outline.page) == _href(anchor):
             return {"kind": "next_url", "path": path}
+    if pager := next(filter(None, (_pager_around(anchor) for anchor in anchors if anchor.text == "2")), None):
+        return {"kind": "next_url", "path": pager}
     param = page_parameter(outline)
     return {"kind": "page", "param": param} if param else None
 
@@ -92,18 +90,14 @@ def _next_hooks(anchor: Block) -> Iterator[Hook]:
             )
 
 
-def _after_current(anchor: Block) -> Iterator[Hook]:
-    """The number that follows the one which is marked as this page's."""
-    item = anchor.parent if anchor.parent and len(anchor.parent.children) == 1 else anchor
-    siblings = item.parent.children if item.parent else []
-    before = siblings[siblings.index(item) - 1] if item in siblings[1:] else None
-    if item.parent and before and before.text == str(int(anchor.text) - 1):
-        marks = [hook for hook in before.hooks if _CURRENT.are_in(hook.css) and hook not in item.hooks]
-        marks += [Hook(NAMED, "[aria-current]")] if "aria-current" in before.attributes else []
-        then = "a" if item is anchor else f"{item.hooks[-1].css} > a"
-        for mark in marks:
-            for pager in item.parent.hooks:
-                yield Hook(max(mark.cost, pager.cost) + 2, f"{pager.css} > {mark.css} + {then}")
+def _pager_around(second: Block) -> str | None:
+    """The selector of a row of page numbers, in which a run finds the one after its own."""
+    for outer in islice(second.ancestors(), 4):
+        if outer.pieces > 1 and outer.characters < 200:
+            for cost, css in sorted(outer.hooks):
+                if cost < GENERATED and {block.text for block in outer.outline.select(css)} == {outer.text}:
+                    return css
+    return None
 
 
 def _said_of(block: Block) -> str:

@@ -1,6 +1,7 @@
 """A page as the search for cards sees it: its elements in order, each with a summary of what it holds."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,18 +11,22 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 from collector.facts.amounts import find_price
 from collector.facts.sizes import find_area, find_bedrooms, find_rooms
 from collector.facts.words import EDGE
-from collector.suggest.cards.hooks import Hook, hooks_of, is_only_styling, tag_hook
-from collector.suggest.readings import is_bare_number
-from collector.suggest.vocabulary import FACT_NAMES
+from collector.suggest.cards.hooks import Hook, hooks_of, icon_named_by, is_only_styling, tag_hook
+from collector.suggest.numbers import is_bare_number
+from collector.suggest.vocabulary import ANY_FACT, FACT_NAMES
 
 HEADINGS = {"h1", "h2", "h3", "h4", "h5", "h6"}
 # Longer text is prose, and a number in it is not what the element is for.
 SHORT_TEXT = 160
 
-_MOST_WORDED = 400
+_MOST_CHILDREN = 200
+_LONGEST_LABEL = 30
 _UNSEEN = {"head", "script", "style", "template", "select", "datalist", "iframe", "textarea"}
-_NAMING_ATTRIBUTES = re.compile(r"class|id|itemprop|data-.*(test|qa|cy|name|mark|role|component).*")
+_NAMING_ATTRIBUTES = re.compile(
+    r"class|id|name|itemprop|data-.*(test|qa|cy|name|mark|role|component|icon|label).*"
+)
 _HIDING = re.compile(r"display\W+none|[\s:-](hidden|hide|d-none)[\s;]", re.IGNORECASE)
+_KEY_AND_TEXT = re.compile(r"""(\w{2,40})\\?["']?:\s?\\?"([^"\\]{4,200})\\?\"""")
 _DIGIT = re.compile(r"\d")
 
 
@@ -49,11 +54,6 @@ class Block:
     def blocks(self) -> list["Block"]:
         """Itself, and all that is inside it."""
         return self.outline.blocks[self.start : self.end]
-
-    @cached_property
-    def worded(self) -> list["Block"]:
-        """Those of its blocks that hold text, which leaves out a gallery's hundreds."""
-        return [block for block in self.blocks if block.pieces][:_MOST_WORDED]
 
     @property
     def pieces(self) -> int:
@@ -93,13 +93,43 @@ class Block:
     def names(self) -> str:
         """What the page's programmers call it."""
         named = (value for name, value in self.attributes.items() if _NAMING_ATTRIBUTES.fullmatch(name))
-        words = " ".join(filter(None, named)).split()
+        icons = (icon_named_by(name, value or "") for name, value in self.attributes.items())
+        words = " ".join(filter(None, (*named, *icons, self.tag * ("-" in self.tag)))).split()
         return " ".join(word for word in words if not is_only_styling(word))[:400]
 
     @property
     def label(self) -> str:
         """What it is said to be, to those who point at it or cannot see it."""
         return " ".join(self.attributes.get(name) or "" for name in ("aria-label", "title", "alt"))[:60]
+
+    @property
+    def is_a_picture(self) -> bool:
+        return self.tag in ("img", "source") or "url(" in (self.attributes.get("style") or "")
+
+    @cached_property
+    def icon(self) -> "Block | None":
+        """The empty element that says what a short text is: in it, or else beside it."""
+        if self.characters > SHORT_TEXT or self.parent is None:
+            return None
+        if inner := [child for child in (*self.children[:1], *self.children[-1:]) if not child.pieces]:
+            return inner[0]
+        siblings = self.parent.children
+        at = siblings.index(self) + (1 if siblings[0].pieces and not siblings[-1].pieces else -1)
+        return siblings[at] if 0 <= at < len(siblings) and not siblings[at].pieces else None
+
+    @cached_property
+    def term(self) -> "Block | None":
+        """The element before it, if that is its label, as in a list of definitions."""
+        siblings = self.parent.children if self.parent else [self]
+        before = siblings[siblings.index(self) - 1]
+        is_a_label = before.tag in ("dt", "th", "label") or before.text.endswith((":", "："))
+        # Of a pair, the first can be known by its words.
+        is_a_label |= len(siblings) == 2 and before.text.isalpha() and ANY_FACT.are_in(before.text)
+        return (
+            before
+            if is_a_label and before.start < self.start and before.characters < _LONGEST_LABEL
+            else None
+        )
 
     @cached_property
     def is_hidden(self) -> bool:
@@ -125,6 +155,20 @@ class Block:
         return path
 
 
+def shorten(page: LexborHTMLParser) -> bool:
+    """Cuts the middle out of each very long list, since a sample will do. Says whether there was any."""
+    waiting, is_cut = list(filter(None, [page.body])), False
+    while waiting:
+        children = list(waiting.pop().iter())
+        if len(children) >= 2 * _MOST_CHILDREN:
+            is_cut, middle = True, slice(_MOST_CHILDREN, -_MOST_CHILDREN // 10)
+            for child in (each for each in children[middle] if each.tag != "script"):
+                child.decompose()
+            del children[middle]
+        waiting += children
+    return is_cut
+
+
 class Outline:
     """The elements of a page that a reader could see."""
 
@@ -137,6 +181,18 @@ class Outline:
         if page.root is not None:
             self._read(page.root)
         self._by_node = {block.node.mem_id: block for block in self.blocks}
+
+    def keys_of(self, text: str) -> str:
+        """What the page's embedded data calls a text, which can name it where the markup does not."""
+        return " ".join(sorted(self._keys.get(text, ()))[:4])
+
+    @cached_property
+    def _keys(self) -> dict[str, set[str]]:
+        keys = defaultdict(set)
+        for script in self.page.css("script"):
+            for key, text in _KEY_AND_TEXT.findall(script.text()):
+                keys[text.strip()].add(key)
+        return keys
 
     def select(self, selector: str, within: Block | None = None) -> list[Block]:
         nodes = (within.node if within else self.page).css(selector)
@@ -156,7 +212,7 @@ class Outline:
                         self.pieces.append(text)
                         block.own_text += f" {text}"
                 elif node.is_element_node and node.tag not in _UNSEEN:
-                    inside = iter(()) if node.tag == "svg" else node.iter(include_text=True)
+                    inside = iter(node.css("use")) if node.tag == "svg" else node.iter(include_text=True)
                     opened.append((self._open(node, block), inside))
                     break
             else:
@@ -172,7 +228,7 @@ class Outline:
     def _close(self, block: Block) -> None:
         block.end, block.end_piece = len(self.blocks), len(self.pieces)
         block.characters += len(block.own_text)
-        block.has_image |= block.tag in ("img", "picture") or "url(" in (block.attributes.get("style") or "")
+        block.has_image |= block.is_a_picture
         # A wrapper says nothing that its only child has not.
         if (block.own_text or len(block.children) > 1) and not (block.has_price and block.has_size):
             self._mark(block)

@@ -4,17 +4,14 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from collector.suggest.cards.outline import HEADINGS, Block, Outline
-from collector.suggest.vocabulary import FURNITURE, NO_RESULTS, SORTING, SUGGESTED_HEADING, SUGGESTED_PART
-from collector.suggest.words import Terms
+from collector.formats.suggested_cards import NO_RESULTS, Sections
+from collector.model.words import Terms
+from collector.suggest.cards.outline import Block, Outline
+from collector.suggest.vocabulary import FURNITURE
 
 _FURNITURE_TAGS = {"nav", "footer", "header", "dialog"}
 _FURNITURE_ROLES = {"navigation", "banner", "contentinfo", "menu", "menubar", "listbox", "dialog"}
-_CONTROLS = {"a", "button", "input"}
-_INPUTS = {*_CONTROLS, "label"}
-_HEADING_NAMES = Terms("title, heading, headline, header, divider, separator")
-# "Recommended" is also an order to sort by.
-_SORTING = Terms(*SORTING.terms, "dropdown, select")
+_INPUTS = {"a", "button", "input", "label"}
 _SIDE_NAMES = Terms("sidebar, side bar, aside")
 _LONGEST_HEADING = 120
 
@@ -26,17 +23,12 @@ class Regions:
         self._outline = outline
         self._furniture = bytearray(len(outline.blocks))
         self._aside = bytearray(len(outline.blocks))
-        self._suggested = bytearray(len(outline.blocks))
+        self._sections = Sections()
         for block in outline.blocks:
             if self._is_furniture(block):
                 _mark(self._furniture, block.start, block.end)
             if block.tag == "aside" or (block.has_price and _SIDE_NAMES.are_in(block.names)):
                 _mark(self._aside, block.start, block.end)
-            if block.has_price and SUGGESTED_PART.are_in(block.names) and not self._is_the_page(block):
-                _mark(self._suggested, block.start + 1, block.end)
-        for heading in self._suggesting_headings():
-            if section := _section_of(heading):
-                _mark(self._suggested, heading.end, section.end)
 
     def is_in_furniture(self, block: Block) -> bool:
         return bool(self._furniture[block.start])
@@ -44,8 +36,9 @@ class Regions:
     def is_aside(self, block: Block) -> bool:
         return bool(self._aside[block.start])
 
-    def is_suggested(self, block: Block) -> bool:
-        return bool(self._suggested[block.start])
+    def suggested_among(self, cards: list[Block]) -> list[Block]:
+        doubts = self._sections.doubts_about([card.node for card in cards])
+        return [card for card, doubt in zip(cards, doubts, strict=True) if doubt]
 
     def says_no_results(self, before: Block, *, in_a_heading: bool) -> bool:
         """Pages keep such words ready out of sight, so they count only where they seem to be shown."""
@@ -88,31 +81,6 @@ class Regions:
     def _is_the_page(self, block: Block) -> bool:
         """A wrapper of everything has names such as "has-menu" or "with-nearby"."""
         return block.characters > self._outline.blocks[0].characters * 0.8
-
-    def _suggesting_headings(self) -> Iterator[Block]:
-        for block in self._outline.blocks:
-            if (
-                0 < block.characters < _LONGEST_HEADING
-                and block.tag != "h1"
-                and (block.tag in HEADINGS or (block.pieces == 1 and _HEADING_NAMES.are_in(block.names)))
-                and SUGGESTED_HEADING.are_in(block.text)
-                and not _SORTING.are_in(f"{block.text} {block.names} {block.parent and block.parent.names}")
-                and not any(outer.tag in _CONTROLS for outer in block.ancestors())
-            ):
-                yield block
-
-
-def _section_of(heading: Block) -> Block | None:
-    """The nearest block around it that has prices, unless the heading is over something else."""
-    inner = heading
-    for outer in heading.ancestors():
-        if outer.has_price:
-            controls = sum(block.tag in _CONTROLS for block in inner.blocks)
-            has_content = inner.pieces - heading.pieces > 3 or controls > 3
-            is_a_cards_title = any(block.tag == "a" for block in heading.blocks)
-            return None if has_content or is_a_cards_title else outer
-        inner = outer
-    return None
 
 
 def _mark(marks: bytearray, start: int, end: int) -> None:

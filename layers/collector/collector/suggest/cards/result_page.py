@@ -3,18 +3,22 @@
 from dataclasses import replace
 
 from collector.facts.amounts import find_price
+from collector.formats.html_document import OWN_ADDRESSES
 from collector.formats.html_paths import html_path
 from collector.model.text import count
-from collector.suggest.cards.card_facts import FRAGILE, describe_card_facts
+from collector.suggest.cards.columns import card_columns, sample_of
 from collector.suggest.cards.groups import CONVINCING, PLAUSIBLE, Group, find_groups
+from collector.suggest.cards.hooks import FRAGILE
 from collector.suggest.cards.identity import describe_identity
 from collector.suggest.cards.links import Links, is_like_a_listings
 from collector.suggest.cards.next_page import paging_of
-from collector.suggest.cards.outline import Outline
+from collector.suggest.cards.outline import Block, Outline
 from collector.suggest.cards.regions import Regions
 from collector.suggest.cards.selector import Selection, select_cards
-from collector.suggest.country import OWN_ADDRESSES, choose_country
+from collector.suggest.choice import describe_facts
+from collector.suggest.country import choose_country
 from collector.suggest.draft import Draft, NothingFound
+from collector.suggest.evidence import Evidence
 
 # A page that is about something else shows no more cards than this.
 _MOST_SUGGESTIONS = 12
@@ -25,8 +29,7 @@ class OnlySuggestions(NothingFound):
     """The page has cards, but they are not its results."""
 
 
-def draft_cards(outline: Outline, countries: list[str]) -> Draft | None:
-    """`countries` are those that the page hints at."""
+def draft_cards(outline: Outline, evidence: Evidence) -> Draft | None:
     links, regions = Links(outline), Regions(outline)
     groups = find_groups(outline, links, regions)
     if not groups:
@@ -41,13 +44,40 @@ def draft_cards(outline: Outline, countries: list[str]) -> Draft | None:
 
     draft = Draft("html", f"{count(group.listings, 'card')} in the page")
     draft.set("records", selection.css, _doubt_about(best, selection, groups, outline))
-    describe_identity(draft, group, links)
-    prices = (find_price(card.text) for card in group.cards[:20])
-    draft.set("country", choose_country(countries, (price.currency for price in prices if price)))
-    describe_card_facts(draft, group.cards, group.links)
+    cards = sample_of(group.cards)
+    written = {card: link.written for card, link in group.links.items()}
+    columns = card_columns(cards, written)
+    describe_identity(draft, group, columns, links)
+    country = choose_country([*evidence.countries], [card.text for card in cards])
+    evidence = replace(evidence, country=country, links=[written.get(card, "") for card in cards])
+    describe_facts(draft, columns, evidence)
+    if "address" not in draft.facts and (buildings := _buildings_of(group.cards)):
+        fuller = Draft("html", draft.summary)
+        describe_facts(fuller, card_columns(cards, written, buildings), evidence)
+        if {"title", "address"} & (fuller.facts.keys() - draft.facts.keys()):
+            holders = Group(list(dict.fromkeys(buildings.values())), {}, False, False)
+            draft.options |= fuller.options | {"building": select_cards(holders, outline).css}
+            draft.doubts = {
+                x: y for x, y in draft.doubts.items() if not x.startswith("facts.")
+            } | fuller.doubts
     draft.set("paging", paging)
     draft.is_fragile = selection.is_fragile or draft.doubts.get("facts.price") == FRAGILE
     return draft
+
+
+def _buildings_of(cards: list[Block]) -> dict[Block, Block]:
+    """For each card, the widest block around it and its fellows, where those blocks say different things."""
+    buildings: dict[Block, Block] = {}
+    for outers in zip(*(card.ancestors() for card in cards), strict=False):
+        if buildings and len(set(outers)) < len(set(buildings.values())):
+            break
+        texts = {outer: outer.text for outer in outers}
+        for card, outer in zip(cards, outers, strict=True):
+            texts[outer] = texts[outer].replace(card.text, "").strip()
+        if len({text for text in texts.values() if len(text) > 10}) > max(1, len(texts) * 0.7):
+            buildings = dict(zip(cards, outers, strict=True))
+    # A few sections of a page have different headings too.
+    return buildings if len(set(buildings.values())) > len(cards) / 10 else {}
 
 
 def _simplest(groups: list[Group], outline: Outline) -> tuple[Group, Selection]:

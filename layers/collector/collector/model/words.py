@@ -1,21 +1,42 @@
-"""Splits names into words, and matches them whatever their case, accents or punctuation."""
+"""Splits text into words, and matches them whatever their case, accents or punctuation."""
 
 import re
 import unicodedata
 from functools import cached_property, lru_cache
 
-from collector.facts.spelling import fold
-
+_ACCENT = re.compile("[\u0300-\u036f\N{SOFT HYPHEN}]")
+_WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]|[^\W_\u3040-\u30ff\u4e00-\u9fff]+")
+_ASCII_LETTERS = bytes(ord(x.lower() if x.isascii() and x.isalnum() else " ") for x in map(chr, range(256)))
+_SQUARED = re.compile(r"(?<=[^\W\d])2")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
-_WORD = re.compile(r"[^\W_]+")
+_RUN = re.compile(r"[^\W_]+")
 # Letters that Unicode does not take apart.
 _PLAIN_LETTERS = str.maketrans({"ł": "l", "ø": "o", "ı": "i", "æ": "ae", "\N{SOFT HYPHEN}": None})
+
+
+def fold(text: str) -> str:
+    if text.isascii():
+        return text.lower()
+    plain = _ACCENT.sub("", unicodedata.normalize("NFKD", text.casefold()))
+    return _SQUARED.sub("²", unicodedata.normalize("NFC", plain))
+
+
+def folded_words(text: str) -> list[str]:
+    """Its words and numbers, with no punctuation: "St. John's" is "st" and "johns"."""
+    plain = text if text.isascii() else fold(text).replace("’", "").replace("²", "2")
+    if plain.isascii():
+        return plain.encode().translate(_ASCII_LETTERS, b"'`").decode().split()
+    return _WORD.findall(plain.replace("'", "").replace("`", ""))
+
+
+def word_set(words: str) -> frozenset[str]:
+    return frozenset(folded_words(words))
 
 
 @lru_cache(maxsize=1 << 16)
 def plain_words(text: str) -> str:
     """For "priceData.Wohnfläche", that is "price data wohnflache"."""
-    return " ".join(_WORD.findall(_folded(_HUMP.sub(" ", text))))
+    return " ".join(_RUN.findall(_folded(_HUMP.sub(" ", text))))
 
 
 def _folded(text: str) -> str:
@@ -25,8 +46,8 @@ def _folded(text: str) -> str:
 class Terms:
     """Words and phrases of one meaning, written with commas between them.
 
-    A star stands for the rest of a word, so "*miete" also finds "Kaltmiete". Chinese and Japanese
-    have no spaces, and are found anywhere.
+    A star stands for the rest of a word, so "*miete" also finds "Kaltmiete". Chinese, Japanese
+    and Korean words are found anywhere.
     """
 
     def __init__(self, *lists: str) -> None:

@@ -1,0 +1,263 @@
+"""Lists the paths into a page's cards, with what each finds in every card and what that is called."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from collector.facts.cards import CardRecord
+from collector.facts.words import EDGE
+from collector.formats.html_document import holders_of, markup_of
+from collector.suggest.cards.hooks import NAMED, PLAIN_TAG, STYLING, TELLING, Hook
+from collector.suggest.cards.outline import HEADINGS, Block
+from collector.suggest.columns import Column
+from collector.suggest.evidence import ANYWHERE, Context
+from collector.suggest.numbers import WHOLE_TEXT
+
+_SAMPLE = 24
+_MOST_STEPS = 4
+_MOST_PICTURES = 8
+_LONGEST_LABEL = 30
+_LABEL = re.compile(r"[^\W\d_]{3,}|[€£$¥₹₽]|[mм]²")
+_NUMBER = re.compile(r"\d(?:[\d\s.,'’–-]*\d)?")
+_FOLDER = re.compile(r"(?:(?:https?:)?//[^/]*)?(/[A-Za-z][A-Za-z_-]{2,}/)")
+_ATTRIBUTE = re.compile(r"(?!class$|style$|width$|height$|on|aria-[^l]|data-v-)[a-z][\w-]*")
+_PLAIN_ATTRIBUTES = ("content", "value", "alt", "src", "srcset", "style", "datetime", "title")
+_TAG_NAMES = {
+    "address": "address",
+    "del": "old",
+    "s": "old",
+    "strike": "old",
+    "button": "button",
+    "time": "date",
+}
+
+
+class _Spot(NamedTuple):
+    """An element of a card, or one of its attributes."""
+
+    block: Block
+    # The card, or its building.
+    root: Block
+    attribute: str | None = None
+
+
+def sample_of(cards: list[Block]) -> list[Block]:
+    """The first few, where featured cards are, and others from all through the list."""
+    return cards if len(cards) <= _SAMPLE else cards[:5] + cards[5 :: len(cards) // _SAMPLE + 1]
+
+
+def card_columns(
+    cards: Sequence[Block], links: Mapping[Block, str] = {}, buildings: Mapping[Block, Block] = {}
+) -> list[Column]:
+    """Of the paths that lead to the same elements, only the one that is likeliest to last.
+
+    `links` has each card's own link, as it is written.
+    """
+    found: dict[tuple[str, str | None], dict[int, list[_Spot]]] = defaultdict(lambda: defaultdict(list))
+    costs: dict[tuple[str, str | None], float] = {}
+    for at, card in enumerate(cards):
+        for spot in _spots_in(card, buildings):
+            for css, cost in _paths_to(spot).items():
+                found[css, spot.attribute][at].append(spot)
+                costs[css, spot.attribute] = cost
+    cheapest: dict[object, tuple[str, str | None]] = {}
+    for key in sorted(found, key=lambda key: (costs[key], len(key[0]), key[0])):
+        spots = tuple(spot for each in found[key].values() for spot in each)
+        # What few cards have is of use only as the price or the link of a featured one.
+        if len(found[key]) > len(cards) / 10 or spots[0].block.has_price or key[1] == "href":
+            cheapest.setdefault(spots, key)
+    holders = {card.node.mem_id: building.node for card, building in buildings.items()}
+    holders |= holders_of([card.node for card in buildings], [x.node for x in set(buildings.values())])
+    records = [
+        CardRecord(markup_of([x.node, *filter(None, [holders.get(x.node.mem_id)])]), ()) for x in cards
+    ]
+    columns = []
+    for css, attribute in cheapest.values():
+        path, spots_of = f"{css}@{attribute}" if attribute else css, found[css, attribute]
+        is_a_picture = not (attribute or any(each[0].block.pieces for each in spots_of.values()))
+        values = [record.find(path, "image" if is_a_picture else "") or None for record in records]
+        contexts = [
+            _context(spots_of.get(at, []), values[at], links.get(card)) for at, card in enumerate(cards)
+        ]
+        # The more that a path finds besides, the likelier it is to find the wrong thing one day.
+        breadth = math.log2(max(len(set(found or ())) for found in values) or 1) * (not is_a_picture)
+        columns.append(Column(path, list(values), contexts, costs[css, attribute] + breadth))
+    return [column for column in columns if column.present]
+
+
+def _spots_in(card: Block, buildings: Mapping[Block, Block]) -> Iterator[_Spot]:
+    blocks = [(block, card) for block in card.blocks]
+    if building := buildings.get(card):
+        units = [unit for unit in buildings if buildings[unit] is building]
+        blocks += [(x, building) for x in building.blocks if not any(u.holds(x) or x.holds(u) for u in units)]
+    pictures, kinds = 0, defaultdict[object, int](int)
+    for block, root in blocks:
+        kinds[block.kind, block.pieces > 0] += 1
+        # A gallery has hundreds of like elements.
+        if kinds[block.kind, False] > 12 and not block.pieces:
+            continue
+        is_a_picture = block.is_a_picture and ".svg" not in (block.attributes.get("src") or "")
+        is_a_picture = is_a_picture and (pictures := pictures + 1) <= _MOST_PICTURES
+        if block.pieces or is_a_picture:
+            yield _Spot(block, root)
+        if block.tag not in ("svg", "use"):
+            for name, value in block.attributes.items():
+                has_a_picture = name == "style" and "url(" in (value or "")
+                if value and (_ATTRIBUTE.fullmatch(name) or has_a_picture) and _may_be_a_value(value):
+                    yield _Spot(block, root, name)
+
+
+def _may_be_a_value(text: str) -> bool:
+    """Not a setting or a name for programs, such as "lazy" or "cardTitle"."""
+    return not re.fullmatch(r"[a-z_ #-]*|[A-Z]?[a-z]+[A-Z_][A-Za-z_.-]*|[a-z]+[.-][A-Za-z_.-]*", text)
+
+
+def _paths_to(spot: _Spot) -> dict[str, float]:
+    block, root, attribute = spot
+    if block is root:
+        return {"": 0} if attribute else {WHOLE_TEXT: STYLING + 1}
+    hooks = list(_selectors(root, block))
+    if attribute and attribute.startswith("data-"):
+        hooks.append(Hook(TELLING, f"[{attribute}]"))
+    elif attribute:
+        hooks.append(Hook(PLAIN_TAG + 0.1, f"{block.hooks[-1].css}[{attribute}]"))
+    if attribute == "href" and (folder := _FOLDER.match(block.attributes["href"] or "")):
+        hooks.append(Hook(NAMED - 0.5, f'{block.hooks[-1].css}[href*="{folder[1]}"]'))
+    elif attribute == "alt" and "logo" in (block.attributes.get("src") or "").lower():
+        hooks.append(Hook(NAMED, 'img[src*="logo" i]'))
+    elif block.tag == "img" and not attribute:
+        hooks.append(Hook(TELLING, "img"))
+    return {hook.css: hook.cost for hook in sorted(hooks, reverse=True)}
+
+
+def _selectors(root: Block, block: Block) -> list[Hook]:
+    *hooks, tag = block.hooks
+    found = [*block.hooks, *(Hook(hook.cost + 0.3, tag.css + hook.css) for hook in hooks)]
+    if block.characters < 40 and len(_NUMBER.findall(block.text)) == 1:
+        labels = [label.removesuffix("s") for label in _LABEL.findall(block.text)[:3]]
+        found += [Hook(x.cost + 1.5, f'{x.css}:contains("{label}")') for x in block.hooks for label in labels]
+    if block.pieces and (icon := block.icon):
+        step = f"{icon.hooks[-1].css}:has({{}})"
+        for inner in icon.blocks[:3]:
+            for cost, css in inner.hooks[:-1]:
+                css = css if inner is icon else step.format(css)
+                is_before = icon.start < block.start
+                form = (
+                    "{0}:has(> {1})"
+                    if icon.parent is block
+                    else "{1} + {0}"
+                    if is_before
+                    else "{0}:has(+ {1})"
+                )
+                found.append(Hook(cost + 1, form.format(tag.css, css)))
+    if (term := block.term) and re.fullmatch(r'[^"\\@]+', term.text) and term.pieces == 1:
+        found.append(Hook(NAMED + 1, f'{term.hooks[-1].css}:contains("{term.text}") + {tag.css}'))
+    steps = counted = ""
+    for depth, inner in enumerate(block.path_from(root)[:_MOST_STEPS]):
+        assert inner.parent  # it is inside the card
+        steps = f" > {inner.hooks[-1].css}{steps}"
+        counted = f" > {inner.hooks[-1].css}{_position(inner)}{counted}"
+        for outer in inner.parent.hooks:
+            found.append(Hook(max(outer.cost, NAMED) + 1 + depth / 4, f"{outer.css} {tag.css}"))
+            found.append(Hook(max(outer.cost, NAMED) + 1.5 + depth / 2, f"{outer.css}{steps}"))
+            found.append(Hook(max(outer.cost, PLAIN_TAG) + 2 + depth, f"{outer.css}{counted}"))
+            found += [Hook(max(outer.cost, x.cost) + 1.2, f"{outer.css} {x.css}") for x in hooks if depth < 2]
+    return found
+
+
+def _position(block: Block) -> str:
+    alike = [sibling for sibling in block.parent.children if sibling.tag == block.tag] if block.parent else []
+    return f":nth-of-type({alike.index(block) + 1})" if len(alike) > 1 else ""
+
+
+def _context(spots: list[_Spot], found: list[str] | None, link: str | None) -> Context:
+    """A path that finds several elements goes by the first, as a text does."""
+    if not (spots and found):
+        return Context()
+    block, _, attribute = spots[0]
+    context = (
+        _context_of_attribute(spots[0], attribute, link) if attribute else _context_of_element(spots[0], link)
+    )
+    is_as_meant = attribute or not block.pieces or _letters(found[0]).endswith(_letters(block.text)[-20:])
+    if is_as_meant and (len(found) == 1 or attribute or not block.pieces):
+        return context
+    return (
+        context._replace(span=ANYWHERE, phrase="") if is_as_meant else Context(span=ANYWHERE, is_shown=True)
+    )
+
+
+def _letters(text: str) -> str:
+    return "".join(text.split()).replace("²", "2")
+
+
+def _context_of_attribute(spot: _Spot, attribute: str, link: str | None) -> Context:
+    block = spot.block
+    # A plain attribute says what its element is, and any other has a name of its own.
+    name = block.names if attribute in _PLAIN_ATTRIBUTES else attribute
+    place = (block.start - spot.root.start) * 100 + 1 + list(block.attributes).index(attribute)
+    return Context(
+        name + " logo" * (attribute == "alt" and "logo" in str(block.attributes).lower()),
+        owner=f"{_owner_of(spot)} {block.names}",
+        span=(-place, -place),
+        is_shown=block.is_a_picture and attribute != "alt" and "/" in (block.attributes[attribute] or ""),
+        is_linked=link is not None and block.attributes.get("href") == link,
+    )
+
+
+def _context_of_element(spot: _Spot, link: str | None) -> Context:
+    block, root, _ = spot
+    outers = block.path_from(root)[1:]
+    span = (block.start - root.start) * 100, (block.end - root.start) * 100
+    if not block.pieces:
+        names = (each.names for each in (block, *outers[:1]))
+        return Context(" ".join([*names, "image"]), owner=_owner_of(spot), span=span, is_shown=True)
+    # The elements that hold just this text all name it, and so does one that adds only a label to a number.
+    same = [each for each in (*reversed(outers), *block.blocks[:12]) if each.characters == block.characters]
+    holder = same[0]
+    phrase = _phrase_around(holder, outers)
+    named = [*same, *(x for x in outers if phrase.holds(x) and _NUMBER.search(block.text))]
+    # So do its parts, if they are all called the same.
+    parts = [child for child in block.children if child.pieces]
+    named += parts[:1] if len(parts) > 1 and len({part.names for part in parts}) == 1 else []
+    icons = [inner for each in same if each.icon for inner in each.icon.blocks[:4]]
+    tooltips = [x.label for x in (*same, *icons) if len(x.label) < 40 and x.label.strip() != block.text]
+    return Context(
+        " ".join(
+            [*(f"{x.names} {_TAG_NAMES.get(x.tag, '')}" for x in dict.fromkeys(named)), holder.column_label]
+        ),
+        hints=" ".join([*(icon.names for icon in icons), *tooltips, block.outline.keys_of(block.text)]),
+        owner=_owner_of(spot),
+        label=holder.term.text if holder.term else phrase.text.replace(block.text, " ").strip(),
+        phrase=""
+        if phrase is holder
+        else EDGE.join(block.outline.pieces[phrase.first_piece : phrase.end_piece]),
+        span=span,
+        kind=f"{block.tag} {block.attributes.get('class')}",
+        is_shown=True,
+        is_heading=any(
+            x.tag in HEADINGS for x in (*same, *outers[:2]) if x.characters < block.characters * 2
+        ),
+        is_linked=any(x.attributes.get("href") == link for x in same if link),
+    )
+
+
+def _owner_of(spot: _Spot) -> str:
+    """The names of the parts of the card that it is in."""
+    outers = spot.block.path_from(spot.root)[1:]
+    return " ".join(outer.names for outer in outers if outer.characters < spot.root.characters / 2)
+
+
+def _phrase_around(block: Block, outers: list[Block]) -> Block:
+    """The block with its label: the largest around it that adds few words, and no other number."""
+    phrase = block
+    for outer in outers if block.characters < 2 * _LONGEST_LABEL else ():
+        if outer.holds(block) and outer is not block:
+            is_short = (
+                outer.characters <= block.characters + _LONGEST_LABEL and outer.pieces <= block.pieces + 2
+            )
+            if not is_short or _NUMBER.findall(outer.text) != _NUMBER.findall(block.text):
+                break
+            phrase = outer
+    return phrase
