@@ -9,6 +9,7 @@ from collector.alerts.phrases import Text
 from collector.alerts.prices import cut_from
 from collector.alerts.rule import Rule, Subject
 from collector.facts.reader import Facts
+from collector.reading.text import listing_text
 
 NEAR = {"near": {"latitude": 52.52, "longitude": 13.40, "km": 3}}
 
@@ -96,11 +97,31 @@ def test_filters(keys, facts, passes):
         ("ascenseur", "Pas d’ascenseur", False),
         ("ascensor", "Sin ascensor", False),
         ("balkon", "Mieszkanie bez balkonu", False),
+        ("wbs", "WBS nicht nötig", False),
+        ("wbs", "WBS erforderlich: nein", False),
+        ("wbs", "Kein Wohnberechtigungsschein (WBS) nötig", False),
+        ("balkon", "Ohne Aufzug und Balkon", False),
+        ("balkon", "Ohne Makler und mit Balkon", True),
+        ("balkon", "Balkon: Nein Aufzug: Ja", False),
+        ("balkon", "Einen Balkon gibt es nicht", False),
+        ("garden", "It doesn't have a garden", False),
+        ("garden", "No fees and garden views", True),
+        ("pets", "We do not accept pets", False),
+        ("pets", "Pets will not be considered", False),
+        ("pets", "Pets are no problem", True),
+        ("animaux", "Animaux interdits", False),
+        ("école", "À deux pas d'une école", True),
+        ("ascensor", "No dispone de ascensor", False),
         ("c++", "c++ room", True),
     ],
 )
 def test_phrases(phrase, text, is_found):
     assert Text(text.split("|")).has(phrase) is is_found
+
+
+def test_a_feature_whose_value_is_false_is_not_read():
+    raw = b'{"amenityFeature": [{"name": "Balcony", "value": false}, {"name": "Lift", "value": true}]}'
+    assert listing_text(SimpleNamespace(raw=raw, media_type="application/json", fields=None)) == ["Lift"]
 
 
 def test_no_is_no_denial_in_portuguese():

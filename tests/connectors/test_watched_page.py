@@ -82,8 +82,9 @@ def test_a_page_that_stops_changing_is_never_silent(local, site):
     assert (local.status().health, local.status().journal.rhythm) == ("healthy", None)
 
 
-def test_a_challenge_is_not_stored(local, site):
-    error = poll(local, site, b"<title>Just a moment...</title>Checking your browser").error
+@pytest.mark.parametrize("title", ["Just a moment...", "Security check", "Confirmez que vous êtes humain"])
+def test_a_challenge_is_not_stored(local, site, title):
+    error = poll(local, site, f"<title>{title}</title>".encode()).error
     assert (error.kind, local.events()) == ("blocked", [])
 
 

@@ -19,58 +19,77 @@ _WITHOUT_SPACES = re.compile(
 _PASSAGE_END = "\n"
 
 
-def _any_of(words: str) -> str:
-    return "|".join(fold(word.strip()).translate(_PLAINER) for word in words.split(","))
+def _spellings(text: str) -> tuple[str, str]:
+    """Without accents, and with umlauts spelt out, so that "Köln" is both "Koln" and "Koeln"."""
+    plain = fold(text).translate(_PLAINER)
+    if text.isascii():
+        return plain, plain
+    return plain, fold(unicodedata.normalize("NFC", text.lower()).translate(_SPELT_OUT)).translate(_PLAINER)
 
 
-_WITHOUT = _any_of(
-    "no, not, non, without, sorry no, kein, keine, keinen, keinem, keiner, ohne, nicht, weder, "
-    "sans, pas de, pas d',"
-    "pas, aucun, aucune, ni, sin, senza, niente, nessun, nessuna, sem, não, geen, zonder, niet, "
-    "bez, brak, nie,"
-    "utan, ingen, inga, inget, ej, inte, uten, uden, ikke, ei, ilman, nincs, nem, fără, без, нет, "
-    "не, немає, χωρίς"
+def _any_of(*words: str) -> str:
+    """A pattern for words with commas between them, in both spellings."""
+    spelt = (each for word in ",".join(words).split(",") for each in _spellings(word.strip()))
+    return f"(?:{'|'.join(dict.fromkeys(spelt))})"
+
+
+# These also deny what follows an "and".
+_WITHOUT = _any_of("without, ohne, sans, sin, senza, sem, zonder, bez, brez, utan, uten, uden, fără, без")
+_NO = _any_of(
+    r"no, not, non, neither, nor, lacks, \w+n't, kein, keine[nmrs]?, keinerlei, nicht, weder, pas, aucune?",
+    "ni, niente, nessuna?, priv[oa], não, geen, niet, brak, nie, není, nemá, nema, ingen, inga, inget, ej",
+    "inte, saknar, ikke, ei, ilman, nincs, nem, nu, нет, не, немає, χωρίς, बिना",
 )
 # What may stand between a denial and its noun.
 _FILLER = _any_of(
-    "a, an, any, the, own, private, need for, need of, access to, suitable for, for, available for, "
-    "allocated,"
-    r"off.street, direct, ein, eine, einen, eigen\w*, privat\w*, separat\w*, direkt\w*, für, "
-    r"geeignet für, mit, als,"
-    r"zur, zum, un, une, de, una, se (?:admit|acept|permit)\w*, tiene, hay, aceita\w*, tem, eigen, een"
+    "a, an, any, the, own, private, communal, shared, rear, front, outdoor, off.street, allocated, direct",
+    "have, got, include, allow, accept, require, need, access to, use, suitable, available, for, of",
+    r"ein, eine[nm]?, (?:eigen|privat|separat|direkt|gültig)\w*, extra, geeignet, für, mit, als, zur, zum",
+    r"une?, de, d', una, se, (?:admit|acept|aceit|permit|dispon)\w*, tiene, hay, cuenta con, tem, possui",
+    "di, c'è, ha, een, ma, are",
 )
 _OR = _any_of("or, nor, oder, noch, ou, ni, o, né, of, ani, eller, или")
-_NOT = _any_of("not, nicht, non, pas, no, não, niet, nie, ej, inte, ikke, ei, nem, nu, не")
+_AND = _any_of("and, und, et, y, e, en, i, och, og, и")
+_NOT = _any_of(r"not, \w+n't, cannot, nicht, non, pas, no, não, niet, nie, ej, inte, ikke, ei, nem, nu, не")
 _HAD = _any_of(
-    "required, needed, necessary, available, allowed, permitted, accepted, included, possible, "
-    "provided, considered,"
-    r"erforderlich, nötig, notwendig, benötigt, vorhanden, erlaubt, gestattet, möglich, erwünscht, "
-    r"gewünscht, geeignet,"
-    r"enthalten, inklusive, requis\w*, nécessaire\w*, autoris\w*, accept\w*, admis\w*, disponib\w*, "
-    r"inclu\w*, permit\w*,"
-    r"necesari\w*, admit\w*, ammess\w*, necessari\w*, toegestaan, aanwezig, nodig, mogelijk, "
-    r"wymagan\w*, tillåt\w*"
+    "required, needed, necessary, available, allowed, permitted, accepted, included, possible, provided",
+    "considered, erforderlich, nötig, notwendig, benötigt, pflichtig, vorhanden, erlaubt, gestattet, möglich",
+    r"erwünscht, gewünscht, geeignet, enthalten, inklusive, (?:requis|nécessaire|autoris|accept|admis)\w*",
+    r"(?:disponib|inclu|permit|necess?ari|admit|ammess|present|wymagan|tillåt)\w*",
+    "toegestaan, aanwezig, nodig, mogelijk",
+)
+_LACKING = _any_of(
+    r"prohibited, forbidden, verboten, untersagt, unerwünscht, fehlt, entfällt",
+    r"gibt es (?:leider )?(?:nicht|kein\w*)",
+    r"interdit\w*, prohibid\w*, proibid\w*, vietat\w, assente, verboden, saknas, nélkül, yok, नहीं",
 )
 _NONE = _any_of(
-    "no, none, nein, keine?r?, ohne, non, nee, geen, nie, brak, nej, nei, não, nem, nincs, ne, nu, нет, ні"
+    "no, none, false, n/a, nein, keine?r?, ohne, non, nee, geen, nie, brak, nej, nei, não, nem, nincs, ne",
+    "nu, нет, ні",
 )
-_IS = _any_of("is, are, ist, sind, wird, werden, leider, unfortunately, est, sont, zijn")
+_IS = _any_of(
+    "is, are, will, be, strictly, unfortunately, ist, sind, wird, werden, leider, hier, hierfür, mehr",
+    r"für (?:die|diese) \w+, est, sont, ne, zijn, están?, son",
+)
 
 _DENIED_BEFORE = re.compile(
-    rf"(?<![\w'])(?P<denial>{_WITHOUT})(?:[ -]|(?<='))(?:(?:{_FILLER}) ){{0,2}}(?:(?:\w+, ){{0,2}}\w+ "
-    rf"(?:{_OR}) )?$"
-    r"|(?:无|無|没有|沒有|不可|不能|禁止)$"
+    # "À deux pas de" is "a stone's throw from".
+    rf"(?<![\w'])(?<!deux )(?<!quelques )(?<!2 )(?P<denial>(?P<without>{_WITHOUT})|{_NO})[ -]"
+    rf"(?:{_FILLER}(?: |(?<='))){{0,3}}"
+    rf"(?:(?:\w+, ){{0,2}}\w+(?: {_OR} | ?/ ?| \(|(?(without) {_AND} |(?!)))(?:an? )?)?$"
+    r"|(?:无|無|没有|沒有|不可|不能|不允许|不允許|禁止)[养養]?$"
 )
+_GAP = r"[ :=?()\n–-]+"
 _DENIED_AFTER = re.compile(
-    rf"[ :?\n-]+(?:(?:{_IS}) ){{0,2}}(?:{_NOT})(?: mehr)? (?:{_HAD})\b"
-    rf"|[ :?\n-]+(?:{_NONE})[ ]*(?:$|[\n,;!)|]|\.(?! ?\d))"
-    r"|[ -](?:free(?= *(?:$|[\n,.;]))|nelkul|yok)\b|-free\b"
-    r"|[ :：はが]?(?:不可|なし|無し|不要|禁止|없음|불가)"
+    rf"(?:/\w+)?{_GAP}(?:{_IS} ){{0,3}}(?:{_NOT} (?:{_IS} )?{_HAD}|{_LACKING})(?!\w)"
+    rf"|(?:/\w+|[ -]{_HAD})?{_GAP}{_NONE} *(?:$|[\n,;!)|]|\.(?! ?\d)|(?<= )\w+:)"
+    r"|-(?:free|frei)\b| free(?= *(?:$|[\n,.;]))| ?: -(?= *(?:$|\n))"
+    r"|(?:飼育)?[ :：はが]?(?:不可|なし|無し|不要|禁止|없음|불가)"
 )
 # As in "unfurnished", "Nichtraucher" and "provisionsfrei".
-_DENYING_START = re.compile(r"un|non|nicht|nie|on|ong|не")
-_DENYING_END = re.compile(r"(?:s|en|n)?(?:frei|los)(?:e[mnrs]?)?|less|free|vrij|fritt?|mentes")
-_SAYS_NO = re.compile(rf"(?<![\w'])(?:{_WITHOUT})(?!\w)|不可|なし|無")
+_DENYING_START = re.compile(r"un|non|nicht|nie|on|не")
+_DENYING_END = re.compile(r"(?:s|en|n)?(?:frei|los)(?:e[mnrs]?)?|less|free|vrij|fritt?|mentes|s[iu]z")
+_SAYS_NO = re.compile(rf"(?<![\w'])(?:{_WITHOUT}|{_NO})(?!\w)|不可|なし|無")
 # There "no" is "in the".
 _PORTUGUESE = ("PT", "BR", "AO", "MZ")
 
@@ -106,14 +125,6 @@ class Text:
 
 def is_blank(phrase: str) -> bool:
     return not _spellings(phrase)[0].strip()
-
-
-def _spellings(text: str) -> tuple[str, str]:
-    """Without accents, and with umlauts spelt out, so that "Köln" is both "Koln" and "Koeln"."""
-    plain = fold(text).translate(_PLAINER)
-    if text.isascii():
-        return plain, plain
-    return plain, fold(unicodedata.normalize("NFC", text.lower()).translate(_SPELT_OUT)).translate(_PLAINER)
 
 
 @lru_cache(maxsize=1024)

@@ -17,7 +17,8 @@ _WORDS = re.compile(
     r"|(?:are you|you are|you're|not) (?:a )?(?:human|robot)|enable (?:javascript|js) and (?:cookies|disable)"
     r"|(?:solve|complete|enter) the (?:captcha|security check)|\Acaptcha\b"
     r"|kein roboter|zugriff verweigert|pas un robot|accès refusé|no eres un robot"
-    r"|non sei un robot|geen robot",
+    r"|non sei un robot|geen robot|ein mensch sind|êtes (?:un )?humain|eres (?:un )?humano|sei un umano"
+    r"|\A(?:security check|sicherheits(?:abfrage|überprüfung))|browser wird (?:über|ge)prüft|incident id",
     re.IGNORECASE,
 )
 

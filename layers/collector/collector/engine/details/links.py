@@ -80,7 +80,8 @@ class _LinkCheck:
         def has_a_notice_in(response: Response) -> bool:
             if b"<" not in response.content[:1000]:
                 return False
-            return has_a_notice(parse_page(response.decoded(None).utf8), head.raw.decode("utf-8", "replace"))
+            page = parse_page(response.decoded(None).utf8)
+            return has_a_notice(page, response.url, head.raw.decode("utf-8", "replace"))
 
         try:
             return fetcher.download(link, has_a_notice_in)
