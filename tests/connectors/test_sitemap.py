@@ -65,6 +65,36 @@ def test_only_new_pages_and_later_lastmods_are_fetched_until_a_reset(world, site
     assert (world.run().duplicate, len(fetched(site))) == (4, 4)
 
 
+def test_what_the_first_pass_could_not_read_is_backfill_and_nothing_else_is(local, site):
+    urls = list(flats(site, 6))
+    parts = [site.serve("/a.xml", Reply(status=500)), site.serve("/b.xml", sitemap(dict.fromkeys(urls[2:5])))]
+    index = site.serve("/index.xml", sitemap(dict.fromkeys(parts), "sitemap"))
+    site.serve("/flat/2", Reply(status=500))
+    local.define(connector="sitemap", url=index, rate="10000/s"), local.run()
+    flats(site, 6)
+    (
+        site.serve("/a.xml", sitemap(dict.fromkeys(urls[:2]))),
+        site.serve("/b.xml", sitemap(dict.fromkeys(urls[2:]))),
+    )
+    local.run()
+    assert ([x.source_item_id for x in local.listings() if not x.backfill], len(local.ids())) == (urls[5:], 6)
+
+
+def test_a_page_that_is_gone_is_removed_though_the_sitemap_still_names_it(local, site):
+    watch(local, site, entries := flats(site, 3), facts={})
+    local.run()
+    site.serve("/flat/1", Reply(status=404))
+    local.wait(days=1), local.run()
+    assert entries.keys() - local.active() == {f"{site.url}/flat/1"}
+
+
+def test_a_page_whose_lastmod_is_a_recent_day_is_read_again_in_a_full_pass(local, site):
+    watch(local, site, flats(site, 2, "2020-01-02") | flats(site, 1, local.now().date()), facts={})
+    local.run(), fetched(site)
+    local.wait(days=1), local.run()
+    assert fetched(site) == ["/flat/0"]
+
+
 @pytest.mark.parametrize("count", [30, pytest.param(1000, marks=pytest.mark.integration)])
 def test_urls_with_no_lastmod_are_fetched_once(local, site, count):
     watch(local, site, flats(site, count))

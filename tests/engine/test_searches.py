@@ -64,6 +64,14 @@ def redirect(to):
         (web_page("<h1>Flat</h1><p hidden>This listing is no longer available</p>"), False),
         (web_page("<h1>Flat</h1><label>Anzeige ist nicht mehr aktuell</label>"), False),
         (web_page("<h1>Flat</h1><p>Tell us if this property is no longer available.</p>"), False),
+        (web_page("<section>Sorry, this flat is now let. Why not try a new search?</section>"), True),
+        (web_page("<h1>Annuncio scaduto</h1>"), True),
+        (redirect("/mieten?redirect_reason=gone"), True),
+        (redirect("/404.html"), True),
+        (web_page("<h1>404 Elm Street</h1><p>The flat has been let to one tenant for years.</p>"), False),
+        (web_page("<h1>Flat</h1><p>Der alte Teppich in der Wohnung wurde entfernt.</p>"), False),
+        (web_page("<h1>Flat</h1><li><a href='/expose/5002'>Loft</a>Wohnung bereits vermietet</li>"), False),
+        (web_page("<h1>Page unavailable</h1>"), False),
         (redirect("/login?next=/"), False),
         (ROBOT_CHECK, False),
         (Reply(ROBOT_CHECK.body, 200, HTML), False),
@@ -71,7 +79,7 @@ def redirect(to):
     ],
 )
 def test_what_a_link_must_say_for_a_removal(local, site, hunt, reply, is_removed):
-    for path in ("/", "/login", "/suche/leipzig"):
+    for path in ("/", "/login", "/suche/leipzig", "/404.html"):
         site.serve(path, web_page("<h1>Willkommen</h1>"))
     hunter = hunt(local, search := Search(site, 8, gone=reply))
     search.let(search.flats[3]), hunter.poll()
@@ -123,6 +131,49 @@ def test_an_api_that_keeps_its_length_is_a_window_until_it_gets_shorter(local, s
     assert ([local.run().removed for _ in range(3)], local.events()[-1]["backfill"]) == ([0, 0, 0], True)
     numbers.remove(9)
     assert local.run().removed == 2
+
+
+def watch_api(world, site, numbers, *, around=(), **keys):
+    """Polls once an API that lists `numbers`, and returns what polls it again and gives the news so far."""
+
+    def reply(request):
+        return {"items": [{"id": n, "rent": 900, "url": f"/flat?id={n}"} for n in numbers], **dict(around)}
+
+    def poll():
+        world.run()
+        return sorted((x["type"], x["source_item_id"]) for x in world.events() if not x["backfill"])
+
+    site.serve("/", reply), site.serve("/flat", web_page("<h1>Flat</h1>"))
+    world.define(url=site.url, records="items", id="id", facts={"price": "rent"}, rate="1000/s", **keys)
+    poll()
+    return poll
+
+
+@pytest.mark.parametrize(("gone", "is_removed"), [(1, False), (7, True)])
+def test_an_api_that_fills_up_is_capped_if_it_pushes_out_its_oldest(local, site, gone, is_removed):
+    poll = watch_api(local, site, numbers := list(range(13, 0, -1)))
+    numbers[:] = [n for n in range(16, 0, -1) if n != gone]
+    assert (("removed", str(gone)) in poll()) is is_removed
+
+
+def test_a_capped_api_that_is_one_short_does_not_remove_all_that_slid_off(local, site):
+    poll = watch_api(local, site, numbers := list(range(20, 0, -1)), link="url")
+    numbers[:] = range(26, 6, -1)
+    poll(), numbers.pop(), poll()
+    assert {kind for kind, _ in poll()} == {"new"}
+
+
+def test_a_file_that_is_as_long_as_its_limit_is_a_window(local, site):
+    for numbers in ((3, 2, 1), (4, 3, 2)):
+        url = site.serve("/", "".join(["id,rent\n", *(f"{n},900\n" for n in numbers)]).encode())
+        local.define(connector="csv", url=f"{url}?$limit=3", id="id", facts={"price": "rent"}), local.run()
+    assert local.active() == {"1", "2", "3", "4"}
+
+
+def test_rows_that_a_stray_quote_hides_are_not_removed(local, site):
+    for table in (b'1,a,900\n2,b,900\n3,c,900\n4,d",900\n', b'1,"a,900\n2,b,900\n3,c,900\n4,d",900\n'):
+        local.collect(site, b"id,name,rent\n" + table, connector="csv", id="id", facts={"price": "rent"})
+    assert len(local.active()) == 4
 
 
 @pytest.mark.parametrize(
@@ -186,6 +237,44 @@ def test_an_old_flat_that_slides_in_from_beyond_the_cap_is_backfill(local, site,
     hunter = hunt(local, search := Search(site, 30, cap=20))
     search.let(search.flats[5]), hunter.poll()
     assert (hunter.events, len(local.ids())) == ([("removed", 5025)], 21)
+
+
+def test_what_a_damaged_first_pass_lacked_all_over_is_backfill(local, site):
+    poll = watch_api(
+        local, site, numbers := list(range(60, 0, -3)), around=(around := {"errors": ["shard 3"]})
+    )
+    numbers[:] = range(61, 0, -1)
+    around.clear()
+    assert poll() == [("new", "61")]
+
+
+def test_what_a_raised_cap_uncovers_is_backfill(local, site, hunt):
+    hunter = hunt(local, search := Search(site, 45, cap=20))
+    search.cap = None
+    search.add(), hunter.poll(days=1)
+    assert (hunter.sent, len(local.ids())) == ([("new", 5046)], 46)
+
+
+def test_a_new_flat_at_the_end_of_pages_whose_end_is_guessed_is_new(local, site, hunt):
+    search = Search(site, 20)
+    search.flats.reverse()
+    hunter = hunt(local, search, {"paging": {"kind": "page", "param": "seite"}, "order": None})
+    search.add(at=20), hunter.poll()
+    assert hunter.sent == [("new", 5021)]
+
+
+def test_a_new_flat_at_the_end_of_a_shuffled_list_is_new_though_another_left(local, site):
+    poll = watch_api(local, site, numbers := [90, 17, 55, 31, 78, 12, 64, 40])
+    numbers[3:] = [*numbers[4:], 5]
+    assert poll() == [("new", "5")]
+
+
+def test_a_narrower_search_silences_no_flat_that_comes_last(local, site, hunt):
+    search = Search(site, 18)
+    search.flats.reverse()
+    hunter = hunt(local, search, {"order": None})
+    search.add(at=18), hunter.edit(url=f"{search.url}?ab=5003"), hunter.poll()
+    assert hunter.sent == [("new", 5019)]
 
 
 def test_a_blocked_page_silences_nothing_and_what_it_hid_is_backfill(world, site, hunt):
@@ -254,6 +343,13 @@ def test_a_search_in_another_order_loses_nothing_and_is_then_read_whole(local, s
         search.add(), hunter.poll()
     pages_read(search), hunter.poll()
     assert pages_read(search) == [1, 2, 3]
+
+
+def test_a_search_that_shows_itself_to_be_oldest_first_is_read_to_its_end_at_once(local, site, hunt):
+    hunter = hunt(local, search := Search(site, 60))
+    search.flats.reverse()
+    search.add(at=60), hunter.poll()
+    assert hunter.sent == [("new", 5061)]
 
 
 # No listing is lost

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, TypeVar
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from pydantic import BaseModel, ValidationError
 
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 M = TypeVar("M", bound=BaseModel)
 
 SOURCE_KEYS = ("connector", "enabled")
+_LIMIT = re.compile(r"limit|rows|count|size|top$|max$|results|per.?page", re.IGNORECASE)
 _DATE_IN_A_PATH = re.compile(r"20\d\d[-_/]?\d\d(?:[-_/]?\d\d)?(?=[^=&]*/|[^=&?]*\.\w)")
 
 
@@ -75,6 +76,14 @@ class Definition:
         """Whether each listing has a page of its own that may be asked for."""
         is_implied = "link" not in keys_of(type(self.connector))
         return is_web_url(self.url or "") and (is_implied or "link" in self.source.options)
+
+    @property
+    def limits(self) -> set[int]:
+        """The numbers of rows that its one request asks for, as `limit=20` does."""
+        if not self.coverage.is_one_reply:
+            return set()
+        asked = [*parse_qsl(urlsplit(self.url or "").query), *self.source.options.get("params", {}).items()]
+        return {int(n) for name, n in asked if _LIMIT.search(name) and str(n).isdecimal()}
 
     @property
     def can_fall_silent(self) -> bool:

@@ -95,7 +95,7 @@ class CsvConnector(StreamedConnector):
             if row := table.row(line):
                 row.may_be_cut = is_open and not line.text.endswith(b'"')
                 if may_hide_rows(line, header):
-                    signs.warnings.append(
+                    signs.note_a_window(
                         f"a cell of the row {row.id} holds lines that look like rows. Look for a stray quote"
                     )
                 yield StreamedRow(row, end, state)

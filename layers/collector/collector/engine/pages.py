@@ -9,7 +9,7 @@ from collector.connectors.contract import Context
 from collector.model.errors import OutOfTime, SourceError
 from collector.model.links import Stripper
 from collector.model.page import Id, Page
-from collector.model.verdict import WINDOW
+from collector.model.verdict import TRUNCATED
 
 
 def page_limit(definition: Definition) -> int | None:
@@ -30,7 +30,7 @@ def pages_of(definition: Definition, cursor: str | None, context: Context, done:
                 raise SourceError(f"fetch_new must yield Page objects, not {type(page).__name__}")
             done += 1
             if limit and done >= limit and not page.last:
-                page = replace(page, last=True, verdict=page.verdict & WINDOW)
+                page = replace(page, last=True, verdict=page.verdict & TRUNCATED)
             yield with_other_ids(page, stripper.id, stripper.link) if stripper else page
             del page  # or it would be held while the next is fetched
     finally:

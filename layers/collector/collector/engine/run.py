@@ -11,6 +11,7 @@ from collector.engine.health.notices import tell_of_health
 from collector.engine.health.replies import save_reply
 from collector.engine.health.status import Status
 from collector.engine.listings.aliases import Aliases
+from collector.engine.listings.backfill import Backfill
 from collector.engine.listings.churn import Churn
 from collector.engine.listings.early_stop import DISORDER_WARNING, EarlyStop
 from collector.engine.listings.id_check import has_moved_to_the_link, with_ids_checked
@@ -158,7 +159,7 @@ class Run:
             prepared, changed = preparer.prepare(page), recorder.counts.changed
             recorder.count(writer.write(prepared, preparer.census.missing))
             stop.note(prepared, writer.arrivals, recorder.counts.changed - changed)
-            closing_cursor = prepared.closing_cursor if stop.has_read_enough else None
+            closing_cursor = prepared.closing_cursor if stop.has_read_enough(backfill.order) else None
             verdict &= prepared.verdict & (INCREMENTAL if closing_cursor else WHOLE)
             seen.note(prepared, verdict)
             churn.note(prepared)
@@ -169,7 +170,7 @@ class Run:
                 break
             with seen.saved() as name:
                 counted = recorder.state.pages + 1 if page_limit(definition) else 0
-                progress = Progress(backfill.reach, backfill.frontier, backfill.first_read_at, stop.disorder)
+                progress = _progress(backfill, stop)
                 has_moved = recorder.save_cursor(at._replace(seen=name, pages=counted, progress=progress))
             del page, prepared  # before their memory is offered to other sources
             self._allowance.release()
@@ -179,9 +180,7 @@ class Run:
         if stop.disorder > 0 >= recorder.before.disorder:
             recorder.warn(DISORDER_WARNING)
         backfill.close(verdict)
-        return at._replace(
-            progress=Progress(backfill.reach, backfill.frontier, backfill.first_read_at, stop.disorder)
-        ), verdict
+        return at._replace(progress=_progress(backfill, stop)), verdict
 
     def _queue_the_stored_listings_pages(self, definition: Definition, recorder: Recorder) -> None:
         """Once `detail` is added. One item stands for them all, since there may be very many."""
@@ -302,3 +301,7 @@ class Run:
     def _stop_if_it_is_time(self) -> None:
         self._deadline.check()
         self._give_way_in_time()
+
+
+def _progress(backfill: Backfill, stop: EarlyStop) -> Progress:
+    return Progress(backfill.reach, backfill.frontier, backfill.first_read_at, stop.disorder)

@@ -89,7 +89,7 @@ class Signs:
             self.note_a_window(pointer)
 
     def note_a_window(self, reason: str) -> None:
-        self.verdict &= Verdict("window", reason)
+        self.verdict &= Verdict("window", reason, is_truncated=True)
         self.warnings.append(reason)
 
     def count(self, rows: int) -> None:

@@ -72,6 +72,8 @@ class Page:
     offset: int | None = None
     # The ids of listings that the source has, and whose records were not fetched.
     unfetched: Sequence[Id] = ()
+    # Its listings were already there when the first pass failed to read them.
+    is_backfill: bool = False
     # The cursor that is true if the pass ends here, which it may once its pages bring no news.
     closing_cursor: str | None = None
 

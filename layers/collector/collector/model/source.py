@@ -16,6 +16,9 @@ from collector.model.verdict import Extent
 from collector.model.written_keys import masked
 
 SOURCE_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
+# Where old listings may lie that no pass has met: in further rows, in the gaps of a damaged pass too, or
+# after the cursor at which the next pass goes on.
+Frontier = Literal["rows", "gaps", "cursor"]
 
 
 def id_of_url(url: str) -> str:
@@ -137,8 +140,7 @@ class State(msgspec.Struct, frozen=True, kw_only=True):
 
     # How many rows passes have come to, or None before the first. `engine/listings/backfill.py` goes by it.
     reach: int | None = None
-    # Old listings may lie beyond that: further down, or after the cursor, at which the next pass goes on.
-    frontier: Literal["rows", "cursor"] | None = None
+    frontier: Frontier | None = None
     first_read_at: datetime | None = None
     # The digest of the request without its paging, and what was edited since a pass last showed the source.
     search: str | None = None
@@ -150,6 +152,8 @@ class State(msgspec.Struct, frozen=True, kw_only=True):
     # How much the last pass showed, and how many in a row could decide no removal.
     extent: Extent | None = None
     undecided: int = 0
+    # The marks of an API's first and last listing in that pass, one of which a cap would push out.
+    ends: str | None = None
     # Whether it has entries of these kinds, and whether its stored listings were queued for their pages.
     has_out_of_view: bool = False
     has_purged: bool = False

@@ -15,22 +15,22 @@ class Verdict(NamedTuple):
 
     extent: Extent = "whole"
     reason: str = ""
-    # It ended before its source did, which an incremental pass may do too.
+    # It is known to have ended before its source did, which an incremental pass may do too.
     is_truncated: bool = False
 
     def __and__(self, other: "Verdict") -> "Verdict":
         """The verdict on both together."""
         extent = max(self.extent, other.extent, key=get_args(Extent).index)
-        return Verdict(extent, other.reason or self.reason, self.is_short or other.is_short)
+        return Verdict(extent, other.reason or self.reason, self.is_truncated or other.is_truncated)
 
     @property
     def shows_absence(self) -> bool:
         return self.extent in ("whole", "window")
 
-    @property
-    def is_short(self) -> bool:
-        """Whether there may be listings that no pass has come to."""
-        return self.is_truncated or self.extent in ("window", "damaged")
+
+WHOLE, TRUNCATED, INCREMENTAL = Verdict(), Verdict("window", is_truncated=True), Verdict("incremental")
 
 
-WHOLE, WINDOW, INCREMENTAL = Verdict(), Verdict("window"), Verdict("incremental")
+def may_be_a_cap(rows: int) -> bool:
+    """Whether it is as round as the numbers are to which sites limit their results."""
+    return rows % 5 == 0 or rows % 12 == 0

@@ -16,7 +16,7 @@ from collector.fetch.messages import Headers
 from collector.formats.rows import Row, times_of
 from collector.formats.signs import Signs
 from collector.model.page import Candidate, Page, Reject
-from collector.model.verdict import INCREMENTAL, WHOLE, WINDOW, Verdict
+from collector.model.verdict import INCREMENTAL, TRUNCATED, WHOLE, Verdict
 
 _OUTRUN = "more was new than max_pages covers, so some listings were not read. Raise it, or poll more often"
 
@@ -95,7 +95,7 @@ class PassProgress:
         oldest, watermark = min(times_of(rows), default=None), self.saved.watermark
         if order == "newest_first" and source.since and oldest and watermark and oldest > watermark:
             signs.warnings.append(_OUTRUN)
-        signs.verdict &= WINDOW
+        signs.verdict &= TRUNCATED
         return self._page(rows, base, signs, replace(saved, capped_at=source.max_pages))
 
     def _note(self, signs: Signs) -> None:

@@ -33,6 +33,7 @@ _FAILURES_IN_A_ROW = 10
 _FAILURES_IN_A_FRUITLESS_PASS = 3
 _MOST_MISSES_IN_A_CURSOR = 30
 _LATEST_LASTMOD = 2**32 - 1
+_DAY = 24 * 60 * 60
 
 
 class SitemapConnector(UrlConnector):
@@ -68,6 +69,8 @@ class Plan(msgspec.Struct):
     # Digests of the sitemaps read, since indexes can name each other.
     read: list[str] = []
     pages: list[tuple[str, int]] = []
+    # They come from a sitemap that the first pass could not read.
+    are_backfill: bool = False
 
 
 class _CrawlCursor(msgspec.Struct, omit_defaults=True):
@@ -77,6 +80,9 @@ class _CrawlCursor(msgspec.Struct, omit_defaults=True):
     # Names the PageMemory. A reset drops it, and with it all that was known.
     memory: str
     has_stored: bool = False
+    # Marks of the sitemaps and pages that the first pass could not read, and no pass has since.
+    unread: list[str] = []
+    is_first_pass: bool = False
     plan: str | None = None
     # Of the plan's pages: how many are done, how many of those are in the memory, and which failed since.
     done: int = 0
@@ -102,7 +108,11 @@ class Crawl:
         self._source = source
         self._context = context
         self._archive = context.archive
-        self._at = load_cursor(cursor, _CrawlCursor) if cursor else _CrawlCursor(FORMAT, secrets.token_hex(8))
+        self._at = (
+            load_cursor(cursor, _CrawlCursor)
+            if cursor
+            else _CrawlCursor(FORMAT, secrets.token_hex(8), is_first_pass=True)
+        )
         self._folder = work_folder(context.source_id)
         if cursor is None:
             self._archive.clear(self._folder)
@@ -124,7 +134,7 @@ class Crawl:
                     self._remember()
                 if self._failure and self._at.failures_in_a_row >= _FAILURES_IN_A_ROW:
                     self._at.failures_in_a_row = 0
-                    yield self._page(warnings=[])
+                    yield Page(cursor=self._cursor())
                     raise SourceError(
                         f"{_FAILURES_IN_A_ROW} pages in a row failed, the last with: {self._failure}",
                         kind=self._failure.kind,
@@ -144,6 +154,7 @@ class Crawl:
     def _finish(self, unfetched: list[str]) -> Iterator[Page]:
         ended = self._at
         self._at = self._between_passes()
+        self._at.is_first_pass &= ended.has_failed
         yield Page(cursor=self._cursor(), unfetched=unfetched, last=not (ended.has_failed or ended.plan))
         # Only now that no saved cursor names them.
         self._archive.clear(f"{self._folder}/plans")
@@ -153,7 +164,7 @@ class Crawl:
     def _read_next_sitemap(self) -> tuple[list[str], list[str]]:
         """Plans its pages that are new or may have changed.
 
-        Returns warnings, and all the pages that it names.
+        Returns warnings, and the other pages that it names.
         """
         is_audit = self._context.full_pass and self._context.tracks_changes
         plan, url = self._plan, self._plan.sitemaps[0]
@@ -170,22 +181,29 @@ class Crawl:
             elif not plan.read or _asks_us_to_stop(error):
                 raise
             else:
-                self._failure, entries, warnings = error, [], [f"a sitemap was skipped: {error}"]
+                self._note_a_failure(url, error)
+                entries, warnings = [], [f"a sitemap was skipped: {error}"]
         is_read = bool(entries or not warnings)
         for entry in entries:
             if not entry.is_sitemap:
                 lastmod = min(max(int(entry.lastmod.timestamp()), 0), _LATEST_LASTMOD) if entry.lastmod else 0
                 known = self._memory.lastmod(entry.url)
-                if known is None or lastmod > known or (is_audit and not lastmod):
+                if known is None or lastmod > known or (is_audit and self._may_hide_an_edit(lastmod)):
                     pages[entry.url] = lastmod
             elif digest(entry.url) not in read:
                 sitemaps[entry.url] = None
         self._at.has_read_a_sitemap |= is_read and not any(entry.is_sitemap for entry in entries)
         if not (entries or warnings or plan.read):
             warnings = ["the sitemap names no page" + (" that fits match" if self._source.match else "")]
-        self._plan = Plan(list(sitemaps), sorted(read), list(pages.items()))
+        self._plan = Plan(
+            list(sitemaps), sorted(read), list(pages.items()), is_read and self._ends_a_gap(url)
+        )
         self._at.done = self._at.remembered = 0
-        return warnings, [entry.url for entry in entries if not entry.is_sitemap]
+        return warnings, [entry.url for entry in entries if not (entry.is_sitemap or entry.url in pages)]
+
+    def _may_hide_an_edit(self, lastmod: int) -> bool:
+        """A date with no time does not change when a page is edited twice in a day."""
+        return not lastmod or (lastmod % _DAY == 0 and self._context.now().timestamp() - lastmod < 3 * _DAY)
 
     def _next_page(self) -> Page:
         at = self._at
@@ -201,12 +219,15 @@ class Crawl:
                 self._failure, "title", error.title
             )
             at.failures_in_a_row = 0 if is_another_page else at.failures_in_a_row + (not _is_gone(error))
-            self._failure = error
+            self._note_a_failure(url, error)
             at.missed, at.done = [*at.missed, at.done], at.done + 1
-            return self._page(warnings=[f"a page was skipped, and will be tried in the next pass: {error}"])
+            warning = f"a page was skipped, and will be tried in the next pass: {error}"
+            # A sitemap may go on naming a page that is gone.
+            return Page(cursor=self._cursor(), warnings=[warning], unfetched=[] if _is_gone(error) else [url])
         at.done, at.stored, at.failures_in_a_row, at.has_stored = at.done + 1, at.stored + 1, 0, True
         candidate.updated = datetime.fromtimestamp(lastmod, UTC) if lastmod else None
-        return Page(candidates=[candidate], rejects=rejects, cursor=self._cursor())
+        is_backfill = self._ends_a_gap(url) or self._plan.are_backfill
+        return Page(candidates=[candidate], rejects=rejects, cursor=self._cursor(), is_backfill=is_backfill)
 
     def _remember(self) -> None:
         at = self._at
@@ -224,10 +245,19 @@ class Crawl:
         self._archive.put(f"{self._folder}/plans/{self._at.plan}", data)
 
     def _between_passes(self) -> _CrawlCursor:
-        return _CrawlCursor(self._at.format, self._at.memory, self._at.has_stored)
+        at = self._at
+        return _CrawlCursor(at.format, at.memory, at.has_stored, at.unread, at.is_first_pass)
 
-    def _page(self, *, warnings: list[str]) -> Page:
-        return Page(cursor=self._cursor(), warnings=warnings)
+    def _note_a_failure(self, url: str, error: SourceError) -> None:
+        self._failure, at = error, self._at
+        if at.is_first_pass and not _is_gone(error) and len(at.unread) < _MOST_MISSES_IN_A_CURSOR:
+            at.unread = [*at.unread, digest(url, length=8)]
+
+    def _ends_a_gap(self, url: str) -> bool:
+        """Notes that it has been read, and says whether the first pass could not."""
+        unread = self._at.unread
+        self._at.unread = [mark for mark in unread if mark != digest(url, length=8)]
+        return self._at.unread != unread
 
     def _cursor(self) -> str:
         return msgspec.json.encode(self._at).decode()

@@ -1,20 +1,19 @@
 """Tells new listings from old ones that a pass has only now come to. Pure.
 
-What appears within the reach of earlier passes is new. What follows the last known listing, at the edge of
-that reach, is backfill if those passes were cut short, or if it has only slid in from beyond a cap.
+What appears within the reach of earlier passes is new. Old listings turn up after the last known one, if
+those passes were cut short or the source has a cap; and all over, if they had gaps or the search was widened.
 """
 
-import re
 from collections.abc import Callable, Collection
 from datetime import datetime, timedelta
 from itertools import takewhile
 
 from collector.config.definition import Definition
+from collector.engine.listings.order import Order
 from collector.engine.listings.prepare import PreparedPage
 from collector.model.source import State
-from collector.model.verdict import Verdict
+from collector.model.verdict import Verdict, may_be_a_cap
 
-_NUMBER = re.compile(r"\d{1,18}")
 # Some sources stamp each record with the time of the request.
 _LEAST_AGE = timedelta(minutes=1)
 
@@ -23,10 +22,8 @@ class Backfill:
     """One run's judge of which listings are backfill. It is given the run's pages in order."""
 
     def __init__(self, definition: Definition, state: State, now: datetime) -> None:
-        self._before, self._now, self._shows = state, now, definition.coverage.shows
-        self._is_a_search = self._shows == "search" or (
-            self._shows == "either" and definition.coverage.is_newest_first
-        )
+        self._before, self._now, self._coverage = state, now, definition.coverage
+        self.order = Order(is_said_to_be_newest_first=self._coverage.is_newest_first and state.disorder <= 0)
         self.reach, self.frontier = state.reach, state.frontier
         # How many rows this pass has come to, how many were known, and whether it has left the old reach.
         self.rows = self._known_rows = 0
@@ -35,25 +32,26 @@ class Backfill:
     def among(self, page: PreparedPage, look_up: Callable[[], Collection[str]]) -> Collection[str]:
         """Those of a page's ids that are backfill, should they be unknown. `look_up` gives the known ones."""
         self._place(page)
-        ids, reach = list(page.accepted), self._before.reach
-        if reach is None:
-            return ids if self._before.edit is None else self._after_an_edit(page, look_up())
+        before, ids = self._before, list(page.accepted)
+        if page.is_backfill or (before.reach is None and not before.edit):
+            return ids
         if self._is_beyond:
             return {item_id for item_id in ids if not self._is_updated_since_the_start(page, item_id)}
-        if not self._is_at_the_edge(reach, ids):
+        if before.reach is not None and not before.frontier and self._coverage.shows == "stock":
+            return ()
+        self.order.note(page)
+        may_have_gaps = before.reach is None or before.frontier == "gaps"
+        if not (may_have_gaps or self._is_at_the_edge(len(ids))):
             return ()
         known = look_up()
-        if (self._known_rows + len(known)) * 2 < reach:  # so many are new that the edge lies further on
-            return ()
+        self.order.note_the_known(page, known)
         tail = list(takewhile(lambda item_id: item_id not in known, reversed(ids)))
-        numbers = [number for item_id in ids if item_id in known and (number := _number_in(item_id))]
-        if not self._before.frontier:
-            return {item_id for item_id in tail if self._has_slid_in(item_id, numbers)}
-        if self._has_grown(page, len(tail), reach):
-            return ()
-        old = {item_id for item_id in tail if not _is_the_latest(item_id, numbers)}
-        self._is_beyond = bool(old)
-        return old
+        if before.reach is None:
+            return self._after_an_edit(page, known, tail)
+        in_gaps = len(ids) - len(known) - len(tail)
+        if may_have_gaps and not self._are_few(page, in_gaps, before.reach):
+            return set(ids).difference(self._arrivals_on_top(page, known))
+        return self._past_the_edge(page, known, tail, before.reach)
 
     def note(self, page: PreparedPage, unknown: int) -> None:
         """Comes once the page is stored, of whose listings so many were not known."""
@@ -65,15 +63,17 @@ class Backfill:
 
     def close(self, verdict: Verdict) -> None:
         """Comes at the end of a pass."""
-        if verdict.shows_absence or self._before.reach is None:
+        is_first = self._before.reach is None
+        if verdict.shows_absence or is_first:
             self.reach = self.rows
-        if self._goes_by_cursor:
+        if verdict.extent == "damaged" and (is_first or self.frontier == "cursor"):
+            self.frontier = "gaps"
+        elif self._goes_by_cursor:
             # Known listings show that the cursor does not move on, and so that it has no more to bring.
-            goes_on = verdict.is_short and verdict.extent != "damaged" and self._known_rows * 2 < self.rows
-            is_damaged = verdict.extent == "damaged" and self.frontier
-            self.frontier = "cursor" if goes_on and self.frontier else "rows" if is_damaged else None
-        elif verdict.shows_absence or self._before.reach is None:
-            self.frontier = "rows" if verdict.is_short else None
+            goes_on = verdict.is_truncated and self._known_rows * 2 < self.rows
+            self.frontier = "cursor" if goes_on and self.frontier else None
+        elif verdict.shows_absence or is_first:
+            self.frontier = "rows" if verdict.is_truncated else None
 
     @property
     def first_read_at(self) -> datetime | None:
@@ -89,35 +89,70 @@ class Backfill:
             self._is_beyond = bool(self._before.frontier) and 0 < (self._before.reach or 0) <= offset
         self.rows = offset + len(page.ids) + page.repeats
 
-    def _is_at_the_edge(self, reach: int, ids: list[str]) -> bool:
-        if self._before.frontier:  # listings that have gone since bring the edge nearer
-            return self.rows > reach - max(len(ids), reach / 5)
-        # A cap keeps the length, but for promoted listings. Where the latest come last, none can slide in.
-        is_descending = bool(ids) and (_number_in(ids[0]) or 0) > (_number_in(ids[-1]) or 0)
-        may_be_capped = self._is_a_search or (self._shows == "either" and is_descending)
-        return may_be_capped and abs(self.rows - reach) <= len(ids) / 2
+    def _is_at_the_edge(self, page_size: int) -> bool:
+        """Listings that have gone since bring it nearer. Allowing for many is safe if none arrives there."""
+        reach, allows_for_many = (
+            self._before.reach or 0,
+            self._before.frontier and self.order.is_newest_first,
+        )
+        return self.rows >= reach - (max(page_size, reach / 5) if allows_for_many else page_size / 2)
 
-    def _has_slid_in(self, item_id: str, numbers: list[int]) -> bool:
-        """Whether it has only moved up into the room that another left. Portals count their ids upwards."""
-        number = _number_in(item_id)
-        if self._before.disorder > 0:
+    def _past_the_edge(
+        self, page: PreparedPage, known: Collection[str], tail: list[str], reach: int
+    ) -> Collection[str]:
+        """Those that are old, of the listings that follow the page's last known one."""
+        if (self._known_rows + len(known)) * 2 < (reach or len(page.accepted)):
+            return ()  # so many are new that the edge lies further on
+        older = [item_id for item_id in tail if not self.order.is_later_than_the_known(page, item_id)]
+        if not self._before.frontier:
+            return older if self._may_have_slid_in(reach) else ()
+        if self._is_flawed(page) and not self.order.descends and self._are_few(page, len(tail), reach):
+            return ()  # they were added to a source whose every reply is flawed, or says that there is more
+        old = older if self.order.descends else tail
+        self._is_beyond = bool(old)
+        return old
+
+    def _may_have_slid_in(self, reach: int) -> bool:
+        """Whether the last listings may have moved up from beyond a cap, into the room that others left."""
+        if self.order.descends or self.order.ascends:
+            return self.order.descends
+        if self.rows != reach or self._before.disorder > 0:
             return False
-        if self._is_a_search and self.rows == self._before.reach:
-            return not (number and numbers and number > max(numbers))
-        return bool(number and len(numbers) > 2 and numbers[0] > numbers[-1] and number < min(numbers))
+        is_one_result_page = self._coverage.shows == "search" and self._coverage.is_one_reply
+        is_full = may_be_a_cap(reach) or self._before.disorder < 0
+        return is_full and (self.order.is_newest_first or is_one_result_page)
 
-    def _has_grown(self, page: PreparedPage, tail: int, reach: int) -> bool:
-        """Whether a few were added to a source whose every reply is flawed, or says that there is more."""
-        is_flawed = page.verdict.reason or page.verdict.extent == "damaged"
-        return bool(is_flawed) and self.rows > reach and _are_few(tail, reach)
-
-    def _after_an_edit(self, page: PreparedPage, known: Collection[str]) -> Collection[str]:
-        """A wider search uncovers old listings all over. Only those ahead of all known ones are new."""
-        ids = list(page.accepted)
-        if known and not self._is_a_search and _are_few(len(ids) - len(known), len(ids)):
+    def _after_an_edit(self, page: PreparedPage, known: Collection[str], tail: list[str]) -> Collection[str]:
+        """A wider search uncovers old listings all over. Where it shows hardly any more, it is no wider."""
+        order, known_rows = self.order, self._known_rows + len(known)
+        is_no_wider = (self.rows - known_rows) * 10 <= max(known_rows, 10)
+        if known and is_no_wider and not order.is_newest_first:
             return ()
-        ahead = takewhile(lambda item_id: item_id not in known, ids) if known and not page.offset else ()
-        return set(ids).difference(ahead)
+        new = self._arrivals_on_top(page, known)
+        if (
+            known
+            and order.ascends
+            and self._coverage.is_one_reply
+            and self._are_few(page, len(tail), self.rows)
+        ):
+            new = tail
+        return set(page.accepted).difference(new)
+
+    def _arrivals_on_top(self, page: PreparedPage, known: Collection[str]) -> list[str]:
+        """Those ahead of all known listings, if that is where new ones come."""
+        ahead = list(takewhile(lambda item_id: item_id not in known, page.accepted))
+        if page.offset or not known or self.order.ascends:
+            return []
+        is_likely = self.order.is_newest_first and len(ahead) <= (self._before.reach or len(ahead))
+        return ahead if is_likely or self._are_few(page, len(ahead), self.rows) else []
+
+    def _are_few(self, page: PreparedPage, listings: int, among: int) -> bool:
+        """A reply that is still flawed has hardly filled its gaps, so there it takes more to be many."""
+        return listings <= max(3, among / (2 if self._is_flawed(page) else 10))
+
+    @staticmethod
+    def _is_flawed(page: PreparedPage) -> bool:
+        return bool(page.verdict.reason) or page.verdict.extent == "damaged"
 
     def _is_updated_since_the_start(self, page: PreparedPage, item_id: str) -> bool:
         """For a source that is read from its oldest record on, and so comes to the new ones last."""
@@ -125,16 +160,3 @@ class Backfill:
         if not (self._goes_by_cursor and start and isinstance(updated, datetime) and updated.tzinfo):
             return False
         return start < updated < self._now - _LEAST_AGE
-
-
-def _is_the_latest(item_id: str, numbers: list[int]) -> bool:
-    """Whether its id is above all the known ones, in a list that starts with the highest."""
-    return len(numbers) > 1 and numbers[0] > numbers[-1] and (_number_in(item_id) or 0) > max(numbers)
-
-
-def _are_few(listings: int, among: int) -> bool:
-    return listings <= max(3, among / 10)
-
-
-def _number_in(item_id: str) -> int | None:
-    return int(max(reversed(found), key=len)) if (found := _NUMBER.findall(item_id)) else None

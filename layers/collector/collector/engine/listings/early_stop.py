@@ -1,6 +1,7 @@
 """Decides when a poll of a search has read enough, and learns whether the search is newest first. Pure."""
 
 from collector.config.definition import Definition
+from collector.engine.listings.order import Order
 from collector.engine.listings.prepare import PreparedPage
 from collector.model.page import PAGES_OF_A_POLL
 from collector.model.source import State
@@ -40,7 +41,6 @@ class EarlyStop:
     def had_news(self) -> bool:
         return not self._quiet_pages
 
-    @property
-    def has_read_enough(self) -> bool:
+    def has_read_enough(self, order: Order) -> bool:
         is_quiet = self._pages >= PAGES_OF_A_POLL and self._quiet_pages >= _QUIET_PAGES
-        return is_quiet and self._is_allowed and self.disorder <= 0
+        return is_quiet and self._is_allowed and self.disorder <= 0 and not order.ascends

@@ -50,6 +50,7 @@ class PreparedPage(msgspec.Struct, kw_only=True):
     verdict: Verdict = WHOLE
     offset: int | None = None
     unfetched: list[str] = msgspec.field(default_factory=list)
+    is_backfill: bool = False
     closing_cursor: str | None = None
 
     @property
@@ -79,6 +80,7 @@ class Preparer:
             verdict=page.verdict,
             offset=page.offset,
             unfetched=list(filter(None, map(id_if_any, page.unfetched))),
+            is_backfill=page.is_backfill,
             closing_cursor=page.closing_cursor and self._secrets.conceal(page.closing_cursor),
         )
         self.dropper.met.update(page.drops_met)

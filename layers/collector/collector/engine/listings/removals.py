@@ -11,7 +11,7 @@ from collector.engine.listings.seen import MARK, MarkSet, SeenIds, mark_of
 from collector.engine.state.recorder import Recorder
 from collector.engine.state.transitions import Absences
 from collector.model.text import count
-from collector.model.verdict import WHOLE, Verdict
+from collector.model.verdict import WHOLE, Verdict, may_be_a_cap
 from collector.stores.absences import entry_key, out_of_view
 from collector.stores.protocols import Store
 
@@ -54,6 +54,7 @@ class _Progress(PassFile, kw_only=True):
     is_counted: bool = False
     verdict: Verdict = WHOLE
     rows: int = 0
+    ends: bytes = b""
     # The last key that was counted, or once all are, the last that was dealt with.
     after: str = ""
     active: int = 0
@@ -92,10 +93,12 @@ class Sweep:
         state, self._has_links = self._state, has_links and definition.has_links
         saved = self._files.load(state.sweep, _Progress) if state.sweep else None
         self._at = saved or _Progress(
-            absent=(bytearray(), bytearray(), bytearray()), verdict=verdict, rows=rows
+            absent=(bytearray(), bytearray(), bytearray()), verdict=verdict, rows=rows, ends=seen.ends
         )
         self.verdict = self._at.verdict
-        self.absences = Absences(state.suspects, state.swept, state.held, state.extent, self._undecided())
+        self.absences = Absences(
+            state.suspects, state.swept, state.held, state.extent, state.ends, self._undecided()
+        )
 
     def absent(self, pause: Callable[[], None]) -> Iterator[Absent]:
         """Yields batches, and then sets `absences`. If `pause` raises, `save` keeps the place."""
@@ -105,7 +108,7 @@ class Sweep:
         at, marks = self._at, self._seen.marks()
         if marks.digest != self._state.swept and not at.is_counted:
             self._count(marks, pause)
-        is_whole, absent = self._is_whole(), len(at.absent[0]) // MARK.size
+        is_whole, absent = self._is_whole(marks), len(at.absent[0]) // MARK.size
         needed = self._passes_needed(absent, is_whole)
         agreed = MarkSet(at.absent[needed - 1])
         is_news = is_whole or self._state.edit or absent > at.out_of_view
@@ -115,7 +118,10 @@ class Sweep:
             at.after = batch[-1][0]
             if at.after >= at.end:
                 break
-        self.absences = Absences(None, marks.digest, 0, "whole" if is_whole else "window", self._undecided())
+        ends = at.ends.hex() if self._shows() == "either" else None
+        self.absences = Absences(
+            None, marks.digest, 0, "whole" if is_whole else "window", ends, self._undecided()
+        )
         if waiting := absent - len(agreed):
             suspects = self._files.save(_Suspects(once=bytes(at.absent[0]), twice=bytes(at.absent[1])))
             held = waiting if needed == _PASSES_FOR_A_MASS_REMOVAL else 0
@@ -132,18 +138,25 @@ class Sweep:
     def save(self) -> str:
         return self._files.save(self._at)
 
-    def _is_whole(self) -> bool:
+    def _is_whole(self, seen: MarkSet) -> bool:
         """The last word on the pass: whether it has shown the whole source, or a window on it."""
         at, shows = self._at, self._shows()
         if self.verdict.extent != "whole" or self._state.edit or shows == "search":
+            return False
+        if at.rows in self._definition.limits and "track_removals" in self._definition.defaulted:
             return False
         if shows == "stock":
             return True
         # An API that keeps its length while listings come and go is probably capped.
         if at.rows == self._rows_before:
             return not at.just_gone and self._state.extent != "window"
-        is_round = any(at.rows % size == 0 for size in (10, 12, 25))
-        return not (is_round and at.just_gone and at.rows > (self._rows_before or 0))
+        # Promoted listings move a cap by a few rows, which says nothing of the many that have slid off.
+        if self._has_links and at.out_of_view >= _SMALLEST_MASS > abs(at.rows - (self._rows_before or 0)):
+            return False
+        # One that has filled up to a round number, and pushed out its first or last listing, has met its cap.
+        ends = bytes.fromhex(self._state.ends or "")
+        has_lost_an_end = bool(ends) and not (ends[: MARK.size] in seen and ends[MARK.size :] in seen)
+        return not (at.rows > (self._rows_before or 0) and may_be_a_cap(at.rows) and has_lost_an_end)
 
     def _shows(self) -> str:
         """What a complete pass shows. With `track_removals = true`, the user says that an API is a stock."""

@@ -89,6 +89,8 @@ class SeenIds:
             warn("the ids seen earlier in this pass are missing from the archive, so it removes nothing")
         self.shows_absence = name == ""
         self.pages = self._chain[-1][1].pages if self._chain else 0
+        # The marks of the first and the last listing that this run has seen.
+        self.ends = b""
 
     def note(self, page: PreparedPage, verdict: Verdict) -> None:
         """Takes each page, with the verdict on the pass so far."""
@@ -96,7 +98,8 @@ class SeenIds:
             self._warn("this pass may not show all of the source, so it removes nothing")
         self.shows_absence &= verdict.shows_absence
         if self.shows_absence:
-            self._unsaved += b"".join(mark_of(item_key(item_id)) for item_id in page.ids)
+            self._unsaved += (marks := b"".join(mark_of(item_key(item_id)) for item_id in page.ids))
+            self.ends = (self.ends or marks)[: MARK.size] + (marks or self.ends)[-MARK.size :]
             self.pages += 1
 
     def save(self) -> str | None:

@@ -10,7 +10,7 @@ from collector.config.settings import Settings
 from collector.engine.scheduling.slots import next_slot, retry_time, usual_gap
 from collector.model.cron import Cadence
 from collector.model.report import Failure
-from collector.model.source import Source, State
+from collector.model.source import Frontier, Source, State
 from collector.model.text import clip
 from collector.model.times import CLOCK_SKEW, format_time
 from collector.model.verdict import Extent, Verdict
@@ -60,7 +60,7 @@ class Progress(NamedTuple):
     """What the pages so far have taught of where new listings appear. `State` explains each field."""
 
     reach: int | None
-    frontier: Literal["rows", "cursor"] | None
+    frontier: Frontier | None
     first_read_at: datetime | None
     disorder: int
 
@@ -72,6 +72,7 @@ class Absences(NamedTuple):
     swept: str | None
     held: int
     extent: Extent | None
+    ends: str | None
     undecided: int
 
 
