@@ -167,6 +167,7 @@ def test_a_public_name_and_its_fields(name):
         "cookies",
         "allowance",
         "drops_met",
+        "is_backfill",
         *("verdict", "offset", "unfetched", "closing_cursor", "tracks_changes", "had_news", "stored_record"),
     )
     members = [f"{owner}.{field}" for field in fields if field not in for_built_ins]

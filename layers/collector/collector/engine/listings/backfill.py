@@ -41,7 +41,8 @@ class Backfill:
             return ()
         self.order.note(page)
         may_have_gaps = before.reach is None or before.frontier == "gaps"
-        if not (may_have_gaps or self._is_at_the_edge(len(ids))):
+        may_have_more = before.frontier or self._may_have_slid_in(before.reach or 0)
+        if not (may_have_gaps or (may_have_more and self._is_at_the_edge(len(ids)))):
             return ()
         known = look_up()
         self.order.note_the_known(page, known)
@@ -105,7 +106,7 @@ class Backfill:
             return ()  # so many are new that the edge lies further on
         older = [item_id for item_id in tail if not self.order.is_later_than_the_known(page, item_id)]
         if not self._before.frontier:
-            return older if self._may_have_slid_in(reach) else ()
+            return older
         if self._is_flawed(page) and not self.order.descends and self._are_few(page, len(tail), reach):
             return ()  # they were added to a source whose every reply is flawed, or says that there is more
         old = older if self.order.descends else tail
