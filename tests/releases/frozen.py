@@ -22,6 +22,8 @@ from tools.support import ROOT
 DATA, RECORD = ROOT.parent / "shared/data", Path(__file__).with_name("frozen.json")
 # Only the keys that say what is stored, and no link is followed.
 KEYS = ("connector", "records", "embedded", "id", "link", "fields", "member", "sheet")
+# The page has cards that are no results, which the release stored.
+LEFT_OUT = ("truth.json", "wg-gesucht-old.html")
 
 
 def real_files():
@@ -29,7 +31,7 @@ def real_files():
     paths = (
         path for folder in ("listings", "pages", "matching") for path in sorted((DATA / folder).iterdir())
     )
-    files = {path.name: path.read_bytes() for path in paths if path.name != "truth.json"}
+    files = {path.name: path.read_bytes() for path in paths if path.name not in LEFT_OUT}
     text = files["levallois_rentals.csv"].decode()
     rows = [[_typed(cell) for cell in row] for row in csv.reader(io.StringIO(text))]
     return files | {

@@ -10,7 +10,7 @@ DATABASE_NAME = "collector.sqlite"
 
 _FILES = (f"{DATABASE_NAME}*", ".runners", ".swap.lock")
 _ARCHIVE_FOLDERS = (
-    *("details", "files", "followups", "passes", "payloads"),
+    *("details", "files", "followups", "passes", "payloads", "postcodes"),
     *("raw-csv", "rejects", "replies", "snapshots", "work"),
 )
 _NOBODYS = (".gitignore", ".DS_Store", "lost+found")
