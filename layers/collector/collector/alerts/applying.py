@@ -13,7 +13,7 @@ from collector.alerts.checking import WantedAlert
 from collector.alerts.stored import Alert, store_alerts, stored_alerts
 from collector.engine.health.notices import health_item
 from collector.engine.health.status import status_of
-from collector.engine.outbox.items import ended_items, enqueue, waiting_items, wake
+from collector.engine.outbox.items import ended_items, enqueue, waiting_items
 from collector.engine.sources import Action
 from collector.engine.state import follow_up_transitions, transitions
 from collector.engine.state.lease import state_of, update
@@ -124,11 +124,14 @@ def _mark_the_sources(store: Store, alerts: list[Alert], states: dict[str, State
 def _try_again_at_once(store: Store, follow_up: FollowUp, applied: str, now: datetime) -> None:
     """The edit may have mended the channel, or enabled it."""
     items = waiting_items(store, follow_up)
-    if waiting := {key: item.put_off(now, timedelta(0)) for key, item in items.scan()}:
-        items.put(waiting)
-        wake(store, follow_up, now)
-    known = state_of(store.states, follow_up.id)
-    update(store.states, known, lambda state: follow_up_transitions.edited(state, applied))
+    items.put(waiting := {key: item.put_off(now, timedelta(0)) for key, item in items.scan()})
+
+    def edited(state: State) -> State:  # in one write, or a turn in between would go back to the old wait
+        return follow_up_transitions.edited(
+            follow_up_transitions.woken(state, now) if waiting else state, applied
+        )
+
+    update(store.states, state_of(store.states, follow_up.id), edited)
 
 
 def _tell_of_the_unhealthy(store: Store, alert: Alert, states: dict[str, State], now: datetime) -> None:

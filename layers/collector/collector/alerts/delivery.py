@@ -93,10 +93,14 @@ class _Round:
         yield from self._digests(events) if are_many else self._one_by_one(events)
 
     def _digests(self, items: list[Item]) -> Iterator[tuple[list[Item], Message]]:
-        read, unread = {x.id: x for x in items[:_MOST_READ_FOR_A_DIGEST]}, items[_MOST_READ_FOR_A_DIGEST:]
-        for digest in self._channel.digests(self._event_messages(list(read.values()))):
-            rest = unread if digest.part == digest.parts else []
-            own = [read[message.event["event_id"]] for message in digest.events]
+        events = self._event_messages(items[:_MOST_READ_FOR_A_DIGEST])
+        digests = self._channel.digests(events)
+        if self._turn.report.done >= _MOST_READ_FOR_A_DIGEST:  # this tick has listed more than anyone reads
+            digests = [dataclasses.replace(digest, parts=1) for digest in digests[:1]]
+        left = {item.id: item for item in self._turn.waiting if item.key}
+        for digest in digests:
+            own = [left.pop(message.event["event_id"]) for message in digest.events]
+            rest = list(left.values()) if digest.part == digest.parts else []
             yield own + rest, dataclasses.replace(digest, unread=len(rest))
 
     def _of_health(self, items: list[Item]) -> Iterator[tuple[list[Item], Message]]:

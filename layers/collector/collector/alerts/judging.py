@@ -51,11 +51,7 @@ class _Judge:
     def __init__(self, turn: Turn) -> None:
         self._turn, self._store, self._clock = turn, turn.runtime.store, turn.runtime.clock
         self._alerts = [alert for alert in stored_alerts(self._store.archive).values() if alert.is_enabled]
-        self._memories = {
-            alert.name: SentMemory(self._store.entries, alert.name, self._clock) for alert in self._alerts
-        }
         self._reader = EventReader(self._store, turn.deadline)
-        self._repeats = RepeatFinder(turn, self._reader)
         # For the batch in hand: by alert, what it matches; by event and alert, what that waits for.
         self._matches: dict[str, dict[str, Match]] = {}
         self._waits: dict[str, dict[str, str]] = {}
@@ -71,8 +67,9 @@ class _Judge:
                 self._examine(item, stored.head, stored.version)
             elif item.version > (stored.head.version if stored.head else 0):
                 unwritten.append(item)
+        repeats = RepeatFinder(self._turn, self._reader)
         for alert in self._alerts:
-            self._pass_on(alert, batch)
+            self._pass_on(alert, batch, repeats)
         self._turn.await_the_write(unwritten)
         now, kept = self._clock(), {*self._waits, *(item.id for item in unwritten)}
         held = [(item, self._waits[item.id]) for item in batch if item.id in self._waits]
@@ -98,10 +95,11 @@ class _Judge:
 
     def _examine(self, item: Item, head: Listing, version: Listing) -> None:
         alerts = [alert for alert in self._alerts if _is_for(alert, item, self._clock())]
-        if not alerts or (
-            item.waits and head.type == "removed" != version.type
-        ):  # it was let while it waited
+        was_let_while_it_waited = item.waits and head.type == "removed" != version.type
+        if not alerts or was_let_while_it_waited:
             return
+        if head.version > version.version:  # before its page is read, or that could arrive in between
+            self._pages_to_come |= self._pages_for([item_of(head)])
         reading, event = self._reader.reading(item.source_id), self._reader.event(head, version)
         cut = cache(lambda: _cut_from(reading, version, event))
         own = cache(lambda: subject_of(reading, version, event.facts))
@@ -138,7 +136,7 @@ class _Judge:
     def _wait(self, rule: Rule, subject: Subject, version: Listing) -> str | None:
         """Why the version cannot be judged yet, if it cannot."""
         finding, source_id = rule.examine(subject), version.source_id
-        if page := self._page_to_come(version):
+        if page := self._pages_to_come.get(version.event_id):
             on_pages = {TEXT, *self._reader.reading(source_id).facts_on_pages(source_id)}
             needs_a_period = rule.price and not subject.facts.period and on_pages & {"price", "period"}
             if needs_a_period or (not finding.fails and on_pages & finding.lacks):
@@ -146,11 +144,6 @@ class _Judge:
             if not finding.fails and self._is_about_to_come(page):
                 return _ITS_PAGE_FOR_A_MOMENT
         return next(filter(None, (self._dead_path(source_id, fact) for fact in sorted(finding.lacks))), None)
-
-    def _page_to_come(self, version: Listing) -> Item | None:
-        if version.event_id not in self._pages_to_come and version.version > 1:
-            self._pages_to_come |= self._pages_for([item_of(version)])
-        return self._pages_to_come.get(version.event_id)
 
     def _is_about_to_come(self, page: Item) -> bool:
         turn, is_fresh = (
@@ -171,10 +164,10 @@ class _Judge:
             return f"it has no {fact}, and the end of the poll will show whether others have"
         return None
 
-    def _pass_on(self, alert: Alert, batch: list[Item]) -> None:
-        memory, matches = self._memories[alert.name], self._matches[alert.name]
+    def _pass_on(self, alert: Alert, batch: list[Item], repeats: RepeatFinder) -> None:
+        memory, matches = SentMemory(self._store.entries, alert.name, self._clock), self._matches[alert.name]
         messages = [replace(x, reason="health") for x in batch if _is_a_turn_to_tell(alert, x, memory)]
-        for item, wait in self._repeats.news_among([matches[x.id] for x in batch if x.id in matches], memory):
+        for item, wait in repeats.news_among([matches[x.id] for x in batch if x.id in matches], memory):
             if wait:
                 self._waits[item.id][alert.name] = wait
             else:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
+from itertools import islice
 
 import msgspec
 
@@ -13,6 +14,10 @@ from collector.stores.protocols import Entries
 
 # A flat that is advertised again after so long is news again.
 _REMEMBERED_FOR = timedelta(days=90)
+# Only the latest under a key are read, so that very many flats which are alike cost no more than a few.
+_MOST_UNDER_A_KEY = 100
+# An entry's key has the milliseconds that are left until then, so that the latest comes first.
+_END_OF_TIME = 16**12 - 1
 
 
 class Told(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -27,6 +32,8 @@ class Told(msgspec.Struct, frozen=True, omit_defaults=True):
     # The event whose message stood for this one too. None if this one was sent itself.
     covered_by: str | None = None
     facts_of: int = 0
+    # Format 3 remembered an event only once its channels had it, and kept no record of most that they sent.
+    is_passed_on: bool = False
 
 
 class HealthTurn(msgspec.Struct, frozen=True):
@@ -40,7 +47,7 @@ class HealthTurn(msgspec.Struct, frozen=True):
 class SentMemory:
     """One alert's memory, in which events are filed under keys. It reads only the keys that it is asked for.
 
-    Only the holder of the alerts' lease saves it.
+    It serves one batch of events. Only the holder of the alerts' lease saves it.
     """
 
     def __init__(self, entries: Entries, alert: str, clock: Clock) -> None:
@@ -49,26 +56,23 @@ class SentMemory:
             Keyspace(entries, "sent", Told),
             Keyspace(entries, f"health/{alert}", HealthTurn),
         )
-        # By key, source and event id.
-        self._read: dict[str, dict[str, dict[str, Told]]] = {}
+        self._read: dict[str, list[Told]] = {}
         self._unsaved: dict[str, Told] = {}
         self._unsaved_turns: dict[str, HealthTurn] = {}
 
-    def under(self, key: str) -> dict[str, dict[str, Told]]:
-        """The events under a key, by source and id, oldest first."""
+    def under(self, key: str) -> list[Told]:
+        """The latest events under a key, newest first."""
         if key not in self._read:
-            self._read[key] = {}
-            stored = (
-                told for _, told in self._events.scan(self._prefix(key)) if not self._is_forgotten(told)
-            )
-            for told in sorted(stored, key=lambda told: told.at):
-                self._read[key].setdefault(told.source_id, {})[told.id] = told
+            stored = islice(self._events.scan(self._prefix(key)), _MOST_UNDER_A_KEY)
+            self._read[key] = [told for _, told in stored if not self._is_forgotten(told)]
         return self._read[key]
 
     def add(self, told: Told, keys: Iterable[str]) -> None:
+        rank = _END_OF_TIME - round(1000 * told.at.timestamp())
         for key in keys:
-            self.under(key).setdefault(told.source_id, {})[told.id] = told
-            self._unsaved[self._prefix(key) + told.id] = told
+            others = [each for each in self.under(key) if each.id != told.id]
+            self._read[key] = [told, *others][:_MOST_UNDER_A_KEY]
+            self._unsaved[f"{self._prefix(key)}{rank:012x}{told.id}"] = told
 
     def takes_health(self, item: Item) -> bool:
         """Says whether a notice of a source's health is news, and if so remembers it."""
@@ -90,7 +94,6 @@ class SentMemory:
         self._turns.put(self._unsaved_turns)
         if self._unsaved:
             self._events.thin_out(self._is_forgotten, len(self._unsaved))
-        self._unsaved, self._unsaved_turns = {}, {}
 
     def _prefix(self, key: str) -> str:
         return f"{digest(self._alert, key, length=20)}/"

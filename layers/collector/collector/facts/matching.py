@@ -97,6 +97,13 @@ class Traits:
             bands = {(latitude + step) // _BAND_DEGREES for step in (0, reach)}
             yield from (f"near {self._firm[0][0]} {band:.0f}" for band in bands)
 
+    def narrow_keys(self) -> Iterator[str]:
+        """What most adverts of one flat share, and few other flats of its street, however long that is."""
+        size = round(self._facts.area) if self._facts.area else (self._facts.rooms, self._facts.bedrooms)
+        for name in self._address.streets | self._address.buildings:
+            yield from (f"house {name} {number}" for number in self._address.numbers)
+            yield from (f"size {name} {size} {price:.0f}" for price in self.prices)
+
     def twin_key(self) -> str | None:
         """What an advert shares with its repost, and with an identical flat of its block on its portal."""
         facts, place = self._facts, (*sorted(self._address.streets), *sorted(self._address.numbers))

@@ -23,7 +23,7 @@ from collector.model.deadline import Deadline
 from collector.model.followup import ALERTS
 from collector.model.listing import Listing
 from collector.model.source import State
-from collector.stores.absences import out_of_view
+from collector.stores.absences import entry_key, out_of_view
 from collector.stores.protocols import Succession
 
 # After a page that is still there, and after a failure. Each later wait is longer.
@@ -57,7 +57,8 @@ class _LinkCheck:
 
     def ask(self, fetcher: DetailFetcher, item: Item) -> None:
         turn, head = self._turn, fetcher.head(item.key, self._turn.budget.deadline)
-        is_absent = bool(item.reason or self._out_of_view.get([item.id]))
+        absences = self._out_of_view.get([entry_key(item.key)]).values()
+        is_absent = bool(item.reason) or any(absence.since <= item.at for absence in absences)
         if not is_absent and self._state.open_pass and not item.attempts:  # its pass has yet to note that
             turn.await_the_write([item])
         elif (
@@ -104,7 +105,7 @@ class _LinkCheck:
         )
         announce(turn.outbox, self._definition, state, [removal])
         turn.report.done += self._store.listings.supersede([Succession(head, removal)], Deadline())
-        self._out_of_view.delete([item.id])
+        self._out_of_view.delete([entry_key(item.key)])
 
 
 def _ask_later(turn: Turn, item: Item, failure: DetailFailed | None = None) -> None:

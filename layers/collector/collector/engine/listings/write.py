@@ -96,14 +96,14 @@ class Writer:
             return
         name, now, is_old = self._source_id, self._clock(), self._is_catching_up("track_removals")
         self._recorder.note_listings_out_of_view()
-        if self._definition.has_links:
-            items = [link_item(name, key, now, is_backfill=is_old) for key in keys]
-            self._outbox.enqueue(FollowUp("links", name), items)
         entries, is_filtered_out = (
             out_of_view(self._store.entries, name),
             self._recorder.state.edit is not None,
         )
         earlier = {each.key: each.since for each in entries.get(map(entry_key, keys)).values()}
+        if self._definition.has_links:
+            items = [link_item(name, key, earlier.get(key, now), is_backfill=is_old) for key in keys]
+            self._outbox.enqueue(FollowUp("links", name), items)
         entries.put(
             {entry_key(key): OutOfView(name, key, earlier.get(key, now), is_filtered_out) for key in keys}
         )

@@ -30,6 +30,8 @@ _OVERTIME, _WIND_DOWN = 0.5, 0.25
 # for this long, so that many events make one digest.
 _STAGES: dict[Kind, int] = {"detail": 0, "links": 0, "alerts": 1, "channel": 2}
 _GATHERING_SECONDS = 10.0
+# A turn reads all that waits. With more than this it gathers for longer, so that reading keeps its share.
+_LONG_LIST = 5000
 # An item is not begun on less of a lease, which must outlast it.
 _LEAST_LEASE = timedelta(minutes=5)
 # A runner that was suspended between storing an item and writing its version may wake this late.
@@ -71,14 +73,18 @@ class Outbox:
     def start(self, follow_up: FollowUp, *, gathers: bool = False) -> None:
         """Gives it a turn soon. One that is having a turn gets another."""
         with self._changed:
-            seconds = min(_GATHERING_SECONDS, self.budget.slice_seconds) if gathers else 0
-            if follow_up.kind == "channel":  # the first messages go at once, and later ones ever more rarely
-                seconds *= min(2 ** self._turns[follow_up] - 1, 30)
             self._fed |= {follow_up} if gathers else set()
-            self._waiting.setdefault(follow_up, Deadline(seconds))
+            self._waiting.setdefault(follow_up, self.gathering(follow_up) if gathers else Deadline(0))
             if self._thread.ident is None:
                 self._thread.start()
             self._changed.notify()
+
+    def gathering(self, follow_up: FollowUp) -> Deadline:
+        """How long items that are added now may wait for others, before the list is read again."""
+        seconds, report = min(_GATHERING_SECONDS, self.budget.slice_seconds), self._reports.get(follow_up)
+        if follow_up.kind == "channel":  # the first messages go at once, and later ones ever more rarely
+            return Deadline(seconds * min(2 ** self._turns[follow_up] - 1, 30))
+        return Deadline(seconds * max(1, report.waiting / _LONG_LIST if report else 0))
 
     def is_busy_with(self, follow_up: FollowUp) -> bool:
         return follow_up in self._waiting or follow_up in self._running
@@ -91,6 +97,8 @@ class Outbox:
         """Comes when no source runs any more. Waits for the work as long as the tick's time allows."""
         with self._changed:
             self._have_runs_ended = True
+            for follow_up in self._fed:  # a turn may have come between an item and its version's write
+                self.start(follow_up)
             self._changed.notify()
         self._end.join(self._thread)
         self.deadline.cancel()
@@ -163,7 +171,7 @@ class NotFree(Exception):
 class Turn:
     """What a handler is given. Its methods raise LeaseLost and StoreError, which it should let pass.
 
-    A handler is called again if items are added meanwhile. What it leaves waiting keeps the follow-up due.
+    Items that are added meanwhile get another turn. What the handler leaves waiting keeps the follow-up due.
     `deadline` reaches into the tick's reserve, for messages. Other work ends at `budget.deadline`.
     """
 
@@ -175,18 +183,17 @@ class Turn:
         self._lease = Lease(self.runtime, self.budget, state_of(store.states, follow_up.id))
         self._share, self._saved_at = Deadline(self.budget.slice_seconds), self._clock()
         self._items: dict[str, Item] = {}
-        self._wakes, self._is_parked = -1, False
+        self._wakes, self._remembered, self._is_parked = -1, 0, False
+        self._gathering = Deadline(0)
 
     def take(self, handler: Callable[["Turn"], None]) -> None:
-        """Calls the handler until nothing more is added. Raises NotFree."""
+        """Hands the waiting items to the handler, under the follow-up's lease. Raises NotFree."""
         self._lease.claim(self._admitted)
         try:
-            while self.has_news:
-                self._read()
+            self._read()
+            with suppress(OutOfTime):
                 if self._items and not self._is_paused:
                     handler(self)
-                self._lease.release_unless(lambda state: state.wakes != self._wakes, self._rested)
-        except OutOfTime:
             self._lease.release(self._rested)
         except Exception:
             with suppress(StoreError, LeaseLost):  # or else the lease lapses
@@ -195,7 +202,11 @@ class Turn:
             raise
         finally:
             self.report.waiting = len(self._items)
-        self._forget_the_oldest()
+        if self._lease.state.wakes != self._wakes:
+            self.outbox.start(self.follow_up, gathers=not self.has_news)
+        if self._remembered:
+            oldest = self._clock() - _ENDED_ARE_KEPT
+            self._ended.thin_out(lambda item: (item.ended_at or item.at) < oldest, self._remembered)
 
     @property
     def waiting(self) -> list[Item]:
@@ -209,8 +220,8 @@ class Turn:
 
     @property
     def has_news(self) -> bool:
-        """Whether items were added. A handler that puts the newest first returns, and is called again."""
-        return self._lease.state.wakes != self._wakes
+        """Whether added items have gathered. A handler that puts the newest first then ends its turn."""
+        return self._lease.state.wakes != self._wakes and self._gathering.expired
 
     def check(self) -> None:
         """Comes before each item. Raises OutOfTime if this turn is over, and LeaseLost."""
@@ -285,6 +296,8 @@ class Turn:
         self._items = {item.id: item for item in in_order(self._stored)}
         if self.follow_up.kind == "channel":
             self.drop(list(self._ended.get(self._items).values()))
+        self.report.waiting = len(self._items)
+        self._gathering = self.outbox.gathering(self.follow_up)
 
     @property
     def _is_paused(self) -> bool:
@@ -295,11 +308,7 @@ class Turn:
         """Keeps a record that these have ended."""
         now = self._clock()
         self._ended.put({x.id: replace(x, ended_at=now, error=error, status="") for x in items})
-
-    def _forget_the_oldest(self) -> None:
-        if added := self.report.given_up + (self.report.done if self.follow_up.kind == "channel" else 0):
-            oldest = self._clock() - _ENDED_ARE_KEPT
-            self._ended.thin_out(lambda item: (item.ended_at or item.at) < oldest, added)
+        self._remembered += len(items)
 
     def _save(self, change: Change) -> None:
         self._lease.save(change)

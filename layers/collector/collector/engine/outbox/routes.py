@@ -25,5 +25,9 @@ def announce(outbox: Outbox, definition: Definition, state: State, versions: Seq
 
 
 def link_item(source_id: str, key: str, since: datetime, *, is_backfill: bool = False) -> Item:
-    """The item that has a listing's link asked. There is one for each listing, whatever its version."""
-    return Item(id=entry_key(key), source_id=source_id, key=key, at=since, is_backfill=is_backfill)
+    """The item that has a listing's link asked.
+
+    Each absence has its own, so that a runner which ends an earlier one cannot end this one with it.
+    """
+    item_id = entry_key(f"{key} {since.timestamp()}")
+    return Item(id=item_id, source_id=source_id, key=key, at=since, is_backfill=is_backfill)

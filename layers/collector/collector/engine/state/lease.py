@@ -88,13 +88,6 @@ class Lease:
     def release(self, change: Change) -> None:
         self._fenced(lambda state: transitions.released(change(state)))
 
-    def release_unless(self, is_needed: Callable[[State], bool], change: Change) -> None:
-        """Makes the change and gives up the lease, unless it `is_needed`.
-
-        That is decided on the state as it is stored, which others may have changed.
-        """
-        self._fenced(lambda state: state if is_needed(state) else transitions.released(change(state)))
-
     def _fenced(self, change: Change) -> None:
         def if_still_mine(state: State) -> State:
             if state.lease_token != self._token:

@@ -2,14 +2,20 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 from collector.model.deadline import Deadline
+from collector.model.errors import OutOfTime, Throttled
 from collector.model.listing import RESERVED_PREFIX
 from collector.stores.aws.table import Record, Table
+from collector.stores.throttling import when_admitted
 
 _LOOKUP_BATCH = 100
 _WRITES_AT_ONCE = 16
-_PATIENCE_SECONDS = 10
+# A query is billed for all that it reads, and most scans want only their first entries.
+_SCAN_BATCH = 250
+# With throttling. It is less than the time that a tick keeps for its runs to stop.
+_PATIENCE_SECONDS = 5
 _LAST_CHARACTER = chr(0x10FFFF)
 
 
@@ -24,9 +30,7 @@ class DynamoEntries:
         return dict(
             self._entry(record)
             for start in range(0, len(wanted), _LOOKUP_BATCH)
-            for record in self._table.get_many(
-                wanted[start : start + _LOOKUP_BATCH], Deadline(_PATIENCE_SECONDS), ConsistentRead=True
-            )
+            for record in self._look_up(wanted[start : start + _LOOKUP_BATCH])
         )
 
     def scan(self, prefix: str, after: str = "") -> Iterator[tuple[str, bytes]]:
@@ -38,6 +42,7 @@ class DynamoEntries:
                 ":b": prefix + _LAST_CHARACTER,
             },
             ConsistentRead=True,
+            Limit=_SCAN_BATCH,
         )
         return (entry for entry in map(self._entry, records) if entry[0] != after)
 
@@ -46,6 +51,10 @@ class DynamoEntries:
 
     def delete(self, keys: Sequence[str]) -> None:
         _write_each(self._table.delete, list(map(_key, keys)))
+
+    def _look_up(self, keys: list[Record]) -> list[Record]:
+        with _patience() as deadline:
+            return self._table.get_many(keys, deadline, ConsistentRead=True)
 
     def _entry(self, record: Record) -> tuple[str, bytes]:
         return self._table.checked(record)["source_item_id"], record["value"]
@@ -56,5 +65,18 @@ def _key(key: str) -> Record:
 
 
 def _write_each(write: Callable[[Record], bool], records: list[Record]) -> None:
+    def patiently(record: Record) -> None:
+        with _patience() as deadline:
+            when_admitted(lambda: write(record), deadline)
+
     with ThreadPoolExecutor(_WRITES_AT_ONCE, "collector-put") as pool:
-        list(pool.map(write, records))
+        list(pool.map(patiently, records))
+
+
+@contextmanager
+def _patience() -> Iterator[Deadline]:
+    """Its end is a failure of the store, which no caller may take for the end of its own time."""
+    try:
+        yield Deadline(_PATIENCE_SECONDS)
+    except OutOfTime:
+        raise Throttled("the listings table is being throttled") from None
