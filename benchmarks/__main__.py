@@ -6,7 +6,19 @@ import importlib
 from benchmarks.support import FOLDER
 from tools.support import seal_environment
 
-PARTS = ("speed", "dynamodb", "cold_start", "bill", "due", "idle", "feed", "parquet", "facts", "matching")
+PARTS = (
+    "speed",
+    "dynamodb",
+    "cold_start",
+    "bill",
+    "due",
+    "idle",
+    "feed",
+    "parquet",
+    "facts",
+    "matching",
+    "alerts",
+)
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; default: all")

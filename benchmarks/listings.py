@@ -34,7 +34,7 @@ def repetitive_listing(number: int) -> bytes:
 def _details(number: int) -> bytes:
     dice = random.Random(number)
     details = {
-        "title": _prose(dice, 40),
+        "title": prose(dice, 40),
         "price": 1000 + number,
         "currency": "EUR",
         "rooms": 1 + number % 5,
@@ -47,7 +47,7 @@ def _details(number: int) -> bytes:
         },
         "url": f"https://flats.invalid/{number}",
         "images": [f"{_picture(dice)}.jpg" for _ in range(5)],
-        "description": _prose(dice, 1400),
+        "description": prose(dice, 1400),
     }
     return json.dumps(details).encode().removeprefix(b"{")
 
@@ -59,7 +59,7 @@ def result_page(numbers: range) -> bytes:
 
 
 def detail_page(number: int) -> bytes:
-    text = _prose(random.Random(number), 3000)
+    text = prose(random.Random(number), 3000)
     return _frame().replace("{cards}", f'<h1>Flat {number}</h1><div class="text">{text}</div>').encode()
 
 
@@ -81,11 +81,11 @@ def _card(number: int) -> str:
 <article class="card card--with-gallery" data-id="{number}">
 <div class="gallery"><div class="track" style="touch-action: pan-y; user-select: none;">{slides}</div></div>
 <div class="summary">
-<a class="title" href="/flats/{number}/" title="{(title := _prose(dice, 60))}">{title}</a>
+<a class="title" href="/flats/{number}/" title="{(title := prose(dice, 60))}">{title}</a>
 <div class="row"><span class="price">{900 + number % 900} €<span class="period">/month</span></span></div>
 <div class="row"><span class="size">{30 + number % 90} m²</span> <span>{1 + number % 4} rooms</span></div>
-<address>{number} {_prose(dice, 12).title()} Street, Testville</address>
-<div class="teaser"><p>{_prose(dice, 900)}</p></div>
+<address>{number} {prose(dice, 12).title()} Street, Testville</address>
+<div class="teaser"><p>{prose(dice, 900)}</p></div>
 </div>
 <div class="actions">{buttons}</div>
 </article>"""
@@ -96,10 +96,10 @@ def _frame() -> str:
     dice = random.Random(0)
     menu = "".join(
         f'\n<li class="menu-item"><div class="choice"><a href="/places/{number}/">'
-        f'<span class="name">{_prose(dice, 24)}</span></a></div></li>'
+        f'<span class="name">{prose(dice, 24)}</span></a></div></li>'
         for number in range(290)
     )
-    state = json.dumps([_prose(dice, 90) for _ in range(100)])
+    state = json.dumps([prose(dice, 90) for _ in range(100)])
     return f"""<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><title>Flats to rent</title>
 <link rel="stylesheet" href="/site.css"><script src="/site.js"></script></head>
@@ -108,7 +108,7 @@ def _frame() -> str:
 """
 
 
-def _prose(dice: random.Random, characters: int) -> str:
+def prose(dice: random.Random, characters: int) -> str:
     return " ".join(dice.choices(_WORDS, cum_weights=_WEIGHTS, k=characters // 3))[:characters].strip()
 
 

@@ -17,10 +17,7 @@ from collector.engine.runtime import Budget
 from collector.engine.scheduling.tick import Tick
 from collector.model.errors import StoreError
 from collector.model.followup import ALERTS
-from collector.stores.aws.store import open_aws_store
-from collector.stores.local.store import open_local_store
 from collector.wiring import real_runtime
-from tests.conftest import new_stack
 from tests.faults.stores import FAULTS, Strike, struck
 from tests.faults.story import SOAK, go_through
 from tests.support.alerts import Portal, Receiver, standing, watch
@@ -138,20 +135,8 @@ class AlertStory:
 
 
 @pytest.fixture
-def story(request, site, tmp_path, monkeypatch):
-    """Each in a store of its own, since a store has one set of alerts."""
-    numbers = itertools.count()
-
-    def begin(kind, seed):
-        if kind == "sqlite":
-            store, variables = open_local_store(tmp_path / str(next(numbers))), None
-            request.addfinalizer(store.close)
-        else:
-            request.getfixturevalue("dynamodb_local_variables")
-            store = open_aws_store(variables := new_stack(request.getfixturevalue("moto"), monkeypatch))
-        return AlertStory(store, variables, site, seed)
-
-    return begin
+def story(new_store, site):
+    return lambda kind, seed: AlertStory(*new_store(kind), site, seed)
 
 
 @pytest.mark.parametrize("store", ["sqlite", pytest.param("dynamodb_local", marks=pytest.mark.integration)])

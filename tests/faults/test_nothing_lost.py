@@ -85,7 +85,7 @@ def has_no_fence_for_versions(patch):
 
 def believes_a_cut_table(patch):
     patch.setattr(file_walk.FileWalk, "_judge_the_ending", lambda *_: None)
-    patch.setattr(Writer, "_withhold_if_cut", lambda *_: None)
+    patch.setattr(file_walk, "withhold_if_cut", lambda *_: None)
 
 
 def believes_a_stale_reply(patch):

@@ -11,6 +11,7 @@ import boto3
 import pytest
 
 from collector.fetch.client import Client
+from collector.model.times import utc_now
 from collector.stores.aws.store import open_aws_store
 from collector.stores.formats import FORMAT
 from collector.stores.local.store import open_local_store
@@ -58,6 +59,17 @@ def goes_on_with_follow_up_work(world, site, made_at):
     assert (world.run("flats").new, hook.told) == (0, [("new", "13")])
 
 
+def at_the_new_port(sample, site, monkeypatch):
+    """The sample's site has moved, and an edited url would drop the cursors."""
+    for name in ("request", "stream", "post_once"):
+        original = getattr(Client, name)
+
+        def moved(self, *words, original=original, **options):
+            return original(self, *(word.replace(sample["site"], site.url) for word in words), **options)
+
+        monkeypatch.setattr(Client, name, moved)
+
+
 @pytest.mark.parametrize("number", RELEASED)
 @pytest.mark.parametrize(("kind", "restored"), [("folder", restored_folder), ("stack", restored_stack)])
 def test_a_store_of_each_format(request, site, monkeypatch, number, kind, restored):
@@ -65,21 +77,14 @@ def test_a_store_of_each_format(request, site, monkeypatch, number, kind, restor
     store = restored(sample, request)
     for key, data in sample["archive"].items():
         store.archive.put(key, b64decode(data))
-    upgrade(store)
+    upgrade(store, lambda: datetime.fromisoformat(sample["made_at"]) if number >= 3 else utc_now())
     found = versions_in(store)
     assert [
         {name: version[name] for name in then}
         for version, then in zip(found, sample["versions"], strict=True)
     ] == sample["versions"]
 
-    # The sample's site has moved to another port, and an edited url would drop the cursors.
-    for name in ("request", "stream", "post_once"):
-        original = getattr(Client, name)
-
-        def at_the_new_port(self, *words, original=original, **options):
-            return original(self, *(word.replace(sample["site"], site.url) for word in words), **options)
-
-        monkeypatch.setattr(Client, name, at_the_new_port)
+    at_the_new_port(sample, site, monkeypatch)
     world, _ = World(store), serve(site)
     if number >= 3:
         goes_on_with_follow_up_work(World(store), site, datetime.fromisoformat(sample["made_at"]))

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from collector.model.deadline import Deadline
-from collector.model.errors import StoreError
+from collector.model.errors import StoreError, Throttled
 from collector.stores.aws.clients import client
 from tests.stores.test_contract import add, listing
 from tests.support.api import OLDEST_FIRST, Api, ids, rows
@@ -169,3 +169,20 @@ def test_an_item_of_a_newer_format_is_refused_by_name(moto_store, moto_variables
     client("dynamodb").put_item(TableName=moto_variables["STATE_TABLE"], Item=item)
     with pytest.raises(StoreError, match=r"format 99.*Upgrade"):
         moto_store.states.get("acme")
+
+
+def test_a_throttled_entry_is_written_once_there_is_room(moto_store, moto, monkeypatch):
+    numbers = itertools.count()
+    throttling(moto, monkeypatch, lambda call: next(numbers) < 6)
+    moto_store.entries.put({"ended/a": b"1"})
+    assert moto_store.entries.get(["ended/a"]) == {"ended/a": b"1"}
+
+
+@pytest.mark.parametrize(
+    ("method", "argument"), [("get", ["a/b"]), ("put", {"a/b": b""}), ("delete", ["a/b"])]
+)
+def test_entries_that_stay_throttled_fail_as_the_store(moto_store, moto, monkeypatch, method, argument):
+    monkeypatch.setattr("collector.stores.aws.entries._PATIENCE_SECONDS", 0.05)
+    throttling(moto, monkeypatch, lambda call: True)
+    with pytest.raises(Throttled):
+        getattr(moto_store.entries, method)(argument)

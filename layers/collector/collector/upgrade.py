@@ -13,13 +13,14 @@ from msgspec.structs import replace
 
 from collector.engine.outbox.items import Item, ended_items, enqueue, item_of
 from collector.engine.state import follow_up_transitions
-from collector.engine.state.lease import state_of, update
+from collector.engine.state.lease import is_held, state_of, update
+from collector.engine.state.transitions import LONGEST_LEASE
 from collector.model.archive import Archive
 from collector.model.deadline import Deadline
 from collector.model.errors import StoreError
 from collector.model.followup import ALERTS, ALERTS_FOLDER, FOLDER, OF_ALERTS, PREFIX, FollowUp
 from collector.model.source import State
-from collector.model.times import utc_now
+from collector.model.times import Clock, utc_now
 from collector.stores.feed import steps_since
 from collector.stores.formats import FORMAT
 from collector.stores.keyspace import Keyspace
@@ -29,23 +30,33 @@ _NOTE = f"{PREFIX}note#"
 _MARK_LENGTH = 12
 
 
-def upgrade(store: Store, *, even_if_done: bool = False) -> None:
-    """Costs one read, once it is done.
+class _Progress(msgspec.Struct):
+    """That an upgrade was made, and when to repeat it because the old release was still running."""
+
+    again_at: datetime | None = None
+
+
+def upgrade(store: Store, clock: Clock = utc_now, *, even_if_done: bool = False) -> bool:
+    """Says whether it is done for good. It then costs one read.
 
     A copy from an older store brings old files, and asks `even_if_done`.
     """
-    done = Keyspace(store.entries, "upgraded", bool)
-    if done.get([str(FORMAT)]) and not even_if_done:
-        return
+    progress, now = Keyspace(store.entries, "upgraded", _Progress), clock()
+    made = progress.get([str(FORMAT)]).get(str(FORMAT))
+    if made and not even_if_done and (made.again_at is None or now < made.again_at <= now + LONGEST_LEASE):
+        return made.again_at is None
+    states = list(store.states.all())
     if store.archive.names(FOLDER):
-        for follow_up, key in _lists(store.archive):
-            _move_the_list(store, follow_up, key)
         for alert in store.archive.names(f"{ALERTS_FOLDER}/sent"):
-            _move_the_memory(store, alert)
-    for state in store.states.all():
+            _move_the_memory(store, alert, clock)
+        for follow_up, key in _lists(store.archive):
+            _move_the_list(store, follow_up, key, now)
+    for state in states:
         if state.source_id.startswith(_NOTE) and state.next_run_at:
-            _queue_what_is_owed(store, state)
-    done.put({str(FORMAT): True})
+            _queue_what_is_owed(store, state, now)
+    is_in_use = not made and any(is_held(store.states, state, now) for state in states)
+    progress.put({str(FORMAT): _Progress(now + LONGEST_LEASE if is_in_use else None)})
+    return not is_in_use
 
 
 def _lists(archive: Archive) -> Iterator[tuple[FollowUp, str]]:
@@ -57,10 +68,10 @@ def _lists(archive: Archive) -> Iterator[tuple[FollowUp, str]]:
             yield FollowUp("channel", f"{alert}/{file.removesuffix('.json')}"), f"{folder}/{alert}/{file}"
 
 
-def _move_the_list(store: Store, follow_up: FollowUp, key: str) -> None:
+def _move_the_list(store: Store, follow_up: FollowUp, key: str, now: datetime) -> None:
     if not (listed := _document(store.archive, key)):
         return
-    state, now = state_of(store.states, follow_up.id), utc_now()
+    state = state_of(store.states, follow_up.id)
     # The state had the start of each id that was done, and not yet off the list.
     marks, items = set((state.cursor or "").split()), list(map(_item, listed["waiting"]))
     just_done = [replace(item, ended_at=now, error=None) for item in items if item.id[:_MARK_LENGTH] in marks]
@@ -81,7 +92,7 @@ def _item(old: dict[str, Any]) -> Item:
     return replace(msgspec.convert(old, Item), is_unhealthy=is_unhealthy)
 
 
-def _move_the_memory(store: Store, alert: str) -> None:
+def _move_the_memory(store: Store, alert: str, clock: Clock) -> None:
     """Each event is filed again under today's keys, which are computed from its listing."""
     from collector.alerts.events import EventReader
     from collector.alerts.memory import HealthTurn, SentMemory, Told
@@ -90,12 +101,16 @@ def _move_the_memory(store: Store, alert: str) -> None:
 
     folder, reader, moved = f"{ALERTS_FOLDER}/sent/{alert}", EventReader(store, Deadline()), set[str]()
     for name in store.archive.names(folder):
-        file, memory = _document(store.archive, f"{folder}/{name}"), SentMemory(store.entries, alert, utc_now)
+        memory = SentMemory(store.entries, alert, clock)
+        try:
+            file = json.loads(store.archive.get(f"{folder}/{name}") or b"{}")
+        except ValueError:  # format 3 also took a damaged one for empty
+            file = {}
         rows = {
             row[0]: row for rows in file.get("events", {}).values() for row in rows if row[0] not in moved
         }
         told = {
-            x[0]: Told(x[0], x[1], x[2], x[3], x[4], datetime.fromisoformat(x[5]), *x[6:])
+            x[0]: Told(x[0], x[1], x[2], x[3], x[4], datetime.fromisoformat(x[5]), x[6], is_passed_on=True)
             for x in rows.values()
         }
         for event_id, event in reader.read(told.values()).items():
@@ -105,19 +120,21 @@ def _move_the_memory(store: Store, alert: str) -> None:
             x: HealthTurn("", was, datetime.fromisoformat(at))
             for x, (was, at) in file.get("turns", {}).items()
         }
-        Keyspace(store.entries, f"health/{alert}", HealthTurn).put(turns)
+        health = Keyspace(store.entries, f"health/{alert}", HealthTurn)
+        health.put(turns | health.get(turns))  # a repeated copy brings older ones
         store.archive.delete(f"{folder}/{name}")
         moved.update(told)
 
 
-def _queue_what_is_owed(store: Store, note: State) -> None:
+def _queue_what_is_owed(store: Store, note: State, now: datetime) -> None:
     """A note said that a run may have died before its versions were on the lists."""
-    name, now = note.source_id.removeprefix(_NOTE), utc_now()
+    name = note.source_id.removeprefix(_NOTE)
     steps = steps_since(store.listings, name, note.owed_since, Deadline()) if note.owed_since else ()
     if items := [item_of(step.version) for step in steps]:
         enqueue(store, FollowUp("detail", name), items, now)  # which drops them if the source has no `detail`
         enqueue(store, ALERTS, [item for item in items if not item.is_backfill], now)
-    update(store.states, note, lambda state: State(source_id=state.source_id))
+    if not is_held(store.states, note, now):  # or its run may write more
+        update(store.states, note, lambda state: State(source_id=state.source_id))
 
 
 def _document(archive: Archive, key: str) -> dict[str, Any]:

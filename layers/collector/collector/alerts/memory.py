@@ -1,5 +1,6 @@
 """What an alert remembers having sent, so that it sends no event twice and no flat twice."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 from itertools import islice
@@ -16,8 +17,8 @@ from collector.stores.protocols import Entries
 _REMEMBERED_FOR = timedelta(days=90)
 # Only the latest under a key are read, so that very many flats which are alike cost no more than a few.
 _MOST_UNDER_A_KEY = 100
-# An entry's key has the milliseconds that are left until then, so that the latest comes first.
-_END_OF_TIME = 16**12 - 1
+# An entry's key has the microseconds that are left until then, so that the latest comes first.
+_END_OF_TIME = 16**14 - 1
 
 
 class Told(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -56,23 +57,20 @@ class SentMemory:
             Keyspace(entries, "sent", Told),
             Keyspace(entries, f"health/{alert}", HealthTurn),
         )
-        self._read: dict[str, list[Told]] = {}
-        self._unsaved: dict[str, Told] = {}
+        self._stored: dict[str, list[Told]] = {}
+        self._unsaved: dict[str, list[Told]] = defaultdict(list)
         self._unsaved_turns: dict[str, HealthTurn] = {}
 
     def under(self, key: str) -> list[Told]:
         """The latest events under a key, newest first."""
-        if key not in self._read:
+        if key not in self._stored:
             stored = islice(self._events.scan(self._prefix(key)), _MOST_UNDER_A_KEY)
-            self._read[key] = [told for _, told in stored if not self._is_forgotten(told)]
-        return self._read[key]
+            self._stored[key] = [told for _, told in stored if not self._is_forgotten(told)]
+        return [*reversed(self._unsaved[key]), *self._stored[key]][:_MOST_UNDER_A_KEY]
 
     def add(self, told: Told, keys: Iterable[str]) -> None:
-        rank = _END_OF_TIME - round(1000 * told.at.timestamp())
         for key in keys:
-            others = [each for each in self.under(key) if each.id != told.id]
-            self._read[key] = [told, *others][:_MOST_UNDER_A_KEY]
-            self._unsaved[f"{self._prefix(key)}{rank:012x}{told.id}"] = told
+            self._unsaved[key].append(told)
 
     def takes_health(self, item: Item) -> bool:
         """Says whether a notice of a source's health is news, and if so remembers it."""
@@ -90,10 +88,15 @@ class SentMemory:
         return True
 
     def save(self) -> None:
-        self._events.put(self._unsaved)
+        entries = {
+            f"{self._prefix(key)}{_END_OF_TIME - round(1e6 * told.at.timestamp()):014x}{told.id}": told
+            for key, events in self._unsaved.items()
+            for told in events
+        }
+        self._events.put(entries)
         self._turns.put(self._unsaved_turns)
-        if self._unsaved:
-            self._events.thin_out(self._is_forgotten, len(self._unsaved))
+        if entries:
+            self._events.thin_out(self._is_forgotten, len(entries))
 
     def _prefix(self, key: str) -> str:
         return f"{digest(self._alert, key, length=20)}/"

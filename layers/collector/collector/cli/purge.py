@@ -7,9 +7,10 @@ from collector.cli.opening import open_store
 from collector.cli.output import note, print_json, say
 from collector.engine.health.status import status_of
 from collector.engine.sources import named_sources, purge_ids, purge_source, reset_source
+from collector.engine.state.lease import is_held
 from collector.model.archive import Archive, work_folder
 from collector.model.errors import ConfigError, StoreError
-from collector.model.followup import ALERTS_KEY
+from collector.model.followup import ALERTS_KEY, follow_up_of
 from collector.model.text import clip, count, digest
 from collector.model.times import utc_now
 from collector.model.written_keys import masked
@@ -45,7 +46,9 @@ def purge(args: Namespace) -> int:
     with open_store(args.store, writes=True) as store:
         sources = named_sources(store, [args.source])
         name = sources[0].id if len(sources) == 1 else args.source
-        was_running = any(status_of(store, source, utc_now()).is_running for source in sources)
+        was_running = any(status_of(store, source, utc_now()).is_running for source in sources) or any(
+            follow_up_of(x.source_id) and is_held(store.states, x, utc_now()) for x in store.states.all()
+        )
         notes = _RepeatNotes(store.archive, name)
         if wanted:
             done = purge_ids(store, sources, wanted, utc_now)

@@ -6,12 +6,12 @@ written last, and files, which can say that too, are read before listings.
 
 import shlex
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import TypeVar
 
 from msgspec.structs import astuple
@@ -20,11 +20,12 @@ from collector.config.definition import settings_of
 from collector.copying.files import FileCopy
 from collector.copying.histories import Comparison, Histories
 from collector.copying.parallel import Workers
+from collector.engine.outbox.items import waiting_items, wake
 from collector.engine.scheduling.meter import count_id, requests_in_the_period
 from collector.engine.state import follow_up_transitions, transitions
 from collector.engine.state.lease import Change, is_held, state_of, update
 from collector.model.errors import ConfigError, StoreError
-from collector.model.followup import OF_ALERTS, follow_up_of
+from collector.model.followup import OF_ALERTS, FollowUp, follow_up_of
 from collector.model.journal import Journal
 from collector.model.quota import Quota
 from collector.model.source import SOURCE_ID, Source, State, label_of
@@ -119,12 +120,12 @@ class Transfer:
         self._step("Copying the listings", self._fill, copies)
         self._step("Copying what is out of view", self._copy_the_absences, taken)
         self._step("Copying the states", partial(self._copy_other_state, _quotas_of(copies)), other_states)
-        self._step("Enabling the sources", self._hand_over, taken)
         if not any(map(self._has_alerted_since, follow_ups)):
-            for prefix in ("health/", "ended/", "sent/", "waiting/channel/", "waiting/alerts/"):
-                self._copy_entries(prefix)
-        self._step("Copying the follow-up work", self._copy_follow_up, follow_ups)
-        upgrade(self._target, even_if_done=True)
+            self._copy_the_alerts_work()
+        self._step("Enabling the sources", partial(self._hand_over, follow_ups), taken)
+        latest = [state for name, state in _states_of(self._origin).items() if follow_up_of(name)]
+        self._step("Copying the follow-up work", self._copy_follow_up, latest)
+        upgrade(self._target, self._clock, even_if_done=True)
         return copies
 
     def _step(self, name: str, step: Callable[[T], None], items: Sequence[T]) -> None:
@@ -217,10 +218,15 @@ class Transfer:
     def _copy_the_absences(self, copy: SourceCopy) -> None:
         out_of_view(self._target.entries, copy.source.id).clear()
         for kind in ("out_of_view", "purged", "waiting/detail", "waiting/links"):
-            self._copy_entries(f"{kind}/{copy.source.id}/")
+            self._put_entries(self._origin.entries.scan(f"{kind}/{copy.source.id}/"))
 
-    def _copy_entries(self, prefix: str) -> None:
-        entries = self._origin.entries.scan(prefix)
+    def _copy_the_alerts_work(self) -> None:
+        """What waits is read first, since it moves on, and is written after the record of what was sent."""
+        scan = self._origin.entries.scan
+        waiting = [*scan("waiting/alerts/"), *scan("waiting/channel/")]
+        self._put_entries(chain(scan("health/"), scan("sent/"), scan("ended/"), waiting))
+
+    def _put_entries(self, entries: Iterator[tuple[str, bytes]]) -> None:
         while batch := dict(islice(entries, BATCH)):
             there = self._target.entries.get(list(batch))
             self._target.entries.put({key: value for key, value in batch.items() if there.get(key) != value})
@@ -235,6 +241,9 @@ class Transfer:
             update(
                 self._target.states, there, lambda state: follow_up_transitions.with_work_of(state, original)
             )
+        follow_up = follow_up_of(original.source_id)
+        if follow_up and not original.next_run_at and any(waiting_items(self._target, follow_up).scan()):
+            wake(self._target, follow_up, self._clock())  # the origin has done it since it was read
 
     def _fill(self, copy: SourceCopy) -> None:
         def count_versions(versions: int) -> None:
@@ -266,7 +275,7 @@ class Transfer:
         if not (original.damage or further(there) == there):
             update(self._target.states, there, further)
 
-    def _hand_over(self, copy: SourceCopy) -> None:
+    def _hand_over(self, follow_ups: list[State], copy: SourceCopy) -> None:
         """Gives the target the source and its state.
 
         Enabling the source is the last write, and it is what lets a tick run it.
@@ -275,6 +284,10 @@ class Transfer:
         original = State(source_id=source.id) if copy.state.damage else copy.state
         if latest != original or original.lease_token or copy.comparison.only_in_target.count:
             original = transitions.behind_its_listings(original, latest.epoch)
+        pages = self._origin.states.get(FollowUp("detail", source.id).id)
+        if pages and (pages.lease_token or pages not in follow_ups):
+            # A page may have come after the files were copied, so the next run looks for those that lack one.
+            original = transitions.with_detail(original, has_detail=False)
 
         def take_over(state: State) -> State:
             if state.epoch != copy.epoch_at_the_pause:

@@ -8,24 +8,34 @@ from pathlib import Path
 from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
 
 from collector.connectors.registry import Registry
-from collector.engine.runtime import Runtime
+from collector.engine.run import STORE_IS_SILENT
+from collector.engine.runtime import Budget, Runtime
+from collector.model.errors import OutOfTime, StoreError
 from collector.stores.aws.store import OUTPUT_OF_VARIABLE, open_aws_store
 from collector.upgrade import upgrade
 from collector.wiring import real_runtime
 
 NAMESPACE = "Collector"
 
+# The variables of the stores that need no more upgrading.
+_upgraded: set[object] = set()
 
-def stack_runtime(connectors: Path) -> Runtime:
+
+def stack_runtime(connectors: Path, budget: Budget) -> Runtime:
     """The same store and hosts for each warm invocation, so that rates and tokens outlast one."""
     variables = tuple((name, os.environ.get(name, "")) for name in OUTPUT_OF_VARIABLE)
-    return replace(_warm_runtime(variables), registry=Registry([connectors]))
+    runtime = _warm_runtime(variables)
+    try:
+        if variables not in _upgraded and budget.deadline.call(lambda: upgrade(runtime.store)):
+            _upgraded.add(variables)
+    except OutOfTime:  # the next invocation goes on from there
+        raise StoreError(STORE_IS_SILENT) from None
+    return replace(runtime, registry=Registry([connectors]))
 
 
 @cache
 def _warm_runtime(variables: tuple[tuple[str, str], ...]) -> Runtime:
-    upgrade(store := open_aws_store(dict(variables)))
-    return real_runtime(store, Registry())
+    return real_runtime(open_aws_store(dict(variables)), Registry())
 
 
 def emit_metrics(**counts: int) -> None:

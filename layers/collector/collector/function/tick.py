@@ -38,7 +38,7 @@ def handle_tick(event: object, context: LambdaContext, *, connectors: Path) -> d
     reports: list[SourceReport] = []
     try:
         request = parse_event(event)
-        runtime = stack_runtime(connectors)
+        runtime = stack_runtime(connectors, budget)
         if request.checks_health:
             return _check_health(runtime, budget, logger, context.aws_request_id)
         summary = _tick(request, runtime, budget, context.aws_request_id)

@@ -26,7 +26,7 @@ def handle_tasks(event: dict[str, Any], context: LambdaContext, *, connectors: P
             logger.error("Message refused", error=str(error), message_id=record["messageId"])
             failed.append(record["messageId"])
     if batch := list(tasks.values()):
-        summary = Tick(stack_runtime(connectors), budget, tasks=batch).run(context.aws_request_id)
+        summary = Tick(stack_runtime(connectors, budget), budget, tasks=batch).run(context.aws_request_id)
         log_tasks(logger, batch, summary)
         # Not FailedSources from here: the alarm for a stopped schedule counts that metric's reports.
         emit_metrics(NewListings=summary.totals["new"])
