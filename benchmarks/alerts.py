@@ -12,8 +12,10 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from datetime import timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from statistics import median
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, urlsplit
 
@@ -23,7 +25,7 @@ from benchmarks import stack
 from benchmarks.listings import prose
 from benchmarks.server import PAGE
 from benchmarks.stored import first_version
-from benchmarks.support import FOLDER, measured
+from benchmarks.support import FOLDER, measured, print_table, print_verdicts, verdict
 from collector.alerts.applying import apply_alerts
 from collector.alerts.checking import checked_alerts
 from collector.alerts.events import EventReader
@@ -31,10 +33,10 @@ from collector.alerts.memory import SentMemory, Told
 from collector.alerts.repeats import keys_to_file_under
 from collector.config.definition import as_stored
 from collector.connectors.registry import Registry
-from collector.engine.outbox.items import waiting_items
+from collector.engine.outbox.items import Item, waiting_items
 from collector.facts.matching import Traits
 from collector.model.deadline import Deadline
-from collector.model.followup import ALERTS
+from collector.model.followup import ALERTS, FollowUp
 from collector.model.times import utc_now
 from collector.stores.local.store import open_local_store
 from collector.wiring import real_runtime

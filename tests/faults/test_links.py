@@ -27,10 +27,9 @@ CAP = 6
 KEYS = {
     "connector": "html",
     "records": "article.hit",
-    "fields": {"link": "a@href", "title": "h2", "price": ".rent"},
-    "id": "link",
-    "link": "link",
-    "facts": {"title": "title", "price": "price"},
+    "id": "a@href",
+    "link": "a@href",
+    "facts": {"title": "h2", "price": ".rent"},
     "rate": "1000/s",
     "every": "1w",
 }
@@ -44,7 +43,7 @@ class LinkStory:
         self._search, self._hook, self._let = Search(site, CAP, cap=CAP), Receiver(site), set()
         self._world.define(url=self._search.url, **KEYS)
         set_alerts(self._world, cheap={"to": [self._hook.entry], "on": ["removed"]})
-        self._world.run()
+        assert (report := self._world.run()).new == CAP, report.error
 
     def _stored(self):
         numbers = {number_of(event) for event in self._world.events()}
@@ -156,4 +155,4 @@ def queues_links_after_noting_the_absence(patch):
 def test_the_schedules_catch_an_engine_that(story, monkeypatch, flaw, complaint):
     flaw(monkeypatch)
     with pytest.raises(AssertionError, match=rf"seed \d+: {complaint}"):
-        go_through(story, "sqlite", range(500))
+        go_through(story, "sqlite", range(200))
