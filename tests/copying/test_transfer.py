@@ -261,7 +261,8 @@ def test_a_run_in_the_target_at_any_call_is_never_mixed_in(portal, new_world, mo
     monkeypatch.setattr(parallel, "_AT_ONCE", 1)
 
     def run_the_target():
-        portal.flats = {0: 850, 1: 900, 2: 900, 8: 1}
+        is_handed_over = "7" in target.ids() and target.store.sources.get("acme").enabled
+        portal.flats = portal.flats if is_handed_over else {0: 850, 1: 900, 2: 900, 8: 1}
         target.tick(force=True)
 
     refusals = 0

@@ -115,7 +115,9 @@ def test_a_copy_publishes_nothing_and_the_next_change_is_published(stream, sqlit
     for price in (900, 850, 800):
         poll(laptop, {1: {"price": price}, 2: {}})
         Transfer(sqlite_store, stream.world.store, "the stack", utc_now).run()
-    assert (len(records := stream.records()), stream.publish(records), stream.published()) == (9, [], [])
+    records = stream.records()
+    of_listings = [record for record in records if record["dynamodb"]["Keys"]["source_id"]["S"] == "acme"]
+    assert (len(of_listings), stream.publish(records), stream.published()) == (6, [], [])
     stream.poll({1: {"price": 750}, 2: {}})
     stream.publish(stream.records())
     assert [(event["type"], event["version"]) for event in stream.published()] == [("changed", 4)]

@@ -55,6 +55,7 @@ def test_state_comes_back_whole(store):
         cursor="",
         scope="scope",
         page_digest="page",
+        disorder=-2,
         open_pass="full",
         last_full_at=NOW,
         status="failed",

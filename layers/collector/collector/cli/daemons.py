@@ -40,6 +40,7 @@ from collector.model.text import printable
 from collector.model.written_keys import masked
 from collector.queues.protocols import Queue
 from collector.stores.protocols import Store
+from collector.upgrade import upgrade
 from collector.wiring import real_runtime
 
 # Together under 25 s, and so well under the 30 s that Kubernetes and ECS allow before they kill.
@@ -68,6 +69,7 @@ def scheduler(args: Namespace) -> int:
         clock = ClockWatch(runtime.clock)
 
         def tick(run_id: str, after_each: Callable[[SourceReport], None]) -> Summary:
+            daemon.is_upgraded = daemon.is_upgraded or upgrade(runtime.store)
             if file:
                 file.follow(runtime)
             if clock.has_gone_back():
@@ -116,6 +118,7 @@ class _Daemon:
         self.stop, self.logger, self.pulse = stop, logger, Pulse(logger, stop)
         self._location, self._opened = args.store, opened
         self._store: Store | None = None
+        self.is_upgraded = False
         self.queue: Queue | None = None
         if args.queue:
             queue = open_queue(args.queue, args.store, topic=args.topic, group=args.group)
@@ -128,8 +131,17 @@ class _Daemon:
             logger.info("Health check listening", host=args.health_port[0], port=port)
 
     def open_store(self, *, create: bool = False) -> Store:
+        """A stack's upgrade waits out an outage, as all of a daemon's work does."""
+        create = create and not is_stack(self._location)
         store = open_store(self._location, create=create, patience=_PATIENCE_SECONDS)
-        self._store = self._opened.enter_context(store)
+        self._store, outage = self._opened.enter_context(store), self.pulse.new_outage()
+        while not self.stop.asked.cancelled:
+            try:
+                self.is_upgraded = upgrade(self._store)
+                break
+            except StoreError as error:
+                outage.wait(error)
+        outage.end()
         return self._store
 
     def _check_store(self) -> str:

@@ -109,7 +109,7 @@ def typed_item(record: Record) -> Record:
 
 def flat_record(item: Record) -> Record:
     return {
-        name: (int(value) if value.isdecimal() else float(value)) if tag == "N" else value
+        name: (int(value) if value.lstrip("-").isdecimal() else float(value)) if tag == "N" else value
         for name, typed in item.items()
         for tag, value in typed.items()
     }
