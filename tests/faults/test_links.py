@@ -115,17 +115,21 @@ def test_seeded_schedules(story, store):
     go_through(story, store, range(SEEDS[store]))
 
 
-@pytest.mark.parametrize("fault", ["crash after", "lost reply", "deadline", "wakes late"])
-@pytest.mark.integration
-def test_a_fault_at_every_call(story, fault):
+def strike_every_call(story, fault):
+    """Returns how many there are."""
     for at in itertools.count():
         schedule = story("sqlite", 0)
         schedule.let(), schedule.change(), schedule.change()
         has_struck = schedule.run(fault, at)
         schedule.settle()
         if not has_struck:
-            break
-    assert at >= 50
+            return at
+
+
+@pytest.mark.parametrize("fault", ["crash after", "lost reply", "deadline", "wakes late"])
+@pytest.mark.integration
+def test_a_fault_at_every_call(story, fault):
+    assert strike_every_call(story, fault) >= 50
 
 
 def takes_out_of_view_for_gone(patch):
@@ -152,7 +156,7 @@ def queues_links_after_noting_the_absence(patch):
     [(takes_out_of_view_for_gone, "a false removal"), (queues_links_after_noting_the_absence, "lost")],
 )
 @pytest.mark.integration
-def test_the_schedules_catch_an_engine_that(story, monkeypatch, flaw, complaint):
+def test_the_faults_catch_an_engine_that(story, monkeypatch, flaw, complaint):
     flaw(monkeypatch)
-    with pytest.raises(AssertionError, match=rf"seed \d+: {complaint}"):
-        go_through(story, "sqlite", range(200))
+    with pytest.raises(AssertionError, match=complaint):
+        strike_every_call(story, "crash after")
