@@ -75,8 +75,8 @@ def _varied(number: int) -> dict[str, object]:
 def _alike(number: int) -> dict[str, object]:
     """One street, one price and one description. Only the house and the size differ."""
     return _varied(0) | {
-        "address": f"Kastanienallee {1 + number % 999}, Berlin",
-        "area": 30 + number // 999 * 2,
+        "address": f"Kastanienallee {1 + number % 9999}, Berlin",
+        "area": 30 + number // 9999 * 2,
     }
 
 
