@@ -14,6 +14,7 @@ from collector.model.report import Summary
 from collector.model.source import Source
 from collector.stores.aws import clients
 from collector.stores.aws.store import open_aws_store
+from collector.upgrade import upgrade
 from collector.wiring import real_runtime
 from tools.dynamodb_local import dynamodb_local
 from tools.template import create_tables
@@ -30,7 +31,8 @@ def database() -> Iterator[None]:
 
 def new_stack() -> tuple[Runtime, dict[str, str]]:
     variables = create_tables(f"bench-{secrets.token_hex(4)}")
-    return real_runtime(open_aws_store(variables), Registry()), variables
+    upgrade(store := open_aws_store(variables))
+    return real_runtime(store, Registry()), variables
 
 
 def json_source(name: str, url: str, **options: Any) -> Source:

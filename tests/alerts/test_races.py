@@ -10,6 +10,7 @@ from collector.alerts.judging import _Judge
 from collector.alerts.memory import SentMemory
 from collector.copying.transfer import Transfer
 from collector.engine.details import links
+from collector.engine.listings import removals
 from collector.engine.outbox import dispatcher
 from collector.engine.outbox.dispatcher import Turn
 from collector.engine.outbox.items import waiting_items
@@ -184,3 +185,14 @@ def test_a_copy_loses_no_page_or_message_to_a_tick_at_any_call(site, hook, tmp_p
             assert (hook.told, len(kept(there)["2"])) == ([("new", "2")], 1), at
         if not strike.has_struck:
             break
+
+
+def test_a_slow_read_of_what_is_out_of_view_holds_up_no_other_source(local, site, hunt, before):
+    hunter = hunt(local, search := Search(site, 6, cap=6))
+    local.define("other", **hunter.keys)
+    search.add(), hunter.poll()
+    search.add()
+    reports = []
+    before(removals, "out_of_view", lambda: reports.append(local.run("other", seconds=4)))
+    local.run()
+    assert reports[0].outcome == "ok"

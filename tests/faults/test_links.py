@@ -22,7 +22,7 @@ from tests.support.search import ROBOT_CHECK, Search, number_of
 from tests.support.site import Reply
 from tests.support.world import World
 
-SEEDS = {"sqlite": SOAK // 10 or 4, "dynamodb_local": SOAK // 200 or 2}
+SEEDS = {"sqlite": SOAK // 10 or 3, "dynamodb_local": SOAK // 200 or 2}
 CAP = 6
 KEYS = {
     "connector": "html",

@@ -46,7 +46,7 @@ def upgrade(store: Store, clock: Clock = utc_now, *, even_if_done: bool = False)
     if made and not even_if_done and (made.again_at is None or now < made.again_at <= now + LONGEST_LEASE):
         return made.again_at is None
     states = list(store.states.all())
-    if store.archive.names(FOLDER):
+    if states and store.archive.names(FOLDER):
         for alert in store.archive.names(f"{ALERTS_FOLDER}/sent"):
             _move_the_memory(store, alert, clock)
         for follow_up, key in _lists(store.archive):

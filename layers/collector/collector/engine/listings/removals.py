@@ -1,7 +1,7 @@
 """Decides what has become of the listings that a pass lacked: they are removed, or only out of view."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -96,6 +96,8 @@ class Sweep:
             absent=(bytearray(), bytearray(), bytearray()), verdict=verdict, rows=rows, ends=seen.ends
         )
         self.verdict = self._at.verdict
+        # No cached_property, whose lock before Python 3.12 would make all sources wait for one's read.
+        self._out_of_view = cache(self._read_out_of_view)
         self.absences = Absences(
             state.suspects, state.swept, state.held, state.extent, state.ends, self._undecided()
         )
@@ -185,10 +187,9 @@ class Sweep:
         return self._state.undecided + 1 if is_blind or verdict.extent == "damaged" else 0
 
     def _not_yet_marked(self, keys: list[str]) -> list[str]:
-        return keys if self._state.edit else [key for key in keys if key not in self._out_of_view]
+        return keys if self._state.edit else [key for key in keys if key not in self._out_of_view()]
 
-    @cached_property
-    def _out_of_view(self) -> dict[str, bool]:
+    def _read_out_of_view(self) -> dict[str, bool]:
         """By key, whether it is because the search was edited."""
         entries = out_of_view(self._store.entries, self._state.source_id)
         return {x.key: x.is_filtered_out for _, x in entries.scan()} if self._state.has_out_of_view else {}
@@ -197,17 +198,18 @@ class Sweep:
         at, name = self._at, self._state.suspects
         before = (name and self._files.load(name, _Suspects)) or _Suspects()
         once, twice = MarkSet(before.once), MarkSet(before.twice)
-        back = [key for key in self._out_of_view if mark_of(key) in seen]
+        hidden = self._out_of_view()
+        back = [key for key in hidden if mark_of(key) in seen]
         out_of_view(self._store.entries, self._state.source_id).delete(map(entry_key, back))
         for batch in self._batches(pause):
             for key, is_active in batch:
                 if is_active and (mark := mark_of(key)) in seen:
                     at.active += 1
-                elif is_active and not self._out_of_view.get(key):
+                elif is_active and not hidden.get(key):
                     at.start, at.end = at.start if at.absent[0] else at.after, key
                     at.active += 1
-                    at.out_of_view += key in self._out_of_view
-                    at.just_gone += key not in self._out_of_view and mark not in once
+                    at.out_of_view += key in hidden
+                    at.just_gone += key not in hidden and mark not in once
                     for marks in at.absent[: 1 + (mark in once) + (mark in twice)]:
                         marks.extend(mark)
                 at.after = key
