@@ -117,9 +117,9 @@ def _rates(plain: Any, rounds: int) -> dict[tuple[str, str], float]:
 
 
 def _count(plain: Any, table: str) -> int:
-    return sum(
-        page["Count"] for page in plain.get_paginator("scan").paginate(TableName=table, Select="COUNT")
-    )
+    """Of the listings, and not of the entries that share their table."""
+    pages = plain.get_paginator("scan").paginate(TableName=table, ProjectionExpression="source_id")
+    return sum(item["source_id"]["S"] in ("acme", "loop") for page in pages for item in page["Items"])
 
 
 def _poll_bills(plain: Any, meter: Meter) -> Iterator[tuple[_Poll, Units, Units]]:
