@@ -123,7 +123,8 @@ def strike_every_call(story, fault):
         has_struck = schedule.run(fault, at)
         schedule.settle()
         if not has_struck:
-            return at
+            break
+    return at
 
 
 @pytest.mark.parametrize("fault", ["crash after", "lost reply", "deadline", "wakes late"])
