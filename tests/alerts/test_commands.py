@@ -256,3 +256,32 @@ def test_a_store_with_no_alerts_imports_none_of_it(shell, portal):
     )
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+@pytest.fixture
+def postcodes(tmp_path, monkeypatch):
+    places = {"10435": (52.54, 13.41), "10437": (52.58, 13.41), "20095": (53.55, 10.0)}
+    rows = (f"DE\t{code}\tTown\t\t\t\t\t\t\t{lat}\t{lon}\t4\n" for code, (lat, lon) in places.items())
+    (file := tmp_path / "DE.txt").write_text("".join(rows))
+    monkeypatch.setenv("COLLECTOR_POSTCODES", str(tmp_path))
+    return file
+
+
+def test_near_goes_by_postcodes_that_the_store_keeps(shell, portal, hook, postcodes):
+    configure(shell, portal, near={"postcode": "10435", "country": "DE", "km": 3})
+    shell("run")
+    postcodes.unlink()
+    for number, code in ((3, "10435"), (4, "10437"), (5, "20095")):
+        portal.put(number, address=f"Weg {number}, {code} Stadt")
+    assert (shell("run", "--force").err, hook.told) == ("", [("new", "3"), ("new", "4")])
+
+
+def test_near_names_a_postcode_that_does_not_exist_and_goes_on_without_the_file(
+    shell, portal, hook, postcodes
+):
+    configure(shell, portal, near={"postcode": "99999", "country": "DE", "km": 3})
+    assert 'no postcode "99999" in DE' in shell("apply").err
+    configure(shell, portal, near={"postcode": "1010", "country": "AT", "km": 3})
+    assert "postcodes of AT could not be had" in shell("run").err
+    portal.put(3), shell("run", "--force")
+    assert hook.told == [("new", "3")]

@@ -8,8 +8,10 @@ from collector.alerts.judging import _reason
 from collector.alerts.phrases import Text
 from collector.alerts.prices import cut_from
 from collector.alerts.rule import Rule, Subject
+from collector.facts.positions import Postcodes
 from collector.facts.reader import Facts
 from collector.reading.text import listing_text
+from collector.stores.scratch import ScratchArchive
 
 NEAR = {"near": {"latitude": 52.52, "longitude": 13.40, "km": 3}}
 
@@ -22,6 +24,12 @@ def rule(**keys):
     ("keys", "facts", "passes"),
     [
         ({"price": {"max": 1200}}, {"price": 1200}, True),
+        ({"total_price": {"max": 1200}}, {"price": 1000, "total_price": 1250}, False),
+        ({"total_price": {"max": 1200}}, {"price": 1250}, False),
+        ({"total_price": {"max": 1200}}, {"price": 1150}, True),
+        ({"total_price": {"max": 1200}}, {"price": 250, "monthly_price": 1083, "total_price": 290}, False),
+        ({"price_per_area": {"max": 12}}, {"price": 700, "price_per_area": 14}, False),
+        ({"price_per_area": {"min": 5}}, {"price": 1, "price_per_area": 0.02}, True),
         ({"price": {"max": 1200}}, {"price": 1200.01}, False),
         ({"price": {"max": 1200}}, {"price": 300, "monthly_price": 1300}, False),
         ({"area": {"min": 50, "max": 60}}, {"area": 50}, True),
@@ -53,7 +61,10 @@ def test_filters(keys, facts, passes):
     text = Text(
         [facts[name] for name in ("title", "description", "address", "city", "agent") if name in facts]
     )
-    assert rule(**keys).passes(Subject(Facts(**facts), lambda: text)) is passes
+    assert (
+        rule(**keys).passes(Subject(Facts(**facts), lambda: text, Postcodes(ScratchArchive(), pytest.fail)))
+        is passes
+    )
 
 
 @pytest.mark.parametrize(

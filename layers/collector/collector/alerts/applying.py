@@ -1,7 +1,7 @@
 """Makes a store's alerts match sources.toml. An apply that is cut off is finished by repeating it."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 from functools import partial
 from secrets import token_hex
@@ -11,12 +11,15 @@ from msgspec.structs import replace
 
 from collector.alerts.checking import WantedAlert
 from collector.alerts.stored import Alert, store_alerts, stored_alerts
+from collector.config.fact_keys import fact_reader_of
 from collector.engine.health.notices import health_item
 from collector.engine.health.status import status_of
 from collector.engine.outbox.items import ended_items, enqueue, waiting_items
 from collector.engine.sources import Action
 from collector.engine.state import follow_up_transitions, transitions
 from collector.engine.state.lease import state_of, update
+from collector.facts.positions import Postcodes
+from collector.model.errors import ConfigError
 from collector.model.followup import ALERTS, FollowUp
 from collector.model.source import SOURCE_ID, State
 from collector.model.text import digest
@@ -139,3 +142,22 @@ def _tell_of_the_unhealthy(store: Store, alert: Alert, states: dict[str, State],
     names = [name for name in sorted(alert.source_ids) if name in states and states[name].is_told_unhealthy]
     if sources := list(filter(None, map(store.sources.get, names))):
         enqueue(store, ALERTS, [health_item(status_of(store, source, now)) for source in sources], now)
+
+
+def fetch_postcodes(store: Store, wanted: Sequence[WantedAlert], warn: Callable[[str], None]) -> None:
+    """Stores the postcodes that new or edited alerts with `near` need, so that a function has them too."""
+    stored, postcodes = stored_alerts(store.archive), Postcodes(store.archive, warn)
+    for name, keys, rule, sources in wanted:
+        old = stored.get(name)
+        if not (rule.near and rule.enabled) or (
+            old and (old.keys, old.source_ids) == (keys, {x.id for x in sources})
+        ):
+            continue
+        code, country = rule.near.postcode, rule.near.country
+        if country and postcodes.centres(country) and not rule.near.centre(postcodes):
+            raise ConfigError(
+                f'[alerts.{name}] near: GeoNames has no postcode "{code}" in {country}. Check it'
+            )
+        readers = filter(None, map(fact_reader_of, sources))
+        for each in {x.country for x in readers if x.country and "latitude" not in x.obtainable}:
+            postcodes.centres(each)

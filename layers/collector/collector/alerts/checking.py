@@ -26,7 +26,8 @@ _A_STAND_IN = {"kind": "webhook", "url": "env:ANY"}
 _EXAMPLES = {
     "to": _A_CHANNEL,
     "near": "near = { latitude = 52.52, longitude = 13.40, km = 3 }",
-    "price": "price = { max = 1200 }",
+    **{name: f"{name} = {{ max = 1200 }}" for name in ("price", "total_price")},
+    "price_per_area": "price_per_area = { max = 12 }",
     **{name: f"{name} = {{ min = 2 }}" for name in ("rooms", "bedrooms")},
     "area": "area = { min = 50 }",
 }

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from collector.alerts.phrases import Text
 from collector.alerts.rule import Subject
 from collector.facts.matching import Advert
+from collector.facts.positions import Postcodes
 from collector.facts.reader import Facts
 from collector.model.deadline import Deadline
 from collector.model.listing import Listing, item_key
@@ -102,7 +103,7 @@ class EventReader:
         return next(self._store.listings.history(head, number), None)
 
 
-def subject_of(reading: Reading, version: Listing, facts: Facts | None) -> Subject:
+def subject_of(reading: Reading, postcodes: Postcodes, version: Listing, facts: Facts | None) -> Subject:
     """A version as the filters see it. Its text is read only if one asks."""
     page = reading.detail(version) if reading.has_detail(version.source_id) else None
 
@@ -113,6 +114,5 @@ def subject_of(reading: Reading, version: Listing, facts: Facts | None) -> Subje
         passages += [x for name in _TEXT_FACTS if (x := getattr(facts, name, None)) and x not in whole]
         return Text(passages, reading.countries[version.source_id])
 
-    return Subject(
-        facts or Facts(), text, reading.has_detail(version.source_id) and page is None and bool(version.url)
-    )
+    lacks_its_page = reading.has_detail(version.source_id) and page is None and bool(version.url)
+    return Subject(facts or Facts(), text, postcodes, reading.countries[version.source_id], lacks_its_page)

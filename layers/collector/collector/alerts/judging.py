@@ -7,7 +7,7 @@ is found in the memory and passed on again, and a channel knows a message that i
 from collections import defaultdict
 from collections.abc import Callable
 from datetime import datetime, timedelta
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 
 from msgspec.structs import replace
@@ -21,6 +21,7 @@ from collector.alerts.stored import Alert, stored_alerts
 from collector.engine.outbox.dispatcher import Turn
 from collector.engine.outbox.items import Item, item_of, waiting_items
 from collector.engine.state.lease import state_of
+from collector.facts.positions import Postcodes
 from collector.model.followup import FollowUp
 from collector.model.listing import Listing
 from collector.model.source import State, marks_of
@@ -52,6 +53,8 @@ class _Judge:
         self._turn, self._store, self._clock = turn, turn.runtime.store, turn.runtime.clock
         self._alerts = [alert for alert in stored_alerts(self._store.archive).values() if alert.is_enabled]
         self._reader = EventReader(self._store, turn.deadline)
+        warn = partial(setattr, turn.report, "error")
+        self._postcodes = Postcodes(self._store.archive, warn, self._clock, turn.budget.deadline)
         # For the batch in hand: by alert, what it matches; by event and alert, what that waits for.
         self._matches: dict[str, dict[str, Match]] = {}
         self._waits: dict[str, dict[str, str]] = {}
@@ -102,8 +105,8 @@ class _Judge:
             self._pages_to_come |= self._pages_for([item_of(head)])
         reading, event = self._reader.reading(item.source_id), self._reader.event(head, version)
         cut = cache(lambda: _cut_from(reading, version, event))
-        own = cache(lambda: subject_of(reading, version, event.facts))
-        latest = cache(lambda: subject_of(reading, head, reading.facts(head)))
+        own = cache(lambda: subject_of(reading, self._postcodes, version, event.facts))
+        latest = cache(lambda: subject_of(reading, self._postcodes, head, reading.facts(head)))
         for alert in alerts:
             if (reason := _reason(alert.rule, version, cut)) is None:
                 continue
@@ -139,7 +142,9 @@ class _Judge:
         if page := self._pages_to_come.get(version.event_id):
             on_pages = {TEXT, *self._reader.reading(source_id).facts_on_pages(source_id)}
             needs_a_period = rule.price and not subject.facts.period and on_pages & {"price", "period"}
-            if needs_a_period or (not finding.fails and on_pages & finding.lacks):
+            if needs_a_period or (
+                not finding.fails and any(on_pages.intersection(paths_behind(x)) for x in finding.lacks)
+            ):
                 return _ITS_PAGE
             if not finding.fails and self._is_about_to_come(page):
                 return _ITS_PAGE_FOR_A_MOMENT

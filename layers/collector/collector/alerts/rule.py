@@ -1,13 +1,15 @@
 """The keys of `[alerts.NAME]`, and whether a listing passes an alert's filters. Pure."""
 
-import math
 from collections.abc import Callable, Iterator
 from typing import Annotated, Any, Literal, NamedTuple, Self, get_args
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from collector.alerts.channels.kinds import Channel
 from collector.alerts.phrases import Text, is_blank
+from collector.config.fact_keys import checked_country
+from collector.connectors.paged.paging import Position
+from collector.facts.positions import Postcodes
 from collector.facts.reader import Facts
 from collector.fetch.guard import Guard
 from collector.model.options import Options
@@ -17,13 +19,12 @@ Reason = Literal["new", "price_cut", "changed", "removed", "relisted", "health"]
 
 # What a filter lacks if it needs the text of a page that is not there.
 TEXT = "text"
-_RANGES = ("price", "area", "rooms", "bedrooms")
+_RANGES = ("price", "total_price", "price_per_area", "area", "rooms", "bedrooms")
 _READ_FROM = {
     "total_price": ("price",),
     "price_per_area": ("price", "area"),
     "latitude": ("postcode", "address"),
 }
-_EARTH_KM = 6371.0088
 # Portals that demand a price get 1 from advertisers who will not name one.
 _HIGHEST_PLACEHOLDER = 5
 _Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
@@ -48,17 +49,33 @@ class Bounds(Options):
 
 
 class Circle(Options):
-    """All that is within `km` of a place."""
+    """All that is within `km` of a point, or of the centre of a postcode."""
 
-    latitude: Annotated[_Number, Field(ge=-90, le=90)]
-    longitude: Annotated[_Number, Field(ge=-180, le=180)]
+    latitude: Annotated[_Number, Field(ge=-90, le=90)] | None = None
+    longitude: Annotated[_Number, Field(ge=-180, le=180)] | None = None
+    postcode: str | None = None
+    country: Annotated[str, AfterValidator(checked_country)] | None = None
     km: Annotated[_Number, Field(gt=0)]
 
-    def holds(self, latitude: float, longitude: float) -> bool:
-        ours, theirs = math.radians(self.latitude), math.radians(latitude)
-        across = math.sin(math.radians(longitude - self.longitude) / 2) ** 2
-        haversine = math.sin((theirs - ours) / 2) ** 2 + math.cos(ours) * math.cos(theirs) * across
-        return 2 * _EARTH_KM * math.asin(min(1, math.sqrt(haversine))) <= self.km
+    @model_validator(mode="after")
+    def _has_one_centre(self) -> Self:
+        given = self.model_fields_set - {"km"}
+        if given not in ({"latitude", "longitude"}, {"postcode", "country"}):
+            raise ValueError(
+                'needs latitude and longitude, or else postcode and country, as "04229" and "DE"'
+            )
+        return self
+
+    def centre(self, postcodes: Postcodes) -> Position | None:
+        if self.postcode and self.country:
+            return postcodes.centre_of(self.postcode, self.country)
+        return Position(self.latitude or 0, self.longitude or 0)
+
+    def holds(self, subject: "Subject") -> bool | None:
+        """A flat that is placed by its postcode passes if any of that postcode's area may be within."""
+        position = subject.postcodes.position_of(subject.facts, subject.country or self.country)
+        centre = position and self.centre(subject.postcodes)
+        return centre.km_to(position) - position.radius_km <= self.km if position and centre else None
 
 
 class Subject(NamedTuple):
@@ -66,6 +83,8 @@ class Subject(NamedTuple):
 
     facts: Facts
     text: Callable[[], Text]
+    postcodes: Postcodes
+    country: str | None = None
     # Its source keeps detail pages, and it has none.
     lacks_its_page: bool = False
 
@@ -83,6 +102,8 @@ class Rule(Options):
     sources: tuple[str, ...] | None = None
     on: tuple[Reason, ...] = ("new", "price_cut", "health")
     price: Bounds | None = None
+    total_price: Bounds | None = None
+    price_per_area: Bounds | None = None
     area: Bounds | None = None
     rooms: Bounds | None = None
     bedrooms: Bounds | None = None
@@ -138,8 +159,10 @@ class Rule(Options):
 
     def needs(self) -> Iterator[tuple[str, tuple[str, ...]]]:
         """Each filter that is set, with the facts of which it needs one."""
-        yield from ((name, (name,)) for name in _RANGES if getattr(self, name))
-        yield from (("near", (fact,)) for fact in ("latitude", "longitude") if self.near)
+        for name in (name for name in _RANGES if getattr(self, name)):
+            yield name, (name, "price") if name == "total_price" else (name,)
+        if self.near:
+            yield "near", ("latitude", "postcode")
         yield from ((name, ()) for name in ("include", "exclude", "require") if getattr(self, name))
 
     def examine(self, subject: Subject) -> Finding:
@@ -159,17 +182,11 @@ class Rule(Options):
 
     def _outcomes(self, subject: Subject) -> Iterator[tuple[str, bool | None]]:
         """For each filter, what it needs and whether it holds. None where the listing lacks that."""
-        facts = subject.facts
         for name in _RANGES:
             if bounds := getattr(self, name):
-                value = price_of(facts) if name == "price" else getattr(facts, name)
-                yield name, None if value is None else bounds.hold(value)
+                yield name, _is_within(bounds, name, subject.facts)
         if self.near:
-            latitude, longitude = facts.latitude, facts.longitude
-            yield (
-                "latitude",
-                None if latitude is None or longitude is None else self.near.holds(latitude, longitude),
-            )
+            yield "latitude", self.near.holds(subject)
         if self.reads_text:
             text = subject.text()
             # That a phrase is not found says nothing while some of the text is missing.
@@ -180,6 +197,18 @@ class Rule(Options):
                 not self.include or any(map(text.has, self.include))
             )
             yield TEXT, is_found or (False if is_whole else None)
+
+
+def _is_within(bounds: Bounds, name: str, facts: Facts) -> bool | None:
+    value, price = getattr(facts, name), price_of(facts)
+    if name in ("price", "total_price", "price_per_area") and facts.price is not None and price is None:
+        return None
+    if name == "total_price" and price and facts.price:
+        if value is None:  # the charges can only add to the price
+            return False if bounds.max is not None and price > bounds.max else None
+        value *= price / facts.price  # by the month, as the price is
+    value = price if name == "price" else value
+    return None if value is None else bounds.hold(round(value, 6))
 
 
 def paths_behind(fact: str) -> tuple[str, ...]:

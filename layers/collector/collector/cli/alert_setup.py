@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from collector.cli.output import warn
 from collector.config.file import ConfigFile
 from collector.config.secrets import look_up_secret
 from collector.connectors.registry import Registry
@@ -38,10 +39,11 @@ class AlertSetup:
         """Comes after the sources are applied. With no store, it says what a new one would get."""
         if not (self.wanted or (store and store.archive.get(ALERTS_KEY) is not None)):
             return []
-        from collector.alerts.applying import apply_alerts, plan_alerts
+        from collector.alerts.applying import apply_alerts, fetch_postcodes, plan_alerts
         from collector.alerts.stored import stored_alerts
 
         if store and not dry_run:
+            fetch_postcodes(store, self.wanted, warn)
             return apply_alerts(store, self.wanted, utc_now())
         return plan_alerts(stored_alerts(store.archive) if store else {}, self.wanted, utc_now())
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from rich.cells import cell_len, set_cell_size
 
 from collector.cli.opening import open_store
-from collector.cli.output import note, print_json, print_line, say
+from collector.cli.output import note, print_json, print_line, say, warn
 from collector.engine.sources import named_sources
 from collector.model.source import label_of
 from collector.model.text import count, printable
@@ -35,6 +35,7 @@ def command(args: Namespace) -> int:
         if args.alert is not None:
             from collector.alerts.events import subject_of
             from collector.cli.alerts import rule_named
+            from collector.facts.positions import Postcodes
 
             rule, watched = rule_named(args, store, args.alert)
             sources = [source for source in sources if source.id in watched]
@@ -42,7 +43,8 @@ def command(args: Namespace) -> int:
         heads = active_heads(reading)
         if rule:
             heads = reading.prefetched(heads, for_facts_alone=False)
-            heads = (head for head in heads if rule.passes(subject_of(reading, head, reading.facts(head))))
+            postcodes = Postcodes(store.archive, warn)
+            heads = (x for x in heads if rule.passes(subject_of(reading, postcodes, x, reading.facts(x))))
         flats, total = shortlist(reading, heads, sort=args.sort, reverse=args.reverse, limit=args.limit)
     if args.json:
         print_json([_as_json(flat, utc_now()) for flat in flats])

@@ -39,8 +39,14 @@ def fact_reader_of(source: Source) -> "FactReader | None":
 
 
 def country_of(source: Source) -> str | None:
-    if (written := engine_options(source).get("country")) is None:
-        return None
+    written = engine_options(source).get("country")
+    try:
+        return None if written is None else checked_country(written)
+    except ValueError as error:
+        raise Mistake("country", str(error)) from None
+
+
+def checked_country(written: object) -> str:
     code = written.strip().upper() if isinstance(written, str) else ""
     if code in COUNTRIES:
         return code
@@ -49,4 +55,4 @@ def country_of(source: Source) -> str | None:
         if code in _MISTAKEN_CODES
         else 'For example: country = "DE"'
     )
-    raise Mistake("country", f"must be a country's two-letter ISO 3166 code. {mend}")
+    raise ValueError(f"must be a country's two-letter ISO 3166 code. {mend}")

@@ -25,7 +25,7 @@ from collector.model.archive import Archive
 from collector.model.deadline import Deadline
 from collector.model.errors import SourceError
 from collector.model.secrets import Secrets
-from collector.model.times import format_time, parse_time, utc_now
+from collector.model.times import Clock, format_time, parse_time, utc_now
 
 CREDIT = "Postcodes from GeoNames (geonames.org), under CC BY 4.0"
 
@@ -61,37 +61,44 @@ class Postcodes:
     """
 
     def __init__(
-        self, archive: Archive, warn: Callable[[str], None], now: Callable[[], datetime] = utc_now
+        self,
+        archive: Archive,
+        warn: Callable[[str], None],
+        now: Clock = utc_now,
+        deadline: Deadline | None = None,
     ) -> None:
+        self._deadline = deadline or Deadline()
         self._archive, self._warn, self._now = archive, warn, now
         self._centres: dict[str, dict[str, Position]] = {}
         self._failed_at: dict[str, datetime] = {}
 
-    def position_of(
-        self, facts: Facts, country: str | None, deadline: Deadline | None = None
-    ) -> Position | None:
+    def position_of(self, facts: Facts, country: str | None) -> Position | None:
         if facts.latitude is not None and facts.longitude is not None:
             return Position(facts.latitude, facts.longitude)
-        return self.centre_of(facts.postcode, country, deadline) if facts.postcode and country else None
+        return self.centre_of(facts.postcode, country) if facts.postcode and country else None
 
-    def centre_of(self, postcode: str, country: str, deadline: Deadline | None = None) -> Position | None:
-        if country not in self._centres and not self._is_recent(self._failed_at.get(country)):
-            if places := self._kept(country, deadline or Deadline()):
-                self._centres[country] = _centres_in(places)
-            else:
-                self._failed_at[country] = self._now()
-        centres, code = self._centres.get(country, {}), _plain(postcode)
+    def centre_of(self, postcode: str, country: str) -> Position | None:
+        centres, code = self.centres(country), _plain(postcode)
         start = re.match(_STARTS.get(country, ""), code)
         return centres.get(code) or (centres.get(start[0]) if start else None)
 
-    def _kept(self, country: str, deadline: Deadline) -> bytes | None:
+    def centres(self, country: str) -> dict[str, Position]:
+        """By postcode. It is empty if the country's file could not be had."""
+        if country not in self._centres and not self._is_recent(self._failed_at.get(country)):
+            if places := self._kept(country):
+                self._centres[country] = _centres_in(places)
+            else:
+                self._failed_at[country] = self._now()
+        return self._centres.get(country, {})
+
+    def _kept(self, country: str) -> bytes | None:
         key, failure_key = f"postcodes/{country}.tsv.gz", f"postcodes/{country}.failed"
         if kept := self._archive.get(key):
             return gzip.decompress(kept)
         when, _, problem = (self._archive.get(failure_key) or b"").decode().partition(" ")
         if not self._is_recent(parse_time(when)):
             try:
-                places = _places_in(_fetched(country, deadline), country)
+                places = _places_in(_fetched(country, self._deadline), country)
                 self._archive.put(key, gzip.compress(places, mtime=0))
                 return places
             except (SourceError, OSError, ValueError, KeyError, zipfile.BadZipFile, zlib.error) as error:
