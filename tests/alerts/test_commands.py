@@ -74,10 +74,7 @@ def test_run_sends_and_alerts_tells_what_became_of_each(anywhere, portal, hook):
     [
         ({"sources": ["acmi"]}, 'sources: no source is named "acmi". Did you mean "acme"?'),
         ({"bedrooms": {"min": 1}}, "bedrooms: none of this alert's sources has the fact bedrooms. Add it to"),
-        (
-            {"near": {"latitude": 1, "longitude": 2, "km": 3}},
-            "near: none of this alert's sources has the fact lat",
-        ),
+        ({"near": {"postcode": "04229", "km": 3}}, "near: needs latitude and longitude, or else postcode"),
         ({"near": {"latitude": 1, "longitude": 2}}, "near.km: missing. For example: near = {"),
         ({"prize": {"max": 1}}, 'prize: unknown key. Did you mean "price"?'),
         ({"price": 1200}, "price: must be a table. For example: price = { max = 1200 }"),

@@ -150,7 +150,7 @@ def fetch_postcodes(store: Store, wanted: Sequence[WantedAlert], warn: Callable[
     for name, keys, rule, sources in wanted:
         old = stored.get(name)
         if not (rule.near and rule.enabled) or (
-            old and (old.keys, old.source_ids) == (keys, {x.id for x in sources})
+            old and (old.keys, old.source_ids) == (keys, frozenset(x.id for x in sources))
         ):
             continue
         code, country = rule.near.postcode, rule.near.country

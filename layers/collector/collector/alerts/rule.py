@@ -8,8 +8,7 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 from collector.alerts.channels.kinds import Channel
 from collector.alerts.phrases import Text, is_blank
 from collector.config.fact_keys import checked_country
-from collector.connectors.paged.paging import Position
-from collector.facts.positions import Postcodes
+from collector.facts.positions import Position, Postcodes
 from collector.facts.reader import Facts
 from collector.fetch.guard import Guard
 from collector.model.options import Options
