@@ -52,6 +52,9 @@ class Meter:
         with self._lock:
             if model.name == "PutItem":
                 self._put(request["TableName"], request["Item"], is_refused="Error" in parsed)
+            elif model.name == "DeleteItem":
+                gone = self._items.pop(_key(request["TableName"], request["Key"]), {})
+                self._units.writes += max(1, math.ceil(_size(gone) / 1024))
             elif model.name == "GetItem":
                 self._read([self._items.get(_key(request["TableName"], request["Key"]), {})], request)
             elif model.name == "BatchGetItem":

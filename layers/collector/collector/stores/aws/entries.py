@@ -35,9 +35,9 @@ class DynamoEntries:
 
     def scan(self, prefix: str, after: str = "") -> Iterator[tuple[str, bytes]]:
         records = self._table.query(
-            "source_id = :partition AND source_item_id BETWEEN :a AND :b",
+            "source_id = :source AND source_item_id BETWEEN :a AND :b",
             {
-                ":partition": _key(prefix)["source_id"],
+                ":source": _key(prefix)["source_id"],
                 ":a": max(prefix, after),
                 ":b": prefix + _LAST_CHARACTER,
             },
