@@ -106,10 +106,12 @@ def lacking_for_tables(model, section):
 def test_a_command_and_its_flags(command):
     flags = set(command._option_string_actions) - {"-h", "--help"}
     flags -= page("commands.md").under("Common options").entries()
-    manual = page("toastmasters.md" if command.prog.startswith("collector toastmasters ") else "commands.md")
+    manual, heading = page("commands.md"), f"`{command.prog}`"
+    if command.prog.startswith("collector toastmasters "):  # these share one table of options
+        manual, heading = page("toastmasters.md"), "Options"
     if command.prog != "collector":
         assert manual.lacks([command.prog]) == []
-    assert manual.under(f"`{command.prog}`").lacks(flags) == []
+    assert manual.under(heading).lacks(flags) == []
 
 
 def test_the_tables_of_sources_toml():
@@ -217,7 +219,7 @@ def test_a_mere_mention_is_no_entry(mention):
 
 def test_a_key_of_one_kind_of_table_needs_its_entry_under_that_kind():
     """Three kinds of paging have a `param`."""
-    text = page("configuration.md").text.replace('| `paging.param` | `"offset"` |', "| | |")
+    text = page("configuration.md").text.replace("| `paging.param` | The parameter for the rows", "| |")
     assert lacking_for_tables(Registry().find("json"), Section("a page", text)) == [
         "a page > `offset` has no entry for `paging.param`"
     ]
