@@ -207,7 +207,7 @@ Resources:
               - Effect: Allow
                 Action: [dynamodb:BatchGetItem, dynamodb:DeleteItem, dynamodb:GetItem, dynamodb:PutItem, dynamodb:Query]
                 Resource: !GetAtt ListingsRaw.Arn
-              # The change feed, for follow-up work that a run could not hand over.
+              # The change feed, from which the upgrade of format 3 recovers follow-up work.
               - Effect: Allow
                 Action: [dynamodb:Query]
                 Resource: !Sub ${ListingsRaw.Arn}/index/written

@@ -33,11 +33,11 @@ from collector.alerts.memory import SentMemory, Told
 from collector.alerts.repeats import keys_to_file_under
 from collector.config.definition import as_stored
 from collector.connectors.registry import Registry
-from collector.engine.outbox.items import Item, waiting_items
-from collector.facts.matching import Traits
+from collector.matching.pairs import Traits
 from collector.model.deadline import Deadline
 from collector.model.followup import ALERTS, FollowUp
 from collector.model.times import utc_now
+from collector.outbox.items import Item, waiting_items
 from collector.stores.local.store import open_local_store
 from collector.wiring import real_runtime
 from tools.support import ROOT

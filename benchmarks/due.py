@@ -15,9 +15,9 @@ from benchmarks import stack
 from benchmarks.meter import Meter
 from benchmarks.support import FOLDER, listing_server, print_table, print_verdicts, verdict
 from collector.connectors.registry import Registry
-from collector.engine.runtime import Runtime
-from collector.engine.state.lease import state_of, update
-from collector.model.source import State
+from collector.model.state import SourceState
+from collector.runtime.environment import Runtime
+from collector.state.rows import state_of, update
 from collector.stores.aws.clients import client
 from collector.stores.local.store import open_local_store
 from collector.wiring import real_runtime
@@ -50,7 +50,7 @@ def _grown(runtime: Runtime, url: str) -> Iterator[None]:
 
     def add_idle(number: int) -> None:
         runtime.store.sources.put(stack.json_source(f"idle-{number}", url))
-        states.swap("", State(source_id=f"idle-{number}", revision="1", last_run_at=now, next_run_at=later))
+        states.swap("", SourceState(id=f"idle-{number}", revision="1", last_run_at=now, next_run_at=later))
 
     for size in _SIZES:
         with ThreadPoolExecutor(4) as pool:

@@ -12,7 +12,7 @@ from statistics import median
 
 from benchmarks import stack
 from benchmarks.support import FOLDER, listing_server, print_table
-from collector.engine.health.status import every_status
+from collector.collect.health.status import every_status
 
 _SIZES, _TICKS, _CHECKED = (10, 10_000), 200, 1000
 _SOURCE = """

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from collector.app.apply import Edit, apply_edits
 from collector.connectors.registry import Registry
-from collector.engine.runtime import Budget, Runtime
-from collector.engine.scheduling.tick import Tick
-from collector.engine.sources import Edit, apply_edits
 from collector.model.report import Summary
 from collector.model.source import Source
+from collector.runtime.budget import Budget
+from collector.runtime.environment import Runtime
+from collector.schedule.tick import Tick
 from collector.stores.aws import clients
 from collector.stores.aws.store import open_aws_store
 from collector.upgrade import upgrade

@@ -12,7 +12,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from collector.cli import main
-from collector.fetch import retry
+from collector.http import retry
 from collector.stores.aws import clients
 from collector.stores.aws.store import open_aws_store
 from collector.stores.local.store import open_local_store

@@ -7,10 +7,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+from collector.app.apply import apply_edits, plan_edits
 from collector.cli.alert_setup import AlertSetup
 from collector.config.file import load_configuration
 from collector.connectors.registry import Registry
-from collector.engine.sources import apply_edits, plan_edits
 from collector.model.times import utc_now
 from collector.stores.aws.clients import client
 from collector.stores.aws.store import open_aws_store

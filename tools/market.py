@@ -15,12 +15,12 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
+from collector.app.apply import Edit, apply_edits
 from collector.config.definition import as_stored
 from collector.connectors.registry import Registry
-from collector.engine.runtime import Budget
-from collector.engine.scheduling.tick import Tick
-from collector.engine.sources import Edit, apply_edits
 from collector.model.source import Source
+from collector.runtime.budget import Budget
+from collector.schedule.tick import Tick
 from collector.stores.local.store import is_local_store, open_local_store
 from collector.wiring import real_runtime
 

@@ -9,7 +9,7 @@ from collector.alerts import delivery, memory
 from collector.alerts.channels.ntfy import NtfyChannel
 from collector.alerts.standing import unjudged_events
 from collector.alerts.stored import stored_alerts
-from collector.engine.outbox import dispatcher
+from collector.outbox import dispatcher
 from tests.support.alerts import FACTS, Portal, Receiver, a_flat, poll, set_alerts, standing, watch
 from tests.support.search import web_page
 from tests.support.shell import wait_for

@@ -12,11 +12,11 @@ import pytest
 from collector import Candidate, Page
 from collector.alerts import judging
 from collector.alerts.channels.ntfy import NtfyChannel
-from collector.engine.outbox import dispatcher
-from collector.engine.runtime import Budget
-from collector.engine.scheduling.tick import Tick
-from collector.engine.sources import purge_listings, purge_source
+from collector.app.erase import purge_listings, purge_source
 from collector.model.errors import StoreError
+from collector.outbox import dispatcher
+from collector.runtime.budget import Budget
+from collector.schedule.tick import Tick
 from tests.faults.stores import Struck
 from tests.support.alerts import FACTS, Portal, Receiver, a_flat, poll, set_alerts, standing, watch
 from tests.support.queue import MemoryQueue

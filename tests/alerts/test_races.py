@@ -8,14 +8,13 @@ from msgspec.structs import replace
 
 from collector.alerts.judging import _Judge
 from collector.alerts.memory import SentMemory
-from collector.copying.transfer import Transfer
-from collector.engine.details import links
-from collector.engine.listings import removals
-from collector.engine.outbox import dispatcher
-from collector.engine.outbox.dispatcher import Turn
-from collector.engine.outbox.items import waiting_items
+from collector.app.copy.transfer import Transfer
+from collector.collect.removals import links, sweep
 from collector.model.errors import StoreError
 from collector.model.followup import ALERTS
+from collector.outbox import dispatcher
+from collector.outbox.dispatcher import Turn
+from collector.outbox.items import waiting_items
 from collector.stores.local.store import open_local_store
 from tests.details.portal import kept
 from tests.faults.stores import Strike, struck
@@ -193,6 +192,6 @@ def test_a_slow_read_of_what_is_out_of_view_holds_up_no_other_source(local, site
     search.add(), hunter.poll()
     search.add()
     reports = []
-    before(removals, "out_of_view", lambda: reports.append(local.run("other", seconds=4)))
+    before(sweep, "out_of_view", lambda: reports.append(local.run("other", seconds=4)))
     local.run()
     assert reports[0].outcome == "ok"

@@ -9,8 +9,8 @@ import pytest
 from collector.model.errors import QueueError
 from collector.model.task import Task
 from collector.model.times import utc_now
-from collector.queues import kafka as kafka_module
-from collector.queues.kafka import KafkaQueue, settings_from
+from collector.schedule.queues import kafka as kafka_module
+from collector.schedule.queues.kafka import KafkaQueue, settings_from
 from tests.support.daemons import PAGES, Daemon, are_all_completed, list_pages
 from tests.support.kafka import MockCluster
 from tests.support.shell import wait_for

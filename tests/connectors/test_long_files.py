@@ -10,9 +10,9 @@ from functools import cache
 import pytest
 
 from collector.connectors.paged import download, file_walk, remote_file
-from collector.engine.runtime import Budget
-from collector.fetch.body import CHUNK_BYTES
+from collector.http.body import CHUNK_BYTES
 from collector.model import limits
+from collector.runtime.budget import Budget
 from tests.support.files import ServedFile
 from tests.support.site import Wire
 

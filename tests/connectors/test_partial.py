@@ -5,9 +5,9 @@ import os
 
 import pytest
 
+from collector.collect.listings.write import Writer
+from collector.collect.recorder import Recorder
 from collector.connectors.paged import file_walk
-from collector.engine.listings.write import Writer
-from collector.engine.state.recorder import Recorder
 from collector.model.errors import StoreError
 from tests.support.api import INCREMENTAL, OLDEST_FIRST, Api, ids, rows
 from tests.support.editions import KEYS, Editions, flats, written
@@ -469,7 +469,7 @@ def test_a_long_stream_that_breaks_off_removes_nothing(local, site, way, cut):
     site.serve("/", broken_off(way, body, body.index(b"\n1098,") + 1 - cut))
     assert ("partial" in local.run().warnings[0], news(local)) == (True, [])
     local.run_page_by_page()
-    assert (local.state().failures, local.state().open_pass, news(local)) == (0, None, [])
+    assert (local.state().streak.runs, local.state().open_pass, news(local)) == (0, None, [])
 
 
 @pytest.mark.parametrize("kind", KEYS)

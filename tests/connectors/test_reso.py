@@ -116,7 +116,7 @@ def defined(**options):
     ],
 )
 def test_the_host_tells_the_provider_and_its_tightest_limit_sets_the_rate(url, per_day):
-    assert defined(url=url, params=SYSTEM).manners.rate == timedelta(days=1) / per_day
+    assert defined(url=url, params=SYSTEM).policy.rate == timedelta(days=1) / per_day
 
 
 @pytest.mark.parametrize(

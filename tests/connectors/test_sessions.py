@@ -6,7 +6,7 @@ from urllib.parse import parse_qs
 
 import pytest
 
-from collector.engine.health.replies import load_reply
+from collector.collect.health.replies import load_reply
 from tests.support.site import Reply
 
 FORM = {"Content-Type": "application/x-www-form-urlencoded; charset=UTF-8"}

@@ -10,8 +10,8 @@ from functools import cache
 import pytest
 
 from collector.connectors.paged import file_walk, remote_zip
-from collector.fetch.body import CHUNK_BYTES
 from collector.formats import spool
+from collector.http.body import CHUNK_BYTES
 from collector.model import limits
 from collector.model.memory import Memory
 from tests.connectors.test_long_files import one_page, to_the_end, work_files

@@ -9,13 +9,13 @@ from datetime import timedelta
 import pytest
 from msgspec.structs import replace
 
-from collector.copying import histories, parallel, transfer
-from collector.copying.transfer import Transfer
-from collector.engine.sources import purge_listings, purge_source
-from collector.engine.state.lease import state_of, update
+from collector.app.copy import histories, parallel, transfer
+from collector.app.copy.transfer import Transfer
+from collector.app.erase import purge_listings, purge_source
 from collector.model.errors import ConfigError, StoreError
-from collector.model.source import State
+from collector.model.state import HostBooking, QueuedTask, QuotaCount
 from collector.model.times import utc_now
+from collector.state.rows import state_of, update
 from collector.stores.aws.store import open_aws_store
 from collector.stores.local.store import open_local_store
 from tests.conftest import new_stack
@@ -70,7 +70,7 @@ def copy(origin, target):
 
 def contents(store):
     files = {key: store.archive.get(key) for key, _ in store.archive.checksums() if "payloads/" not in key}
-    states = {state.source_id: replace(state, revision="") for state in store.states.all()}
+    states = {state.id: replace(state, revision="") for state in store.states.all()}
     return store.sources.all(), states, store.journals.all(), everything_in(store), files
 
 
@@ -85,7 +85,7 @@ def test_everything_goes_there_and_back(origin, world, new_world, monkeypatch):
     for number, item_id in enumerate([*IDS, *["long"] * 7]):
         write(origin.store, item_id, minute(number), source_id="odd", fields=b"{}", diff=b"{}")
     write(origin.store, "7", minute(99), source_id="odd", raw=random.Random(1).randbytes(300_000))
-    origin.store.states.swap("", State(source_id="#rate#host", revision="1", hold_until=minute(1)))
+    origin.store.states.swap("", HostBooking(id="#rate#host", revision="1", until=minute(1)))
     for key in ("rejects/acme/1.jsonl", "a-kind-to-come/x/y/z", "work/acme/memory"):
         origin.store.archive.put(key, key.encode())
     copy(origin, world), copy(world, back := new_world())
@@ -175,10 +175,10 @@ def test_the_origin_may_be_written_at_any_call(portal, new_world, meanwhile):
 
 def test_a_lease_and_a_task_stay_behind_and_a_damaged_state_starts_afresh(origin, new_world):
     later = utc_now() + timedelta(minutes=10)
-    held = {"lease_token": "x", "lease_until": later, "queued_for": later, "status": "in_progress"}
+    held = {"lease_token": "x", "lease_until": later, "task": QueuedTask(later), "status": "in_progress"}
     update(origin.store.states, origin.state(), lambda state: replace(state, **held))
     copy(origin, target := new_world())
-    assert [getattr(target.state(), name) for name in held] == [None, None, None, "pending"]
+    assert [getattr(target.state(), name) for name in held] == [None, None, QueuedTask(), "pending"]
     origin.store.states._database.write("UPDATE source_state SET state = '['", [])
     copy(origin, other := new_world())
     assert finds_nothing(target)
@@ -235,7 +235,7 @@ def test_a_target_that_has_gone_on_is_left_alone_and_can_be_copied_back(origin, 
         target.store.archive.put("ledger/latest", b"new"),
     )
     for world, at in ((origin, minute(1)), (target, minute(2))):
-        world.store.states.swap("", State(source_id="#host#a", revision="1", hold_until=at))
+        world.store.states.swap("", HostBooking(id="#host#a", revision="1", until=at))
     before = contents(target.store)
     assert [each.is_taken for each in copy(origin, target)] == [False]
     assert contents(target.store) == before
@@ -307,7 +307,7 @@ def test_a_copy_gives_no_quota_back(new_world, here, there, kept):
     origin.define(url="http://127.0.0.1", id="id", quota="10/month")
     for world, (requests, seconds_ago) in ((origin, here), (target, there)):
         at = now - timedelta(seconds=seconds_ago)
-        count = State(source_id="#quota#acme", revision="1", requests=requests, counted_at=at)
+        count = QuotaCount(id="#quota#acme", revision="1", requests=requests, counted_at=at)
         world.store.states.swap("", count)
     copy(origin, target)
     assert target.status().balance.left == 10 - kept

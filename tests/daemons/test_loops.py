@@ -7,16 +7,16 @@ from contextlib import contextmanager
 import pytest
 
 from collector import Page
-from collector.daemons import health, outages, pulse
-from collector.daemons.health import HealthCheck
-from collector.daemons.pulse import Pulse
-from collector.daemons.scheduler import Scheduler, Timing
-from collector.daemons.worker import Worker
-from collector.engine.runtime import Stop
-from collector.engine.scheduling.tick import WORKERS
 from collector.model.errors import StoreError
 from collector.model.task import Task
-from collector.queues.protocols import Delivery
+from collector.runtime.budget import Stop
+from collector.schedule.daemons import health, outages, pulse
+from collector.schedule.daemons.health import HealthCheck
+from collector.schedule.daemons.pulse import Heartbeat
+from collector.schedule.daemons.scheduler import Scheduler, Timing
+from collector.schedule.daemons.worker import Worker
+from collector.schedule.queues.protocols import Delivery
+from collector.schedule.tick import WORKERS
 from tests.support.shell import wait_for
 from tests.support.world import SCRIPTS
 
@@ -49,7 +49,7 @@ class ListQueue:
 class Rig:
     def __init__(self):
         self.stop, self.log = Stop(), Log()
-        self.pulse = Pulse(self.log, self.stop)
+        self.pulse = Heartbeat(self.log, self.stop)
 
     @contextmanager
     def running(self, loop, *arguments):
@@ -87,7 +87,7 @@ def break_writes(world, monkeypatch):
     refused = []
 
     def swap(revision, state):
-        refused.append(state.source_id)
+        refused.append(state.id)
         raise StoreError("down")
 
     monkeypatch.setattr(world.store.states, "swap", swap)

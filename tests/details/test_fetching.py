@@ -2,14 +2,14 @@
 
 import pytest
 
+from collector.app.erase import purge_listings
+from collector.collect.details.download import DetailFailed
+from collector.collect.details.fetcher import open_fetcher
 from collector.config.definition import define
-from collector.engine.details.download import DetailFailed
-from collector.engine.details.fetcher import open_fetcher
-from collector.engine.runtime import Budget
-from collector.engine.sources import purge_listings
 from collector.model.deadline import Deadline
 from collector.model.page import Candidate, Page
 from collector.model.quota import QuotaSpent
+from collector.runtime.budget import Budget
 from collector.stores.details import MOST_PAGES, details_key
 from tests.details.portal import flat_page, kept, web_page
 from tests.support.proxy import Proxy

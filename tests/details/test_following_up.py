@@ -4,11 +4,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from collector.engine.details.handler import RETRIES
-from collector.engine.details.progress import detail_progress
-from collector.engine.runtime import Budget
+from collector.collect.details.handler import RETRIES
+from collector.collect.details.progress import detail_progress
 from collector.model.errors import StoreError
 from collector.model.page import Candidate, Page
+from collector.runtime.budget import Budget
 from tests.details.portal import flat_page, kept
 from tests.support.site import Reply, in_turn
 

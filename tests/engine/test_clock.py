@@ -4,8 +4,8 @@ from datetime import timedelta
 
 import pytest
 
-from collector.engine.scheduling.timetable import Timetable
-from collector.engine.sources import apply_edits
+from collector.app.apply import apply_edits
+from collector.state.bookings import HostBookings
 from tests.support.api import INCREMENTAL, Api, rows
 from tests.support.queue import MemoryQueue
 
@@ -58,6 +58,6 @@ def test_force_outlasts_a_clock_that_was_only_a_minute_ahead(local, site):
 
 def test_a_hosts_booking_is_forgotten(local):
     ahead, now = local.now() + timedelta(days=365), local.now()
-    timetable = Timetable(local.store.states)
+    timetable = HostBookings(local.store.states)
     assert timetable.book_starts("host", [("a", ahead, timedelta(seconds=1))], ahead, ahead) == [ahead]
     assert timetable.book_starts("host", [("a", now, timedelta(seconds=1))], now, now) == [now]

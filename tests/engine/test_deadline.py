@@ -4,9 +4,9 @@ from contextlib import suppress
 
 import pytest
 
-from collector.engine.runtime import Budget
-from collector.engine.scheduling import tick
 from collector.model.errors import StoreError
+from collector.runtime.budget import Budget
+from collector.schedule import tick
 from tests.engine.test_runs import page
 from tests.support.api import Api, ids, rows
 from tests.support.shell import wait_for

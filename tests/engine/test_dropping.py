@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from collector import Candidate, Connector, Page, register
 from collector.config.definition import define
 from collector.connectors.registry import Registry
-from collector.engine.runtime import Budget
 from collector.formats.cutting import cut_json, cut_xml
 from collector.model.errors import ConfigError
 from collector.model.fields import field_paths
+from collector.runtime.budget import Budget
 from tests.support.files import ServedFile
 from tests.support.world import source_of
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 import pytest
 
 from collector import SourceError
-from collector.fetch.pacing import Pacer
+from collector.http.pacing import Pacer
 from collector.model.errors import QueueError
 from tests.engine.test_ticks import START, counted, go_to
 from tests.support.queue import MemoryQueue
@@ -64,7 +64,7 @@ def test_a_lost_task_is_issued_again_with_backoff_and_a_slow_one_still_counts(ei
         (0, 1), (1, 2), (3, 3), (7, 4), (15, 5), (31, 6)
     ]  # fmt: skip
     assert ([len(either.work(task)) for task in tasks], len(runs)) == ([1, 0, 0, 0, 0, 0], 1)
-    assert (either.state().queued_for, either.state().reissues) == (None, 0)
+    assert (either.state().task.due_at, either.state().task.reissues) == (None, 0)
 
 
 def test_a_source_whose_tasks_nobody_takes_becomes_overdue(either, queue):
@@ -114,7 +114,7 @@ def test_a_task_for_a_source_that_has_been_disabled_does_nothing(either, queue):
     either.dispatch(queue)
     either.define(connector="scripted", enabled=False)
     assert ([report.reason for report in either.work(*queue.take_all())], runs) == (["disabled"], [])
-    assert (either.state().status, either.state().queued_for) == ("pending", None)
+    assert (either.state().status, either.state().task.due_at) == ("pending", None)
 
 
 def test_a_30s_source_runs_twice_a_minute_on_a_tick_of_one(either, queue):

@@ -5,15 +5,15 @@ import time
 from dataclasses import replace
 
 import pytest
+from msgspec import structs
 
 from collector import Candidate, Page
-from collector.engine.state import transitions
-from collector.engine.state.lease import update
 from collector.formats.html_limits import parse_page
 from collector.model.deadline import Deadline
 from collector.model.errors import ConfigError, OutOfTime, SourceError
 from collector.model.limits import MB
 from collector.model.memory import Allowance, JsonReading, Memory, RoomForRecords, megabytes_available
+from collector.state.rows import update
 from tests.support.editions import CARDS
 
 
@@ -158,7 +158,9 @@ def died_running(world, *names):
         update(
             world.store.states,
             world.state(name),
-            lambda state: transitions.claimed(state, "dead.1", world.now()),
+            lambda state: structs.replace(
+                state, lease_token="dead.1", lease_until=world.now(), status="in_progress"
+            ),
         )
 
 

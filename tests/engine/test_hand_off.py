@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import pytest
 
-from collector.engine.health.status import status_of
+from collector.collect.health.status import status_of
 from collector.model.errors import StoreError
 from collector.model.times import parse_duration
 from tests.engine.test_ticks import START, go_to

@@ -4,11 +4,12 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from collector import Candidate, Page
-from collector.engine.health import journal as silence
-from collector.engine.health.status import Status
+from collector.collect.health import journal as silence
+from collector.collect.health.status import Status
 from collector.model.errors import StoreError
 from collector.model.journal import Journal
-from collector.model.source import Source, State
+from collector.model.source import Source
+from collector.model.state import SourceState
 from collector.stores.formats import journal_bytes, state_record
 from tests.support.queue import MemoryQueue
 from tests.support.site import Reply
@@ -29,7 +30,7 @@ HOUR = timedelta(hours=1)
 )
 def test_health(fields, expected):
     source = Source(id="acme", connector="json", options={"every": "1h"})
-    assert Status(source, State(source_id="acme", **fields), Journal(), NOW).health == expected
+    assert Status(source, SourceState(id="acme", **fields), Journal(), NOW).health == expected
 
 
 def daily(world, flats, news):

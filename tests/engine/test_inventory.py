@@ -5,7 +5,7 @@ import zlib
 import pytest
 
 from collector import Candidate, Page
-from collector.engine.sources import purge_listings
+from collector.app.erase import purge_listings
 from collector.model.errors import StoreError
 from tests.support.api import Api, rows
 

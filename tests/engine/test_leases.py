@@ -5,8 +5,7 @@ from datetime import timedelta
 from msgspec.structs import replace
 
 from collector import Candidate, Page
-from collector.engine.state import transitions
-from collector.engine.state.lease import update
+from collector.state.rows import update
 from tests.engine.test_runs import page
 
 
@@ -103,7 +102,7 @@ def test_a_source_edited_during_its_run_is_due_again_with_no_cursor(world):
 
 def test_runs_that_keep_dying_become_an_error_and_are_tried_again(world):
     def die(state):
-        return transitions.claimed(state, world.store.states.new_lease_token(), world.now())
+        return replace(state, lease_token=world.store.states.new_lease_token(), lease_until=world.now())
 
     world.script(lambda cursor, context: [page(1)])
     update(world.store.states, world.state(), lambda state: die(replace(state, stalls=2)))

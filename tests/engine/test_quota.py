@@ -6,10 +6,10 @@ import pytest
 from msgspec.structs import replace
 
 from collector import Candidate, Page
+from collector.app.apply import apply_edits, plan_edits
 from collector.config.ownership import in_group
-from collector.engine.sources import apply_edits, plan_edits
 from collector.model.quota import parse_quota
-from collector.model.source import State
+from collector.model.state import QuotaCount
 from tests.support.api import Api, ids, rows
 from tests.support.queue import MemoryQueue
 from tests.support.site import Reply
@@ -102,7 +102,7 @@ def test_one_that_is_too_small_for_a_page_fails(local, site):
 
 def test_a_group_shares_it_and_takes_turns(either, site, monkeypatch):
     # With more, they only start in that order, and race for the last request.
-    monkeypatch.setattr("collector.engine.scheduling.tick.WORKERS", 1)
+    monkeypatch.setattr("collector.schedule.tick.WORKERS", 1)
     options = {"url": site.serve("/", []), "id": "id", "quota": "2/day", "rate": "9/s"}
     members = [in_group(source_of(f"portal.{n}", options), "portal") for n in range(4)]
     either.stop_the_clock(at("2026-01-02 10:00"))
@@ -150,7 +150,7 @@ def test_a_clock_that_is_behind_or_was_far_ahead_opens_no_period_twice(local, si
 
 
 def test_a_damaged_count_costs_one_period(local, site):
-    local.store.states.swap("", replace(State(source_id="#quota#acme", revision="a"), requests="many"))
+    local.store.states.swap("", replace(QuotaCount(id="#quota#acme", revision="a"), requests="many"))
     assert local.collect(site, [], id="id", quota="5/hour").outcome == "skipped"
     local.wait(hours=1)
     assert (local.run().outcome, left(local)) == ("ok", 4)

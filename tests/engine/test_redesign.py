@@ -45,7 +45,7 @@ def test_a_dead_field_fails_the_source_makes_no_event_and_comes_back_with_its_me
         ("shape", 1, 0),
         ("shape", 0, 0),
     ]
-    assert ('"fields.price"' in reports[0].error.message, either.state().failures) == (True, 2)
+    assert ('"fields.price"' in reports[0].error.message, either.state().streak.runs) == (True, 2)
     either.define(**source, fields={"price": ".cost"})
     assert (either.run().changed, either.status().health) == (10, "healthy")
     assert either.events()[1]["diff"] == {"price": {"old": "900", "new": "800"}}
@@ -103,7 +103,7 @@ def test_an_id_that_has_moved_can_be_followed_past_a_page_of_new_listings(world,
     pages |= {"1": keyed("ref", range(50, 60)), "2": keyed("ref", range(10))}
     world.define(**source, id="ref")
     report = world.run()
-    assert (report.new, report.duplicate, world.state().id_check) == (10, 10, None)
+    assert (report.new, report.duplicate, world.state().ids.check) == (10, 10, None)
 
 
 @pytest.mark.parametrize(
@@ -141,7 +141,7 @@ def test_a_new_id_path_that_found_something_else_in_the_old_layout(local, site):
     local.define(**source, id="a@href")
     assert local.run().error.kind == "config"
     site.serve("/", page("<a href=/flat/{0}>Flat</a>"))
-    assert (local.run().duplicate, local.state().id_check) == (10, None)
+    assert (local.run().duplicate, local.state().ids.check) == (10, None)
 
 
 def test_writing_out_a_default_id_is_no_edit(local, site):

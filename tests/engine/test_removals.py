@@ -3,11 +3,11 @@
 import pytest
 
 from collector import Candidate, Page, Reject
+from collector.collect.removals import seen, sweep
 from collector.config.definition import define
 from collector.connectors.registry import Registry
-from collector.engine.listings import removals, seen
-from collector.engine.runtime import Budget
 from collector.model.errors import ConfigError
+from collector.runtime.budget import Budget
 from tests.support.api import INCREMENTAL, Api, ids, rows
 from tests.support.files import ServedFile
 from tests.support.site import Reply
@@ -65,7 +65,7 @@ def test_the_ids_of_a_long_pass_stay_in_a_few_chunks(local, site, monkeypatch):
 
 
 def test_a_sweep_that_runs_out_of_time_goes_on_without_fetching_again(either, site, monkeypatch):
-    monkeypatch.setattr(removals, "_KEYS_BETWEEN_PAUSES", 3)
+    monkeypatch.setattr(sweep, "_KEYS_BETWEEN_PAUSES", 3)
     api = tracked(either, site, 10)
     del api.rows[1::3]
     statuses, outcomes = either.store.listings.statuses, []
@@ -111,7 +111,12 @@ def test_losing_most_listings_is_held_and_reported_until_later_passes_confirm_it
         assert (report.removed, world.status().as_json()["held_removals"]) == (0, 9)
         assert "9 removals will wait" in report.warnings[0]
     report = world.run()
-    assert (report.removed, report.warnings, world.state().held, len(world.active())) == (9, [], 0, 3)
+    assert (report.removed, report.warnings, world.state().absences.held, len(world.active())) == (
+        9,
+        [],
+        0,
+        3,
+    )
 
 
 def test_a_source_that_empties_for_a_while_loses_nothing(either, site):

@@ -6,8 +6,8 @@ import pytest
 from msgspec.structs import replace
 
 from collector import Candidate, Page, Reject, SourceError
-from collector.engine.state.lease import update
 from collector.model.errors import StoreError
+from collector.state.rows import update
 from tests.support.api import INCREMENTAL, Api, ids, rows
 from tests.support.site import Reply, in_turn
 
@@ -55,7 +55,7 @@ def test_a_connector_that_raises_touches_no_other(world):
 def test_success_clears_the_error(world, site):
     world.define(url=site.serve("/", in_turn(Reply(status=404), rows(1))), id="id")
     world.run(), world.run()
-    assert (world.state().last_status, world.state().last_error, world.state().failures) == ("ok", None, 0)
+    assert (world.state().last_status, world.state().last_error, world.state().streak.runs) == ("ok", None, 0)
 
 
 def test_a_source_that_always_answers_500_gets_three_attempts(world, site):

@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 from hypothesis import given
 from hypothesis import strategies as st
 
-from collector.engine.scheduling.slots import next_slot
+from collector.state.slots import next_slot
 
 NOW = datetime(2026, 3, 1, tzinfo=UTC)
 PERIODS = st.integers(30, 604_800).map(lambda seconds: timedelta(seconds=seconds))

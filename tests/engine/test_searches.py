@@ -2,7 +2,7 @@
 
 import pytest
 
-from collector.engine.runtime import Budget
+from collector.runtime.budget import Budget
 from collector.stores.absences import out_of_view
 from tests.support.search import HTML, ROBOT_CHECK, Hunter, Search, web_page
 from tests.support.site import Reply

@@ -5,10 +5,10 @@ from itertools import count
 import pytest
 
 from collector import Candidate, Page
-from collector.engine.listings import aliases
-from collector.engine.runtime import Budget
-from collector.engine.sources import purge_listings
+from collector.app.erase import purge_listings
+from collector.collect.ids import aliases
 from collector.model.links import Stripper
+from collector.runtime.budget import Budget
 
 BY_LINK = {"id": "url", "link": "url"}
 

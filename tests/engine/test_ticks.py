@@ -10,10 +10,11 @@ from types import SimpleNamespace
 import pytest
 
 from collector import Page, SourceError
-from collector.engine.runtime import Budget
-from collector.engine.scheduling.slots import slot_after
 from collector.model.errors import StoreError
 from collector.model.times import parse_duration
+from collector.runtime.budget import Budget
+from collector.state.rows import source_states
+from collector.state.slots import slot_after
 from tests.support.queue import MemoryQueue
 from tests.support.world import SCRIPTS, World
 
@@ -154,4 +155,7 @@ def test_a_slow_hosts_backlog_holds_up_no_other_source_and_takes_no_lease(local,
     local.wait(seconds=1)
     local.script(lambda *_: budget.deadline.cancel() or [], "last")
     local.tick(60, budget=budget)
-    assert (local.state("last").epoch, sum(state.epoch for state in local.store.states.all())) == (1, 2)
+    assert (
+        local.state("last").epoch,
+        sum(state.epoch for state in source_states(local.store.states).values()),
+    ) == (1, 2)

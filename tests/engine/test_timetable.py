@@ -4,8 +4,8 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from collector.engine.runtime import Budget
-from collector.engine.scheduling.timetable import Timetable
+from collector.runtime.budget import Budget
+from collector.state.bookings import HostBookings
 from tests.support.api import Api, rows
 from tests.support.shell import wait_for
 from tests.support.world import World
@@ -23,9 +23,7 @@ def test_ticks_that_overlap_share_a_hosts_rate(either, site):
 def test_a_process_with_a_host_to_itself_seldom_writes(local, site, monkeypatch):
     local.define(**Api(site, rows(100), size=1).source(rate="200/s"))
     written, swap = [], local.store.states.swap
-    monkeypatch.setattr(
-        local.store.states, "swap", lambda old, new: written.append(new.source_id) or swap(old, new)
-    )
+    monkeypatch.setattr(local.store.states, "swap", lambda old, new: written.append(new.id) or swap(old, new))
     assert local.run().new == 100
     assert 1 <= written.count("#rate#127.0.0.1") <= 10
 
@@ -46,10 +44,10 @@ def test_a_source_waits_without_a_lease_for_a_host_that_another_process_has_used
 
 
 def test_time_that_cannot_be_used_is_not_booked_and_a_new_rate_holds_at_once(store):
-    assert Timetable(store.states).book_stretch("host", 3600, 0, 10)[0] == 0
+    assert HostBookings(store.states).book_stretch("host", 3600, 0, 10)[0] == 0
     for _ in range(2):
-        assert 3500 < Timetable(store.states).book_stretch("host", 3600, 0, 10)[0] <= 3600
-    assert Timetable(store.states).book_stretch("host", 1, 0, 10)[0] <= 1
+        assert 3500 < HostBookings(store.states).book_stretch("host", 3600, 0, 10)[0] <= 3600
+    assert HostBookings(store.states).book_stretch("host", 1, 0, 10)[0] <= 1
 
 
 def test_a_long_wait_that_is_interrupted_has_booked_nothing(local, site):

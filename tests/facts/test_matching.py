@@ -8,9 +8,9 @@ from itertools import combinations
 import pytest
 
 from collector.facts.addresses import address_of
-from collector.facts.flats import flats_of
-from collector.facts.matching import Advert, Traits
 from collector.facts.reader import Facts
+from collector.matching.flats import flats_of
+from collector.matching.pairs import Advert, Traits
 from tools.support import ROOT
 
 LABELLED = ROOT.parent / "shared/data/matching"

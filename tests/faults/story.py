@@ -13,11 +13,11 @@ from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
 from itertools import pairwise
 
-from collector.engine.runtime import Budget
-from collector.engine.scheduling.tick import Tick
-from collector.engine.sources import Edit, apply_edits
+from collector.app.apply import Edit, apply_edits
 from collector.formats.views import view_of
 from collector.model.errors import StoreError
+from collector.runtime.budget import Budget
+from collector.schedule.tick import Tick
 from tests.faults.stores import FAULTS, Strike, struck
 from tests.support.api import OLDEST_FIRST, Api, stamp
 from tests.support.editions import KEYS, reply_of, written

@@ -11,12 +11,12 @@ from dataclasses import replace
 import pytest
 
 from collector.alerts.memory import SentMemory
-from collector.engine.listings import write
-from collector.engine.outbox.items import waiting_items
-from collector.engine.runtime import Budget
-from collector.engine.scheduling.tick import Tick
+from collector.collect.listings import write
 from collector.model.errors import StoreError
 from collector.model.followup import ALERTS
+from collector.outbox.items import waiting_items
+from collector.runtime.budget import Budget
+from collector.schedule.tick import Tick
 from collector.wiring import real_runtime
 from tests.faults.stores import FAULTS, Strike, struck
 from tests.faults.story import SOAK, go_through

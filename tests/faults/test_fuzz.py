@@ -9,7 +9,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from collector.config.url_rows import url_rows
-from collector.fetch.retry import retry_after_seconds
 from collector.formats.blm import blm_rows, split_at_data
 from collector.formats.csv_table import rows_of, split_at_header
 from collector.formats.cutting import cut_json, cut_xml
@@ -24,6 +23,7 @@ from collector.formats.workbook.numbers import writer_for
 from collector.formats.xml_stream import Splitter
 from collector.formats.xml_tree import tree_of
 from collector.formats.zones import UnknownZone
+from collector.http.retry import retry_after_seconds
 from collector.model.deadline import Deadline
 from collector.model.errors import SourceError
 from collector.model.fields import field_paths

@@ -8,12 +8,12 @@ from dataclasses import replace
 
 import pytest
 
-from collector.engine.details import links
-from collector.engine.listings.write import Writer
-from collector.engine.outbox.dispatcher import Outbox
-from collector.engine.runtime import Budget
-from collector.engine.scheduling.tick import Tick
+from collector.collect.listings.write import Writer
+from collector.collect.removals import links
 from collector.model.errors import StoreError
+from collector.outbox.dispatcher import Outbox
+from collector.runtime.budget import Budget
+from collector.schedule.tick import Tick
 from collector.wiring import real_runtime
 from tests.faults.stores import FAULTS, Strike, struck
 from tests.faults.story import SOAK, go_through

@@ -4,12 +4,14 @@ import itertools
 
 import pytest
 
+from collector.collect import removals
+from collector.collect.listings import inventory
+from collector.collect.listings.write import Writer
+from collector.collect.recorder import Recorder
 from collector.connectors.paged import file_walk, progress
-from collector.engine.listings import inventory, removals
-from collector.engine.listings.write import Writer
-from collector.engine.state.lease import Lease, update
-from collector.engine.state.recorder import Recorder
-from collector.engine.state.transitions import Checkpoint
+from collector.state.lease import Lease
+from collector.state.rows import update
+from collector.state.transitions import Checkpoint
 from collector.stores.aws import listings
 from tests.faults.stores import FAULTS
 from tests.faults.story import KINDS, SOAK, Story, go_through

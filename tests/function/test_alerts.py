@@ -7,9 +7,9 @@ import pytest
 from msgspec.structs import replace
 from werkzeug.wrappers import Response
 
-from collector.engine.state.lease import update
-from collector.model.source import State
+from collector.model.state import RecoveryNote
 from collector.model.times import utc_now
+from collector.state.rows import update
 from tests.support.alerts import Portal, Receiver, poll, watch
 from tests.support.aws import aws_error
 from tests.support.site import Reply
@@ -77,11 +77,11 @@ def test_the_first_tick_upgrades_format_3_within_its_role(aws, invoke, moto, por
     since = aws.now()
     portal.put(1), poll(aws), portal.put(1, price=800), poll(aws)
     # What a run of that format left when it crashed.
-    note = State(source_id="#follow#note#acme")
+    note = RecoveryNote(id="#follow#note#acme")
     update(aws.store.states, note, lambda x: replace(x, next_run_at=since, owed_since=since))
     empty = {"waiting": [], "done": [], "given_up": [], "done_count": 0, "given_up_count": 0}
     aws.store.archive.put(old_list := "followups/_alerts/events.json", json.dumps(empty).encode())
     moto.intercept = lacks_the_head
     assert invoke({})["status"] == "success"
-    assert (aws.store.archive.get(old_list), aws.state(note.source_id).owed_since) == (None, None)
+    assert (aws.store.archive.get(old_list), aws.store.states.get(note.id).owed_since) == (None, None)
     assert hook.told == [("new", "1"), ("price_cut", "1")]

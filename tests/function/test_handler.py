@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from collector.engine.scheduling import tick
 from collector.function import tick as function
 from collector.model.errors import ConfigError, StoreError
+from collector.schedule import tick
 from collector.stores.aws import clients
 from tests.engine.test_deadline import waits_forever
 from tests.support.api import rows

@@ -11,8 +11,8 @@ import pytest
 from werkzeug.wrappers import Response
 
 from collector import Candidate, Page
+from collector.app.copy.transfer import Transfer
 from collector.config.definition import as_stored
-from collector.copying.transfer import Transfer
 from collector.model.times import utc_now
 from collector.reading.history import Reading
 from collector.reading.rows import event_of

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from collector.app.apply import apply_edits, plan_edits
 from collector.config.ownership import in_group
-from collector.engine.sources import apply_edits, plan_edits
-from collector.model.source import State
+from collector.model.state import SourceState
 from collector.stores.aws.store import open_aws_store
 from tests.stores.test_contract import add, listing
 from tests.support.api import Api, ids, rows
@@ -47,9 +47,7 @@ def test_one_swap_wins(dynamodb_local_store):
     states = dynamodb_local_store.states
     for _ in range(30):
         old = getattr(states.get("acme"), "revision", "")
-        won = all_at_once(
-            lambda n, old=old: states.swap(old, State(source_id="acme", revision=f"{old}{n:x}"))
-        )
+        won = all_at_once(lambda n, old=old: states.swap(old, SourceState(id="acme", revision=f"{old}{n:x}")))
         assert won.count(True) == 1
 
 

@@ -5,8 +5,8 @@ import sys
 from datetime import timedelta
 
 from collector.cli.main import main
-from collector.engine.scheduling import slots
-from collector.queues.sqs import SqsQueue
+from collector.schedule.queues.sqs import SqsQueue
+from collector.state import slots
 
 dice, send = random.Random(sys.argv.pop(1)), SqsQueue.send
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import boto3
 import pytest
 
-from collector.fetch.client import Client
+from collector.http.client import Client
 from collector.model.times import utc_now
 from collector.stores.aws.store import open_aws_store
 from collector.stores.formats import FORMAT

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from collector.copying.transfer import Transfer
-from collector.engine.state.lease import update
-from collector.model.source import State
+from collector.app.copy.transfer import Transfer
+from collector.model.state import RecoveryNote
+from collector.state.rows import update
 from collector.upgrade import upgrade
 from tests.releases.sample import serve_flats
 from tests.releases.test_samples import at_the_new_port, restored_folder
@@ -43,8 +43,8 @@ def hook(site):
 def leave_a_note(world, **lease):
     """As a run does before it writes flat 13."""
     (head,) = (head for head in world.listings("flats") if head.source_item_id == "13")
-    note = State(source_id="#follow#note#flats", next_run_at=head.at, owed_since=head.at, **lease)
-    update(world.store.states, State(source_id=note.source_id), lambda _: note)
+    note = RecoveryNote(id="#follow#note#flats", next_run_at=head.at, owed_since=head.at, **lease)
+    update(world.store.states, RecoveryNote(id=note.id), lambda _: note)
 
 
 def upgraded_and_run(world):

@@ -8,7 +8,8 @@ import pytest
 
 from collector.model.deadline import Deadline
 from collector.model.listing import Listing, item_key
-from collector.model.source import Source, State
+from collector.model.source import Source
+from collector.model.state import FailureStreak, Progress, SourceState
 
 NOW = datetime(2026, 3, 1, 12, 0, 0, 123000, tzinfo=UTC)
 
@@ -43,8 +44,8 @@ def test_sources_come_back_as_they_were_put(store):
 
 
 def test_state_comes_back_whole(store):
-    state = State(
-        source_id="acme",
+    state = SourceState(
+        id="acme",
         revision="1",
         applied="digest",
         next_run_at=NOW,
@@ -55,7 +56,6 @@ def test_state_comes_back_whole(store):
         cursor="",
         scope="scope",
         page_digest="page",
-        disorder=-2,
         open_pass="full",
         last_full_at=NOW,
         status="failed",
@@ -63,9 +63,9 @@ def test_state_comes_back_whole(store):
         last_error="naïve",
         error_kind="shape",
         last_run_at=NOW,
-        failures=1,
+        streak=FailureStreak(runs=1),
         stalls=2,
-        reach=30,
+        progress=Progress(reach=30, disorder=-2),
     )
     assert store.states.get("acme") is None
     assert store.states.swap("", state)
@@ -74,7 +74,7 @@ def test_state_comes_back_whole(store):
 
 
 def test_a_swap_needs_the_stored_revision(store):
-    first, second = (State(source_id="acme", revision=revision) for revision in "12")
+    first, second = (SourceState(id="acme", revision=revision) for revision in "12")
     assert not store.states.swap("0", first)
     assert store.states.swap("", first)
     assert not store.states.swap("", second)
@@ -85,8 +85,8 @@ def test_a_swap_needs_the_stored_revision(store):
 
 def test_a_swap_that_succeeded_can_be_repeated(store):
     for old, new in (("", "1"), ("1", "2")):
-        assert store.states.swap(old, State(source_id="acme", revision=new))
-        assert store.states.swap(old, State(source_id="acme", revision=new))
+        assert store.states.swap(old, SourceState(id="acme", revision=new))
+        assert store.states.swap(old, SourceState(id="acme", revision=new))
 
 
 def test_the_schedule_is_soonest_first_and_leaves_out_the_disabled(store, monkeypatch):
@@ -94,8 +94,8 @@ def test_the_schedule_is_soonest_first_and_leaves_out_the_disabled(store, monkey
     monkeypatch.setattr("collector.stores.aws.sources._SLOT_BATCH", 3)
     slots = [(NOW + timedelta(milliseconds=877 * n), f"s{n * 7 % 20}") for n in range(20)]
     for due, source_id in reversed(slots):
-        store.states.swap("", State(source_id=source_id, revision="1", next_run_at=due))
-    store.states.swap("1", State(source_id=slots[0][1], revision="2"))
+        store.states.swap("", SourceState(id=source_id, revision="1", next_run_at=due))
+    store.states.swap("1", SourceState(id=slots[0][1], revision="2"))
     assert list(store.states.schedule()) == slots[1:]
 
 

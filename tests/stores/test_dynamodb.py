@@ -129,7 +129,7 @@ def test_a_throttled_page_is_counted_as_far_as_it_got_and_is_unfinished(
     assert [(report.outcome, report.new, report.error) for report in summary.sources] == [
         ("unfinished", 7, None)
     ]
-    assert (summary.status, summary.outage, aws.state().failures) == ("success", None, 0)
+    assert (summary.status, summary.outage, aws.state().streak.runs) == ("success", None, 0)
     moto.forget()
     assert (aws.run().new, len(aws.ids())) == (1, 8)
 

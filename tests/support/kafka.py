@@ -6,7 +6,7 @@ import sys
 
 from confluent_kafka import Consumer, Producer, TopicPartition
 
-from collector.queues.kafka import GROUP, TOPIC
+from collector.schedule.queues.kafka import GROUP, TOPIC
 
 _SERVE = """
 import sys

@@ -7,18 +7,19 @@ from dataclasses import replace
 from datetime import timedelta
 
 from collector import Connector, register
+from collector.app.apply import apply_edits, plan_edits
+from collector.app.erase import reset_source
+from collector.collect.health.status import status_of
 from collector.config.definition import as_stored
 from collector.connectors.registry import Registry
-from collector.engine.health.status import status_of
-from collector.engine.runtime import Budget
-from collector.engine.scheduling.dispatch import Dispatch
-from collector.engine.scheduling.tick import Tick
-from collector.engine.sources import apply_edits, plan_edits, reset_source
 from collector.model import rawjson
 from collector.model.errors import ConfigError
 from collector.model.source import Source
 from collector.model.times import utc_now
 from collector.reading.rows import event_of
+from collector.runtime.budget import Budget
+from collector.schedule.dispatch import Dispatch
+from collector.schedule.tick import Tick
 from collector.wiring import real_runtime
 
 SCRIPTS = {}
@@ -92,9 +93,7 @@ class World:
         swap, writes = states.swap, []
 
         def counting_swap(revision, state):
-            writes.extend(
-                [state] if state.source_id == source_id and not (writes and state.unsettled) else []
-            )
+            writes.extend([state] if state.id == source_id and not (writes and state.unsettled) else [])
             if len(writes) > count:  # the first write is the claim
                 budget.deadline.cancel()
             return swap(revision, state)

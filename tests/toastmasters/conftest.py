@@ -10,8 +10,8 @@ import pytest
 
 from collector import HttpError, wiring
 from collector.cli import toastmasters
-from collector.fetch import retry
-from collector.fetch.messages import Response
+from collector.http import retry
+from collector.http.messages import Response
 from collector.stores.aws.store import OUTPUT_OF_VARIABLE
 from collector.stores.local.archive import FolderArchive
 from collector.stores.scratch import ScratchArchive

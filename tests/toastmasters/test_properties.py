@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from collector.fetch import retry
+from collector.http import retry
 from collector.model.deadline import Deadline
 from tests.support.dashboard import ERROR_PAGE, club_rows, to_csv
 from tests.support.site import Reply, Wire, in_turn
@@ -185,7 +185,7 @@ def test_10_a_build_does_not_even_import_the_http_client(user):
         [sys.executable, "-c", script, *user.arguments("refresh")], capture_output=True, text=True
     )
     assert json.loads(done.stdout)["status"] == "success"
-    assert not {"collector.fetch.client", "requests", "urllib3", "http.client"} & set(done.stderr.split())
+    assert not {"collector.http.client", "requests", "urllib3", "http.client"} & set(done.stderr.split())
 
 
 def test_11_a_snapshot_has_normalised_districts_and_rankings(user):

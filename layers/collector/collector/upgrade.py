@@ -11,26 +11,31 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from collector.engine.outbox.items import Item, ended_items, enqueue, item_of
-from collector.engine.state import follow_up_transitions
-from collector.engine.state.lease import is_held, state_of, update
-from collector.engine.state.transitions import LONGEST_LEASE
 from collector.model.archive import Archive
 from collector.model.deadline import Deadline
 from collector.model.errors import StoreError
-from collector.model.followup import ALERTS, ALERTS_FOLDER, FOLDER, OF_ALERTS, PREFIX, FollowUp
-from collector.model.source import State
+from collector.model.followup import ALERTS, ALERTS_FOLDER, FOLDER, OF_ALERTS, FollowUp
+from collector.model.state import (
+    LONGEST_LEASE,
+    RECOVERY_NOTES,
+    LeasedRow,
+    RecoveryNote,
+    rows_by_id,
+)
 from collector.model.times import Clock, utc_now
+from collector.outbox.items import Item, ended_items, enqueue, item_of
+from collector.state import follow_up_transitions
+from collector.state.lease import is_held
+from collector.state.rows import follow_up_state, update
 from collector.stores.feed import steps_since
 from collector.stores.formats import FORMAT
 from collector.stores.keyspace import Keyspace
 from collector.stores.protocols import Store
 
-_NOTE = f"{PREFIX}note#"
-_MARK_LENGTH = 12
+_PREFIX_LENGTH = 12
 
 
-class _Progress(msgspec.Struct):
+class _Upgraded(msgspec.Struct):
     """That an upgrade was made, and when to repeat it because the old release was still running."""
 
     again_at: datetime | None = None
@@ -41,21 +46,21 @@ def upgrade(store: Store, clock: Clock = utc_now, *, even_if_done: bool = False)
 
     A copy from an older store brings old files, and asks `even_if_done`.
     """
-    progress, now = Keyspace(store.entries, "upgraded", _Progress), clock()
+    progress, now = Keyspace(store.entries, "upgraded", _Upgraded), clock()
     made = progress.get([str(FORMAT)]).get(str(FORMAT))
     if made and not even_if_done and (made.again_at is None or now < made.again_at <= now + LONGEST_LEASE):
         return made.again_at is None
-    states = list(store.states.all())
+    states = list(rows_by_id(store.states.all(), LeasedRow).values())
     if states and store.archive.names(FOLDER):
         for alert in store.archive.names(f"{ALERTS_FOLDER}/sent"):
             _move_the_memory(store, alert, clock)
         for follow_up, key in _lists(store.archive):
             _move_the_list(store, follow_up, key, now)
     for state in states:
-        if state.source_id.startswith(_NOTE) and state.next_run_at:
+        if isinstance(state, RecoveryNote) and state.next_run_at:
             _queue_what_is_owed(store, state, now)
     is_in_use = not made and any(is_held(store.states, state, now) for state in states)
-    progress.put({str(FORMAT): _Progress(now + LONGEST_LEASE if is_in_use else None)})
+    progress.put({str(FORMAT): _Upgraded(now + LONGEST_LEASE if is_in_use else None)})
     return not is_in_use
 
 
@@ -71,13 +76,15 @@ def _lists(archive: Archive) -> Iterator[tuple[FollowUp, str]]:
 def _move_the_list(store: Store, follow_up: FollowUp, key: str, now: datetime) -> None:
     if not (listed := _document(store.archive, key)):
         return
-    state = state_of(store.states, follow_up.id)
+    state = follow_up_state(store.states, follow_up)
     # The state had the start of each id that was done, and not yet off the list.
-    marks, items = set((state.cursor or "").split()), list(map(_item, listed["waiting"]))
-    just_done = [replace(item, ended_at=now, error=None) for item in items if item.id[:_MARK_LENGTH] in marks]
+    prefixes, items = set((state.done_in_format_3 or "").split()), list(map(_item, listed["waiting"]))
+    just_done = [
+        replace(item, ended_at=now, error=None) for item in items if item.id[:_PREFIX_LENGTH] in prefixes
+    ]
     done = [*map(_item, listed["done"]), *just_done] if follow_up.kind == "channel" else []
     ended_items(store, follow_up).put({item.id: item for item in (*done, *map(_item, listed["given_up"]))})
-    if waiting := [item for item in items if item.id[:_MARK_LENGTH] not in marks]:
+    if waiting := [item for item in items if item.id[:_PREFIX_LENGTH] not in prefixes]:
         enqueue(store, follow_up, waiting, now)
     counts = {
         "done": max(state.done, listed["done_count"] + len(just_done)),
@@ -97,7 +104,7 @@ def _move_the_memory(store: Store, alert: str, clock: Clock) -> None:
     from collector.alerts.events import EventReader
     from collector.alerts.memory import HealthTurn, SentMemory, Told
     from collector.alerts.repeats import keys_to_file_under
-    from collector.facts.matching import Traits
+    from collector.matching.pairs import Traits
 
     folder, reader, moved = f"{ALERTS_FOLDER}/sent/{alert}", EventReader(store, Deadline()), set[str]()
     for name in store.archive.names(folder):
@@ -126,15 +133,15 @@ def _move_the_memory(store: Store, alert: str, clock: Clock) -> None:
         moved.update(told)
 
 
-def _queue_what_is_owed(store: Store, note: State, now: datetime) -> None:
+def _queue_what_is_owed(store: Store, note: RecoveryNote, now: datetime) -> None:
     """A note said that a run may have died before its versions were on the lists."""
-    name = note.source_id.removeprefix(_NOTE)
+    name = note.id.removeprefix(RECOVERY_NOTES)
     steps = steps_since(store.listings, name, note.owed_since, Deadline()) if note.owed_since else ()
     if items := [item_of(step.version) for step in steps]:
         enqueue(store, FollowUp("detail", name), items, now)  # which drops them if the source has no `detail`
         enqueue(store, ALERTS, [item for item in items if not item.is_backfill], now)
     if not is_held(store.states, note, now):  # or its run may write more
-        update(store.states, note, lambda state: State(source_id=state.source_id))
+        update(store.states, note, lambda state: RecoveryNote(id=state.id))
 
 
 def _document(archive: Archive, key: str) -> dict[str, Any]:

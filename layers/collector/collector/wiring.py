@@ -7,23 +7,23 @@ from contextlib import AbstractContextManager, closing
 from collector.config.definition import Definition
 from collector.config.secrets import look_up_secret
 from collector.connectors.registry import Registry
-from collector.engine.outbox.dispatcher import Turn
-from collector.engine.runtime import Runtime
-from collector.engine.scheduling.isolation import Isolation
-from collector.engine.scheduling.timetable import Timetable
-from collector.fetch.hosts import Hosts
-from collector.fetch.messages import SourceClient
-from collector.fetch.pacing import Pacer
+from collector.http.hosts import Hosts
+from collector.http.messages import SourceClient
+from collector.http.pacing import Pacer
 from collector.model.deadline import Deadline
 from collector.model.followup import Kind
 from collector.model.memory import Allowance, Memory, megabytes_available
 from collector.model.secrets import Secrets
 from collector.model.times import utc_now
+from collector.outbox.dispatcher import Turn
+from collector.runtime.environment import Runtime
+from collector.runtime.isolation import Isolation
+from collector.state.bookings import HostBookings
 from collector.stores.protocols import Store
 
 
 def real_runtime(store: Store, registry: Registry) -> Runtime:
-    hosts = Hosts(Pacer(Timetable(store.states).book_stretch))
+    hosts = Hosts(Pacer(HostBookings(store.states).book_stretch))
     memory = Memory(megabytes_available(os.environ))
     return Runtime(
         store, registry, hosts, memory, Isolation(), open_http, look_up_secret, utc_now, handler_for
@@ -33,11 +33,11 @@ def real_runtime(store: Store, registry: Registry) -> Runtime:
 def handler_for(kind: Kind) -> Callable[[Turn], None]:
     """Imports it only now, since most ticks have no follow-up work."""
     if kind == "detail":
-        from collector.engine.details.handler import fetch_pages
+        from collector.collect.details.handler import fetch_pages
 
         return fetch_pages
     if kind == "links":
-        from collector.engine.details.links import ask_links
+        from collector.collect.removals.links import ask_links
 
         return ask_links
     if kind == "alerts":
@@ -57,13 +57,13 @@ def open_http(
     allowance: Allowance | None = None,
     count_request: Callable[[], None] = lambda: None,
 ) -> AbstractContextManager[SourceClient]:
-    from collector.fetch.client import Client  # most ticks have nothing to fetch
+    from collector.http.client import Client  # most ticks have nothing to fetch
 
-    url, settings, manners = definition.url, definition.settings, definition.manners
+    url, settings, policy = definition.url, definition.settings, definition.policy
     # There is no telling where in a reply's first bytes a dropped field is.
     quotes = not (definition.rules.drop or definition.coverage.drops)
     return closing(
         Client(
-            url, settings, manners, secrets, deadline, hosts, allowance, count_request, quotes_replies=quotes
+            url, settings, policy, secrets, deadline, hosts, allowance, count_request, quotes_replies=quotes
         )
     )

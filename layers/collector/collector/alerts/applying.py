@@ -11,19 +11,19 @@ from msgspec.structs import replace
 
 from collector.alerts.checking import WantedAlert
 from collector.alerts.stored import Alert, store_alerts, stored_alerts
+from collector.collect.health.notices import health_item
+from collector.collect.health.status import status_of
 from collector.config.fact_keys import fact_reader_of
-from collector.engine.health.notices import health_item
-from collector.engine.health.status import status_of
-from collector.engine.outbox.items import ended_items, enqueue, waiting_items
-from collector.engine.sources import Action
-from collector.engine.state import follow_up_transitions, transitions
-from collector.engine.state.lease import state_of, update
 from collector.facts.positions import Postcodes
 from collector.model.errors import ConfigError
 from collector.model.followup import ALERTS, FollowUp
-from collector.model.source import SOURCE_ID, State
+from collector.model.report import Action
+from collector.model.state import FollowUpState, SourceState, rows_by_id
 from collector.model.text import digest
 from collector.model.times import CLOCK_SKEW, format_time
+from collector.outbox.items import ended_items, enqueue, waiting_items
+from collector.state import follow_up_transitions, transitions
+from collector.state.rows import follow_up_state, source_states, update
 from collector.stores.protocols import Store
 
 
@@ -58,12 +58,13 @@ def apply_alerts(store: Store, wanted: Sequence[WantedAlert], now: datetime) -> 
     alerts, changed = [edit.alert for edit in edits], [edit for edit in edits if edit.action != "unchanged"]
     if changed:
         store_alerts(store.archive, alerts)
-    states = {state.source_id: state for state in store.states.all()}
-    _mark_the_sources(store, [alert for alert in alerts if alert.is_enabled], states)
+    rows = store.states.all()
+    states, follow_ups = rows_by_id(rows, SourceState), rows_by_id(rows, FollowUpState)
+    _subscribe(store, [alert for alert in alerts if alert.is_enabled], states)
     for alert in alerts:
         applied = digest(json.dumps(alert.keys, sort_keys=True), format_time(alert.since))
         for channel in alert.follow_ups() if alert.is_enabled else ():
-            if channel.id not in states or states[channel.id].applied != applied:
+            if channel.id not in follow_ups or follow_ups[channel.id].applied != applied:
                 _try_again_at_once(store, channel, applied, now)
     for _, alert, before in changed:
         for gone in set(before.follow_ups() if before else ()) - set(alert.follow_ups()):
@@ -74,10 +75,10 @@ def apply_alerts(store: Store, wanted: Sequence[WantedAlert], now: datetime) -> 
     return edits
 
 
-def mark_sources_again(store: Store) -> None:
-    """After a damaged state was replaced, which has lost its marks."""
+def subscribe_again(store: Store) -> None:
+    """After a damaged state was replaced, which has lost its subscription."""
     alerts = [alert for alert in stored_alerts(store.archive).values() if alert.is_enabled]
-    _mark_the_sources(store, alerts, {state.source_id: state for state in store.states.all()})
+    _subscribe(store, alerts, source_states(store.states))
 
 
 def _since(old: Alert | None, is_enabled: bool, now: datetime) -> datetime:
@@ -114,13 +115,13 @@ def _lists_for(entries: list[dict[str, object]], old: Alert | None) -> tuple[str
     return tuple(lists.get(number) or f"{x['kind']}_{token_hex(4)}" for number, x in enumerate(entries))
 
 
-def _mark_the_sources(store: Store, alerts: list[Alert], states: dict[str, State]) -> None:
+def _subscribe(store: Store, alerts: list[Alert], states: dict[str, SourceState]) -> None:
     """A run learns from its own state whether alerts want it, so one that none wants reads nothing more."""
     on_listings = {name for alert in alerts if alert.rule.is_on_listings for name in alert.source_ids}
     on_health = {name for alert in alerts if "health" in alert.rule.on for name in alert.source_ids}
     for name, state in states.items():
-        watch = partial(transitions.watched, listings=name in on_listings, health=name in on_health)
-        if SOURCE_ID.fullmatch(name) and not state.damage and watch(state) != state:
+        watch = partial(transitions.subscribed, listings=name in on_listings, health=name in on_health)
+        if not state.damage and watch(state) != state:
             update(store.states, state, watch)
 
 
@@ -129,17 +130,20 @@ def _try_again_at_once(store: Store, follow_up: FollowUp, applied: str, now: dat
     items = waiting_items(store, follow_up)
     items.put(waiting := {key: item.put_off(now, timedelta(0)) for key, item in items.scan()})
 
-    def edited(state: State) -> State:  # in one write, or a turn in between would go back to the old wait
+    def edited(state: FollowUpState) -> FollowUpState:
+        """In one write, or a turn in between would go back to the old wait."""
         return follow_up_transitions.edited(
             follow_up_transitions.woken(state, now) if waiting else state, applied
         )
 
-    update(store.states, state_of(store.states, follow_up.id), edited)
+    update(store.states, follow_up_state(store.states, follow_up), edited)
 
 
-def _tell_of_the_unhealthy(store: Store, alert: Alert, states: dict[str, State], now: datetime) -> None:
+def _tell_of_the_unhealthy(store: Store, alert: Alert, states: dict[str, SourceState], now: datetime) -> None:
     """Those that turned so before this alert was made, when only others were told."""
-    names = [name for name in sorted(alert.source_ids) if name in states and states[name].is_told_unhealthy]
+    names = [
+        name for name in sorted(alert.source_ids) if name in states and states[name].alerts.is_told_unhealthy
+    ]
     if sources := list(filter(None, map(store.sources.get, names))):
         enqueue(store, ALERTS, [health_item(status_of(store, source, now)) for source in sources], now)
 

@@ -13,11 +13,11 @@ from collector.alerts.channels.sending import send
 from collector.alerts.events import EventReader
 from collector.alerts.message import EventMessage, HealthMessage, Message
 from collector.alerts.stored import Alert, stored_alerts
-from collector.engine.outbox.dispatcher import Turn
-from collector.engine.outbox.items import Item, ended_items
 from collector.model.backoff import backoff
 from collector.model.errors import OutOfTime
 from collector.model.secrets import Secrets
+from collector.outbox.dispatcher import Turn
+from collector.outbox.items import Item, ended_items
 from collector.reading.rows import event_of
 
 MOST_WITHOUT_A_DIGEST = 10

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from collector.alerts.phrases import Text
 from collector.alerts.rule import Subject
-from collector.facts.matching import Advert
 from collector.facts.positions import Postcodes
 from collector.facts.reader import Facts
+from collector.matching.pairs import Advert
 from collector.model.deadline import Deadline
 from collector.model.listing import Listing, item_key
 from collector.reading.history import Happening, Reading

@@ -18,16 +18,16 @@ from collector.alerts.prices import cut_from, is_cheaper, price_ratio
 from collector.alerts.repeats import Match, RepeatFinder
 from collector.alerts.rule import TEXT, Rule, Subject, paths_behind
 from collector.alerts.stored import Alert, stored_alerts
-from collector.engine.outbox.dispatcher import Turn
-from collector.engine.outbox.items import Item, item_of, waiting_items
-from collector.engine.state.lease import state_of
 from collector.facts.positions import Postcodes
 from collector.model.followup import FollowUp
 from collector.model.listing import Listing
-from collector.model.source import State, marks_of
+from collector.model.state import SourceState, fingerprints_of
 from collector.model.times import CLOCK_SKEW
+from collector.outbox.dispatcher import Turn
+from collector.outbox.items import Item, item_of, waiting_items
 from collector.reading.history import Happening, Reading
 from collector.reading.rows import WITH_PREVIOUS_FACTS
+from collector.state.rows import state_of
 
 _BATCH = 200
 # A message that does not need the page still waits this long for it, since it adds facts to show and match.
@@ -59,7 +59,7 @@ class _Judge:
         self._matches: dict[str, dict[str, Match]] = {}
         self._waits: dict[str, dict[str, str]] = {}
         self._pages_to_come: dict[str, Item] = {}
-        self._states: dict[str, State] = {}
+        self._states: dict[str, SourceState] = {}
 
     def take(self, batch: list[Item]) -> None:
         self._matches, self._waits, self._states = defaultdict(dict), defaultdict(dict), {}
@@ -161,11 +161,14 @@ class _Judge:
     def _dead_path(self, source_id: str, fact: str) -> str | None:
         if source_id not in self._states:
             self._states[source_id] = state_of(self._store.states, source_id)
-        state, marks = self._states[source_id], marks_of(f"facts.{name}" for name in paths_behind(fact))
-        if marks.intersection((state.dead_fields or "").split()):
+        state, marks = (
+            self._states[source_id],
+            fingerprints_of(f"facts.{name}" for name in paths_behind(fact)),
+        )
+        if marks.intersection((state.fields.dead or "").split()):
             return f"the path of its {fact} has stopped working. See: collector status {source_id}"
         is_running = state.lease_token or (state.open_pass and state.last_status != "error")
-        if is_running and marks.intersection((state.fields_had or "").split()):
+        if is_running and marks.intersection((state.fields.had or "").split()):
             return f"it has no {fact}, and the end of the poll will show whether others have"
         return None
 

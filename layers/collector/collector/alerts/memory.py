@@ -7,9 +7,9 @@ from itertools import islice
 
 import msgspec
 
-from collector.engine.outbox.items import Item
 from collector.model.text import digest
 from collector.model.times import CLOCK_SKEW, Clock
+from collector.outbox.items import Item
 from collector.stores.keyspace import Keyspace
 from collector.stores.protocols import Entries
 

@@ -8,14 +8,14 @@ from typing import NamedTuple
 from collector.alerts.events import EventReader
 from collector.alerts.memory import SentMemory, Told
 from collector.alerts.prices import is_cheaper
-from collector.engine.details.links import FOR_AN_ALERT
-from collector.engine.outbox.dispatcher import Turn
-from collector.engine.outbox.items import Item, ended_items, waiting_items
-from collector.engine.state.lease import state_of
-from collector.facts.matching import PRICE_TOLERANCE, Traits
+from collector.collect.removals.links import FOR_AN_ALERT
 from collector.facts.reader import Facts
+from collector.matching.pairs import PRICE_TOLERANCE, Traits
 from collector.model.followup import FollowUp
+from collector.outbox.dispatcher import Turn
+from collector.outbox.items import Item, ended_items, waiting_items
 from collector.reading.history import Happening
+from collector.state.rows import state_of
 from collector.stores.absences import entry_key, out_of_view
 
 # For each reason, those of the messages that can stand for it.
@@ -131,9 +131,9 @@ class RepeatFinder:
         Their links are then asked.
         """
         state, now = state_of(self._store.states, item.source_id), self._turn.runtime.clock()
-        if state.swept or not state.extent or item.time_tried(now) > _PATIENCE_WITH_A_TWIN:
+        if state.absences.swept or not state.absences.extent or item.time_tried(now) > _PATIENCE_WITH_A_TWIN:
             return False
-        if state.lease_token or state.suspects:
+        if state.lease_token or state.absences.suspects:
             return True
         links = FollowUp("links", item.source_id)
         asks = [

@@ -10,7 +10,7 @@ from collector.alerts.phrases import Text, is_blank
 from collector.config.fact_keys import checked_country
 from collector.facts.positions import Position, Postcodes
 from collector.facts.reader import Facts
-from collector.fetch.guard import Guard
+from collector.http.guard import Guard
 from collector.model.options import Options
 from collector.model.text import choices
 

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from collector.alerts.channels.contract import BaseChannel
 from collector.alerts.stored import Alert, stored_alerts
-from collector.engine.outbox.items import Item, ended_items, in_order, waiting_items
-from collector.engine.state.lease import state_of
 from collector.model.followup import ALERTS, FollowUp
 from collector.model.times import format_time
+from collector.outbox.items import Item, ended_items, in_order, waiting_items
+from collector.state.rows import follow_up_state
 from collector.stores.protocols import Store
 
 # Long enough for someone to notice. A channel that stays dead gives up more, and so raises it again.
@@ -24,7 +24,7 @@ class ChannelStanding:
 
     def __init__(self, store: Store, alert: Alert, follow_up: FollowUp, channel: BaseChannel) -> None:
         self._store, self._follow_up, self.alert, self.channel = store, follow_up, alert, channel
-        self.state = state_of(store.states, follow_up.id)
+        self.state = follow_up_state(store.states, follow_up)
 
     @cached_property
     def ended(self) -> list[Item]:

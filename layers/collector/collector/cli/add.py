@@ -13,8 +13,8 @@ from collector.cli import preview
 from collector.cli.opening import registry_for
 from collector.cli.output import say, warn, write_data
 from collector.config.file import load_sources
-from collector.fetch.decoding import decode
-from collector.fetch.urls import same_origin
+from collector.http.decoding import decode
+from collector.http.urls import same_origin
 from collector.model.errors import ConfigError
 from collector.model.secrets import is_reference, without_written_keys
 from collector.model.source import SOURCE_ID, Source

@@ -19,13 +19,13 @@ from collector.cli.opening import is_stack, open_store, registry_for
 from collector.cli.output import print_json, print_table, relative, say
 from collector.config.file import load_configuration
 from collector.config.secrets import look_up_secret
-from collector.engine.outbox.items import Item
 from collector.model.deadline import Deadline
 from collector.model.errors import ConfigError
 from collector.model.secrets import Secrets
 from collector.model.text import choices, clip, count
 from collector.model.times import format_time, utc_now
 from collector.model.written_keys import masked
+from collector.outbox.items import Item
 from collector.stores.protocols import Store
 
 T = TypeVar("T")

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from datetime import timedelta
 from pathlib import Path
 
+from collector.app.apply import Edit, apply_edits, plan_edits
 from collector.cli.alert_setup import AlertSetup
 from collector.cli.opening import exists, is_stack, open_store, registry_for, stack_queue
 from collector.cli.output import print_json, print_table, say, warn
@@ -14,14 +15,13 @@ from collector.config.file import load_configuration
 from collector.config.ownership import definition_name, engine_options
 from collector.config.secret_reach import secret_warnings
 from collector.connectors.registry import Registry
-from collector.engine.scheduling.forecast import host_warnings, outrun_warning
-from collector.engine.sources import Edit, apply_edits, plan_edits
-from collector.fetch.urls import is_file_url
+from collector.http.urls import is_file_url
 from collector.model.errors import ConfigError
 from collector.model.source import Source, label_of
 from collector.model.text import count
 from collector.model.times import utc_now
 from collector.reading.blanked_facts import blanked_facts_warning
+from collector.schedule.forecast import host_warnings, outrun_warning
 from collector.stores.locations import stack_name
 from collector.stores.protocols import Store
 

@@ -9,7 +9,7 @@ from collector.cli.opening import open_queue, open_store, refuse_unused_kafka_na
 from collector.cli.output import print_json, print_table
 from collector.model.archive import work_folder
 from collector.model.errors import CollectorError, StoreError
-from collector.model.source import State
+from collector.model.state import SourceState
 
 # No source can have this name.
 _PROBE = "_check"
@@ -42,7 +42,7 @@ def _try_store(name: str) -> str:
         store.listings.has_any(_PROBE)
         next(store.states.schedule(), None)
         # Refused by its condition, and so proves the right to write without writing.
-        store.states.swap("absent", State(source_id=_PROBE, revision="never"))
+        store.states.swap("absent", SourceState(id=_PROBE, revision="never"))
         key = f"{work_folder(_PROBE)}/{secrets.token_hex(8)}"
         store.archive.put(key, b"probe")
         found = store.archive.get(key)

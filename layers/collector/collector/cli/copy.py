@@ -3,11 +3,11 @@
 from argparse import Namespace
 from contextlib import closing
 
+from collector.app.copy.transfer import SourceCopy, Tally, Transfer
 from collector.cli.output import INTERRUPTED, note, print_json, print_table, say, warn
 from collector.cli.progress import showing
 from collector.cli.signals import interrupt, on_signals
-from collector.copying.transfer import SourceCopy, Tally, Transfer
-from collector.fetch.urls import is_file_url
+from collector.http.urls import is_file_url
 from collector.model.errors import ConfigError, StoreError
 from collector.model.secrets import references_in
 from collector.model.source import label_of

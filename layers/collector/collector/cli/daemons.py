@@ -13,6 +13,7 @@ from pathlib import Path
 
 from aws_lambda_powertools import Logger
 
+from collector.app.apply import apply_edits
 from collector.cli.alert_setup import AlertSetup
 from collector.cli.apply import disabled_warning, edits_for
 from collector.cli.opening import (
@@ -26,19 +27,19 @@ from collector.cli.opening import (
 from collector.cli.signals import on_signals
 from collector.config.file import ConfigFile, load_configuration
 from collector.config.inputs import ConfigInputs
-from collector.daemons.pulse import Pulse
-from collector.daemons.scheduler import ClockWatch, Scheduler, Timing
-from collector.daemons.worker import Worker
-from collector.engine.runtime import Budget, Runtime, Stop
-from collector.engine.scheduling.dispatch import Dispatch
-from collector.engine.scheduling.tick import Tick
-from collector.engine.sources import apply_edits
-from collector.engine.state.lease import mend_clock_damage
 from collector.model.errors import ConfigError, OutOfTime, StoreError
 from collector.model.report import SourceReport, Summary
 from collector.model.text import printable
 from collector.model.written_keys import masked
-from collector.queues.protocols import Queue
+from collector.runtime.budget import Budget, Stop
+from collector.runtime.environment import Runtime
+from collector.schedule.daemons.pulse import Heartbeat
+from collector.schedule.daemons.scheduler import ClockWatch, Scheduler, Timing
+from collector.schedule.daemons.worker import Worker
+from collector.schedule.dispatch import Dispatch
+from collector.schedule.queues.protocols import Queue
+from collector.schedule.tick import Tick
+from collector.state.rows import mend_clock_damage
 from collector.stores.protocols import Store
 from collector.upgrade import upgrade
 from collector.wiring import real_runtime
@@ -115,7 +116,7 @@ class _Daemon:
     """What both daemons have: a log, a stop, a pulse, a queue, a store and a health check of them."""
 
     def __init__(self, args: Namespace, stop: Stop, logger: Logger, opened: ExitStack) -> None:
-        self.stop, self.logger, self.pulse = stop, logger, Pulse(logger, stop)
+        self.stop, self.logger, self.pulse = stop, logger, Heartbeat(logger, stop)
         self._location, self._opened = args.store, opened
         self._store: Store | None = None
         self.is_upgraded = False
@@ -124,7 +125,7 @@ class _Daemon:
             queue = open_queue(args.queue, args.store, topic=args.topic, group=args.group)
             self.queue = opened.enter_context(queue)
         if args.health_port:
-            from collector.daemons.health import HealthCheck, serving
+            from collector.schedule.daemons.health import HealthCheck, serving
 
             health = HealthCheck(self.pulse, self._check_store, self.queue.check if self.queue else None)
             port = opened.enter_context(serving(health, args.health_port))

@@ -12,7 +12,7 @@ from collector.cli.opening import open_store
 from collector.cli.output import warn, write_lines
 from collector.cli.output_file import refuse_own_files, replacing
 from collector.cli.signals import interrupt, on_signals
-from collector.engine.sources import named_sources
+from collector.config.names import named_sources
 from collector.formats.json_paths import JsonPath, json_path
 from collector.model import rawjson
 from collector.model.errors import ConfigError

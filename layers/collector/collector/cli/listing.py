@@ -10,7 +10,7 @@ from rich.cells import cell_len, set_cell_size
 
 from collector.cli.opening import open_store
 from collector.cli.output import note, print_json, print_line, say, warn
-from collector.engine.sources import named_sources
+from collector.config.names import named_sources
 from collector.model.source import label_of
 from collector.model.text import count, printable
 from collector.model.times import utc_now
@@ -37,8 +37,8 @@ def command(args: Namespace) -> int:
             from collector.cli.alerts import rule_named
             from collector.facts.positions import Postcodes
 
-            rule, watched = rule_named(args, store, args.alert)
-            sources = [source for source in sources if source.id in watched]
+            rule, subscribed = rule_named(args, store, args.alert)
+            sources = [source for source in sources if source.id in subscribed]
         reading = Reading(store, sources)
         heads = active_heads(reading)
         if rule:

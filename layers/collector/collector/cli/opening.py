@@ -11,7 +11,7 @@ from collector.config.secrets import look_up_secret
 from collector.connectors.registry import Registry
 from collector.model.errors import ConfigError, StoreError
 from collector.model.secrets import with_secrets
-from collector.queues.protocols import Queue
+from collector.schedule.queues.protocols import Queue
 from collector.stores.locations import exists, folder_of, is_stack, open_location, stack_name
 from collector.stores.protocols import Store
 from collector.upgrade import upgrade
@@ -60,7 +60,7 @@ def open_queue(
 ) -> AbstractContextManager[Queue]:
     kind, _, which = name.partition(":")
     if kind == "sqs":
-        from collector.queues.sqs import SqsQueue
+        from collector.schedule.queues.sqs import SqsQueue
 
         if address := which or stack_queue(store):
             return closing(SqsQueue(address))
@@ -70,7 +70,7 @@ def open_queue(
     if name != "kafka":
         raise ConfigError(f'--queue is sqs, sqs:NAME or kafka, and not "{name}"')
     try:
-        from collector.queues.kafka import KafkaQueue, settings_from
+        from collector.schedule.queues.kafka import KafkaQueue, settings_from
     except ImportError:
         raise ConfigError("Kafka needs an extra. Install it with: pip install '.[kafka]'") from None
     settings = settings_from(os.environ, lambda value: with_secrets(value, look_up_secret))

@@ -7,18 +7,14 @@ from typing import Any
 
 from collector.cli.opening import exists, open_store, registry_for
 from collector.cli.output import note, print_json, print_table, say
+from collector.collect.ids.aliases import Aliases
+from collector.collect.ids.check import has_moved_to_the_link
+from collector.collect.preview import Preview, preview
 from collector.config.definition import Definition, define
 from collector.config.file import load_sources
 from collector.config.ownership import definition_name
 from collector.config.secrets import look_up_secret
-from collector.engine.failures import safe_message
-from collector.engine.listings.aliases import Aliases
-from collector.engine.listings.id_check import has_moved_to_the_link
-from collector.engine.preview import Preview, preview
-from collector.engine.scheduling.meter import Meter
-from collector.engine.state import transitions
-from collector.engine.state.lease import state_of
-from collector.fetch.hosts import Hosts
+from collector.http.hosts import Hosts
 from collector.model import rawjson
 from collector.model.deadline import Deadline
 from collector.model.errors import ConfigError, SourceError
@@ -27,6 +23,10 @@ from collector.model.source import names_of
 from collector.model.text import choices, clip, count
 from collector.model.times import format_time, utc_now
 from collector.reading.redaction import Redactor
+from collector.runtime.failures import safe_message
+from collector.state import transitions
+from collector.state.quotas import QuotaCounter
+from collector.state.rows import state_of
 from collector.stores.protocols import Store
 from collector.wiring import open_http
 
@@ -75,14 +75,14 @@ def _counting(definition: Definition, store_name: str) -> Iterator[Callable[[], 
         yield lambda: None
         return
     with open_store(store_name, create=True) as store:
-        yield Meter(store.states, definition, utc_now, Hosts(), Deadline()).count_request
+        yield QuotaCounter(store.states, definition, utc_now, Hosts(), Deadline()).count_request
 
 
 def _known_ids(store: Store, definition: Definition, item_ids: list[str]) -> set[str]:
     """Those that are stored, or that would continue a stored listing."""
     source, state = definition.source, state_of(store.states, definition.source.id)
     stored = store.sources.get(source.id)
-    is_id_edited = state.id_check or (stored and stored.options.get("id") != source.options.get("id"))
+    is_id_edited = state.ids.check or (stored and stored.options.get("id") != source.options.get("id"))
     if is_id_edited and has_moved_to_the_link(definition, store.listings):
         state = transitions.with_ids_moved(state)
     aliases = Aliases(store, definition, state, Deadline())

@@ -11,8 +11,8 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from collector.cli.output import note
-from collector.engine.scheduling.tick import Tick
 from collector.model.text import count
+from collector.schedule.tick import Tick
 
 _MOST_LINES = 10
 _SECONDS_BETWEEN_NOTES = 5

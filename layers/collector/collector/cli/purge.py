@@ -3,17 +3,19 @@
 import sys
 from argparse import Namespace
 
+from collector.app.erase import purge_ids, purge_source, reset_source
 from collector.cli.opening import open_store
 from collector.cli.output import note, print_json, say
-from collector.engine.health.status import status_of
-from collector.engine.sources import named_sources, purge_ids, purge_source, reset_source
-from collector.engine.state.lease import is_held
+from collector.collect.health.status import status_of
+from collector.config.names import named_sources
 from collector.model.archive import Archive, work_folder
 from collector.model.errors import ConfigError, StoreError
-from collector.model.followup import ALERTS_KEY, follow_up_of
+from collector.model.followup import ALERTS_KEY
+from collector.model.state import FollowUpState
 from collector.model.text import clip, count, digest
 from collector.model.times import utc_now
 from collector.model.written_keys import masked
+from collector.state.lease import is_held
 
 
 class _RepeatNotes:
@@ -47,7 +49,7 @@ def purge(args: Namespace) -> int:
         sources = named_sources(store, [args.source])
         name = sources[0].id if len(sources) == 1 else args.source
         was_running = any(status_of(store, source, utc_now()).is_running for source in sources) or any(
-            follow_up_of(x.source_id) and is_held(store.states, x, utc_now()) for x in store.states.all()
+            isinstance(x, FollowUpState) and is_held(store.states, x, utc_now()) for x in store.states.all()
         )
         notes = _RepeatNotes(store.archive, name)
         if wanted:
@@ -100,9 +102,9 @@ def reset(args: Namespace) -> int:
         for source in named_sources(store, [args.source]):
             reset_source(store, source.id, utc_now)
         if store.archive.get(ALERTS_KEY) is not None:
-            from collector.alerts.applying import mark_sources_again
+            from collector.alerts.applying import subscribe_again
 
-            mark_sources_again(store)
+            subscribe_again(store)
     if args.json:
         print_json({"id": args.source})
     else:

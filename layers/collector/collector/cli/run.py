@@ -6,18 +6,18 @@ from argparse import Namespace
 from collections import defaultdict
 from contextlib import AbstractContextManager, nullcontext
 
+from collector.app.apply import apply_edits
 from collector.cli.alert_setup import AlertSetup
 from collector.cli.apply import disabled_warning, edits_for, warn_of_outrun_quotas
 from collector.cli.opening import is_stack, open_store, registry_for
 from collector.cli.output import EXIT_CODES, INTERRUPTED, note, print_json, print_table, relative, say, warn
 from collector.cli.signals import on_signals
 from collector.config.file import load_configuration
-from collector.engine.runtime import Budget
-from collector.engine.scheduling.tick import Tick
-from collector.engine.sources import apply_edits
 from collector.model.report import COUNTS, Summary
 from collector.model.text import count
 from collector.model.times import utc_now
+from collector.runtime.budget import Budget
+from collector.schedule.tick import Tick
 from collector.wiring import real_runtime
 
 _MOST_SKIPS_NAMED, _MOST_SKIPS_LISTED = 10, 100

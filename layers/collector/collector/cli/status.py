@@ -6,13 +6,13 @@ from typing import Any
 
 from collector.cli.opening import open_store
 from collector.cli.output import print_json, print_table, relative, say, sparkline
+from collector.collect.details.progress import progress_of_each
+from collector.collect.health.journal import DAYS, new_by_day
+from collector.collect.health.replies import load_reply
+from collector.collect.health.status import Status, every_status, status_of
+from collector.collect.removals.sweep import held_warning
+from collector.config.names import named_sources
 from collector.config.ownership import definition_name
-from collector.engine.details.progress import progress_of_each
-from collector.engine.health.journal import DAYS, new_by_day
-from collector.engine.health.replies import load_reply
-from collector.engine.health.status import Status, every_status, status_of
-from collector.engine.listings.removals import held_warning
-from collector.engine.sources import named_sources
 from collector.model.errors import ConfigError
 from collector.model.report import COUNTS
 from collector.model.source import label_of
@@ -130,7 +130,9 @@ def _print_one(status: Status, details: dict[str, Any]) -> None:
 
 
 def _troubles(status: Status) -> list[str]:
-    troubles = [held_warning(status.state.held)] if status.state.held and status.health else []
+    troubles = (
+        [held_warning(status.state.absences.held)] if status.state.absences.held and status.health else []
+    )
     if status.health == "failing":
         troubles.append(status.last_error or "")
     if status.health == "partial":

@@ -14,14 +14,14 @@ from collector.cli.signals import on_signals
 from collector.cli.toastmasters_range import DateRange, DateResult, print_problems
 from collector.config.file import load_sources
 from collector.config.secrets import look_up_secret
-from collector.engine.failures import safe_message
-from collector.fetch.hosts import Hosts
+from collector.http.hosts import Hosts
 from collector.model.archive import Archive
 from collector.model.deadline import Deadline
 from collector.model.errors import ConfigError, StoreError
 from collector.model.secrets import Secrets
 from collector.model.text import count, printable
 from collector.model.times import utc_now
+from collector.runtime.failures import safe_message
 from collector.stores.local.archive import FolderArchive
 from collector.toastmasters.builder import Build
 from collector.toastmasters.cache import Cache, cached_dates

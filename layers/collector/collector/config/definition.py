@@ -23,8 +23,8 @@ from collector.config.ownership import (
 from collector.config.settings import RecordRules, Settings
 from collector.connectors.contract import Connector, Coverage, coverage_of, manners_of, refused_keys_of
 from collector.connectors.registry import Registry
-from collector.fetch.settings import Manners
-from collector.fetch.urls import is_file_url, is_web_url
+from collector.http.settings import ClientPolicy
+from collector.http.urls import is_file_url, is_web_url
 from collector.model.source import Source
 from collector.model.text import digest
 
@@ -58,13 +58,13 @@ class Definition:
         return str(url) if url else None
 
     @property
-    def manners(self) -> Manners:
+    def policy(self) -> ClientPolicy:
         return manners_of(self.connector, self.coverage)
 
     @property
     def rate(self) -> timedelta | None:
         """The gap between two requests to its host."""
-        return self.settings.rate or self.coverage.manners.rate
+        return self.settings.rate or self.coverage.policy.rate
 
     @property
     def paced_host(self) -> str | None:

@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import quote, quote_plus
 
 from collector.config.mistakes import Mistake
-from collector.fetch import forms
+from collector.http import forms
 from collector.model.text import clip, digest
 
 Values = dict[str, str | int | float | bool]

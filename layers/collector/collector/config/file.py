@@ -16,7 +16,7 @@ from collector.config.url_lists import Warn, listed_sources
 from collector.connectors.built_in import UrlConnector
 from collector.connectors.contract import Connector, refused_keys_of
 from collector.connectors.registry import Registry
-from collector.fetch.decoding import decode
+from collector.http.decoding import decode
 from collector.model.errors import ConfigError, SourceError
 from collector.model.secrets import is_reference
 from collector.model.source import SOURCE_ID, Source

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, field_validator
 
-from collector.fetch.settings import HttpSettings
+from collector.http.settings import HttpSettings
 from collector.model.cron import Cadence, Cron, checked_cron
 from collector.model.fields import field_paths
 from collector.model.links import checked_patterns

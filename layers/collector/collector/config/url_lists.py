@@ -10,8 +10,8 @@ from urllib.parse import urlsplit
 from collector.config.mistakes import Mistake
 from collector.config.settings import Settings
 from collector.config.url_rows import UrlRow, url_rows
-from collector.fetch.decoding import decode
-from collector.fetch.urls import is_web_url
+from collector.http.decoding import decode
+from collector.http.urls import is_web_url
 from collector.model import limits
 from collector.model.errors import SourceError
 from collector.model.source import Source, id_of_url

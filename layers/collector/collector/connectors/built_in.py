@@ -7,8 +7,8 @@ import msgspec
 from pydantic import field_validator
 
 from collector.connectors.contract import BuiltIn
-from collector.fetch import urls
-from collector.fetch.decoding import is_encoding
+from collector.http import urls
+from collector.http.decoding import is_encoding
 from collector.model.errors import SourceError
 
 C = TypeVar("C", bound=msgspec.Struct)

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal
 
-from collector.fetch.messages import Http, Response
-from collector.fetch.settings import WEB_MANNERS, Manners
 from collector.formats.refresh import is_only_a_notice, refresh_link
 from collector.formats.rows import Row
+from collector.http.messages import Http, Response
+from collector.http.settings import WEB_POLICY, ClientPolicy
 from collector.model.archive import Archive
 from collector.model.deadline import Deadline
 from collector.model.memory import Allowance, Memory, megabytes_available
@@ -80,7 +80,7 @@ class Coverage:
     counts_pages: bool = False
     # New listings, which are expected to keep coming; the versions of one; or files.
     yields: Literal["listings", "versions", "files"] = "listings"
-    manners: Manners = Manners()  # noqa: RUF009 - it is frozen
+    policy: ClientPolicy = ClientPolicy()  # noqa: RUF009 - it is frozen
     # For a connector that drops and picks by itself: a stored record and fields, by today's keys.
     restate: Callable[[bytes, dict[str, Any]], tuple[bytes, dict[str, Any]]] | None = None
     # The names in such a connector's own `drop`.
@@ -112,11 +112,11 @@ def coverage_of(connector: Connector) -> Coverage:
     return connector.coverage() if isinstance(connector, BuiltIn) else _usual_coverage(connector)
 
 
-def manners_of(connector: Connector, coverage: Coverage) -> Manners:
+def manners_of(connector: Connector, coverage: Coverage) -> ClientPolicy:
     """How the client treats the site. A user's connector is handed a page that refreshes as it is."""
     if isinstance(connector, BuiltIn):
-        return replace(coverage.manners, refresh_target=connector.refresh_target)
-    return coverage.manners
+        return replace(coverage.policy, refresh_target=connector.refresh_target)
+    return coverage.policy
 
 
 def refused_keys_of(model: type) -> Mapping[str, str]:
@@ -124,4 +124,4 @@ def refused_keys_of(model: type) -> Mapping[str, str]:
 
 
 def _usual_coverage(connector: Connector) -> Coverage:
-    return Coverage(manners=WEB_MANNERS if connector.reads_web_pages else Manners())
+    return Coverage(policy=WEB_POLICY if connector.reads_web_pages else ClientPolicy())

@@ -8,7 +8,6 @@ from typing import ClassVar
 import msgspec
 
 from collector.connectors.paged.file_walk import StreamedConnector
-from collector.fetch.messages import unexpected_page
 from collector.formats.blm import BlmLayout, blm_rows, is_blm, split_at_data
 from collector.formats.csv_table import (
     CsvRow,
@@ -24,6 +23,7 @@ from collector.formats.lines import lines_of
 from collector.formats.packing import WantedFile, WantedTable
 from collector.formats.rows import Row, ShortLastRow, StreamedRow, id_of, no_id
 from collector.formats.signs import Signs
+from collector.http.messages import unexpected_page
 from collector.model import rawjson
 from collector.model.errors import CutShort, SourceError
 from collector.model.text import choices, count, digest, quoted

@@ -10,7 +10,6 @@ from xml.etree.ElementTree import Element
 
 from collector.connectors.contract import Coverage
 from collector.connectors.xml_file import MarkupConnector
-from collector.fetch.messages import Response
 from collector.formats import json_feed
 from collector.formats.json_document import Document, starts_with_object
 from collector.formats.json_paths import json_path
@@ -18,6 +17,7 @@ from collector.formats.rows import ParsedReply, Row, StreamedRow, id_of, no_id
 from collector.formats.signs import Signs
 from collector.formats.xml_stream import Record, Splitter
 from collector.formats.xml_tree import link_in, xml_path
+from collector.http.messages import Response
 from collector.model import rawjson
 from collector.model.errors import CutShort, SourceError
 

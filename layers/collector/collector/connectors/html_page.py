@@ -8,12 +8,12 @@ from selectolax.lexbor import LexborNode
 
 from collector.connectors.contract import Coverage
 from collector.connectors.paged.walk import PagedConnector
-from collector.fetch import urls
-from collector.fetch.messages import Response, shows_its_end
 from collector.formats import html_document
 from collector.formats.html_paths import checked_selector, html_path
 from collector.formats.rows import ParsedReply, Row, id_of, no_id
 from collector.formats.suggested_cards import results_among
+from collector.http import urls
+from collector.http.messages import Response, shows_its_end
 from collector.model import limits
 from collector.model.errors import CutShort, SourceError
 

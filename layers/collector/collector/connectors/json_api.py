@@ -10,10 +10,6 @@ from pydantic import field_validator
 
 from collector.connectors.contract import Context, Coverage
 from collector.connectors.paged.file_walk import StreamedConnector
-from collector.fetch import urls
-from collector.fetch.messages import Response
-from collector.fetch.settings import WEB_MANNERS, Manners
-from collector.fetch.urls import is_file_url
 from collector.formats import json_hints
 from collector.formats.json_document import Document, parse_value, starts_with_object
 from collector.formats.json_paths import JsonPath, json_path
@@ -21,6 +17,10 @@ from collector.formats.json_wrappers import unwrapped
 from collector.formats.lines import lines_of
 from collector.formats.rows import ParsedReply, Row, StreamedRow, id_of
 from collector.formats.signs import Signs, members_around
+from collector.http import urls
+from collector.http.messages import Response
+from collector.http.settings import WEB_POLICY, ClientPolicy
+from collector.http.urls import is_file_url
 from collector.model import limits, rawjson
 from collector.model.errors import CutShort, SourceError
 from collector.model.memory import JsonReading
@@ -56,7 +56,7 @@ class JsonConnector(StreamedConnector):
         return checked_selector(embedded)
 
     def coverage(self) -> Coverage:
-        return replace(super().coverage(), manners=WEB_MANNERS if self.embedded else Manners())
+        return replace(super().coverage(), policy=WEB_POLICY if self.embedded else ClientPolicy())
 
     @property
     def is_a_search(self) -> bool:

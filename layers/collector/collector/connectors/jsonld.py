@@ -5,12 +5,12 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 from collector.connectors.paged.walk import PagedConnector
-from collector.fetch import urls
-from collector.fetch.messages import Response, shows_its_end
 from collector.formats import html_document
 from collector.formats.html_paths import html_path
 from collector.formats.linked_data import Node, bare_type, linked_data_in, types_of
 from collector.formats.rows import ParsedReply, Row
+from collector.http import urls
+from collector.http.messages import Response, shows_its_end
 from collector.model import rawjson
 from collector.model.errors import CutShort
 from collector.model.text import digest

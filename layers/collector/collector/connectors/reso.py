@@ -10,11 +10,11 @@ from pydantic import model_validator
 from collector.connectors.contract import Coverage
 from collector.connectors.json_api import JsonConnector
 from collector.connectors.paged.paging import FetchedPage, Linked, Position, next_in_link_header
-from collector.fetch import urls
-from collector.fetch.messages import Response
-from collector.fetch.settings import Manners
 from collector.formats.json_document import parse_value
 from collector.formats.rows import ParsedReply
+from collector.http import urls
+from collector.http.messages import Response
+from collector.http.settings import ClientPolicy
 from collector.model.times import parse_rate
 
 ProviderName = Literal["mlsgrid", "bridge", "trestle"]
@@ -102,7 +102,9 @@ class ResoConnector(JsonConnector):
         )
 
     def coverage(self) -> Coverage:
-        return replace(super().coverage(), manners=Manners(rate=parse_rate(_PROVIDERS[self.provider].rate)))
+        return replace(
+            super().coverage(), policy=ClientPolicy(rate=parse_rate(_PROVIDERS[self.provider].rate))
+        )
 
     def read_text(self, utf8: bytes, response: Response) -> ParsedReply:
         parsed = super().read_text(utf8, response)

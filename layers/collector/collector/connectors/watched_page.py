@@ -14,7 +14,11 @@ from selectolax.lexbor import LexborHTMLParser
 
 from collector.connectors.built_in import FORMAT, UrlConnector, load_cursor
 from collector.connectors.contract import Context, Coverage
-from collector.fetch.conditional import (
+from collector.formats import html_document, html_limits
+from collector.formats.challenges import refuse_a_challenge
+from collector.formats.html_paths import checked_selector, html_path
+from collector.formats.views import is_json, is_well_formed, is_xml
+from collector.http.conditional import (
     Validator,
     conditional_headers,
     modified_at,
@@ -22,12 +26,8 @@ from collector.fetch.conditional import (
     stale_warning,
     validator_of,
 )
-from collector.fetch.messages import Response, shows_its_end
-from collector.fetch.settings import WEB_MANNERS
-from collector.formats import html_document, html_limits
-from collector.formats.challenges import refuse_a_challenge
-from collector.formats.html_paths import checked_selector, html_path
-from collector.formats.views import is_json, is_well_formed, is_xml
+from collector.http.messages import Response, shows_its_end
+from collector.http.settings import WEB_POLICY
 from collector.model import limits
 from collector.model.errors import CutShort, SourceError
 from collector.model.links import names_a_visit, without_parameters
@@ -95,7 +95,7 @@ class PageConnector(UrlConnector):
         return drop
 
     def coverage(self) -> Coverage:
-        return Coverage(yields="versions", manners=WEB_MANNERS, restate=self._restated, drops=self.drop)
+        return Coverage(yields="versions", policy=WEB_POLICY, restate=self._restated, drops=self.drop)
 
     def finds_something_in(self, response: Response, target: str) -> bool:
         if self.select and not html_limits.parse_page(response.decoded(self.encoding).utf8).css(self.select):

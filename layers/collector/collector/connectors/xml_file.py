@@ -12,12 +12,12 @@ import msgspec
 from pydantic import field_validator
 
 from collector.connectors.paged.file_walk import StreamedConnector
-from collector.fetch.messages import Response
 from collector.formats.rows import ParsedReply, Row, StreamedRow, id_of, no_id
 from collector.formats.signs import Signs
 from collector.formats.xml_damage import may_hide_records
 from collector.formats.xml_stream import ANY_NAME, XML_BASE, Open, Record, Splitter, local_name
 from collector.formats.xml_tree import MEDIA_TYPE, link_in, parse_tree, tree_of, xml_path
+from collector.http.messages import Response
 from collector.model.errors import SourceError
 from collector.model.text import clip, closest, quoted
 

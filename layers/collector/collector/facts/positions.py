@@ -17,9 +17,9 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from collector.facts.reader import Facts
-from collector.fetch import urls
-from collector.fetch.hosts import Hosts
-from collector.fetch.settings import HttpSettings, Manners
+from collector.http import urls
+from collector.http.hosts import Hosts
+from collector.http.settings import ClientPolicy, HttpSettings
 from collector.model import limits
 from collector.model.archive import Archive
 from collector.model.deadline import Deadline
@@ -127,10 +127,10 @@ def _fetched(country: str, deadline: Deadline) -> bytes:
 
 
 def _get(url: str, allow_private: tuple[str, ...], deadline: Deadline) -> bytes:
-    from collector.fetch.client import Client  # it is slow to import
+    from collector.http.client import Client  # it is slow to import
 
     settings, no_secrets = HttpSettings(allow_private=allow_private), Secrets(lambda name: "")
-    with closing(Client(url, settings, Manners(), no_secrets, deadline, Hosts())) as client:
+    with closing(Client(url, settings, ClientPolicy(), no_secrets, deadline, Hosts())) as client:
         return client.get(url).content
 
 

@@ -23,7 +23,7 @@ from collector.facts.standards import Standard, Stated
 from collector.facts.table import Origin, origins_in
 from collector.facts.values import CONVERSIONS, Conversion, Surroundings
 from collector.facts.vocabulary import Period
-from collector.fetch.urls import is_web_url
+from collector.http.urls import is_web_url
 from collector.model.fields import Paths, field_paths
 
 # The built-in connectors whose records are always of one kind.

@@ -2,9 +2,9 @@
 
 import re
 
-from collector.fetch.messages import Headers, Response
 from collector.formats import html_document
 from collector.formats.html_limits import parse_page
+from collector.http.messages import Headers, Response
 from collector.model.errors import SourceError
 
 # A real page may have a captcha in its contact form, but it also has a listing's worth of text.

@@ -6,10 +6,10 @@ from itertools import takewhile
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from collector.fetch import urls
 from collector.formats.html_limits import parse_page
 from collector.formats.html_paths import as_written, html_path
 from collector.formats.rows import NoRecords, ParsedReply, Row
+from collector.http import urls
 from collector.model.text import digest, quoted
 
 MEDIA_TYPE = "text/html"

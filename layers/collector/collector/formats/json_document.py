@@ -10,8 +10,8 @@ from typing import Any, TypedDict, cast
 
 import msgspec
 
-from collector.fetch.messages import not_json
 from collector.formats.json_paths import JsonPath
+from collector.http.messages import not_json
 from collector.model import limits, rawjson
 from collector.model.errors import SourceError
 

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from collector.fetch import urls
+from collector.http import urls
 
 _UNSEEN = (
     'script, style, template, noscript, svg, select, [hidden], [style*="display:none"], '

@@ -3,8 +3,8 @@
 import re
 from typing import TYPE_CHECKING
 
-from collector.fetch import urls
-from collector.fetch.messages import Response
+from collector.http import urls
+from collector.http.messages import Response
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborHTMLParser

@@ -9,9 +9,9 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 from xml.parsers import expat
 
-from collector.fetch.messages import unexpected_page
 from collector.formats.signs import is_about_the_reply
 from collector.formats.xml_damage import end_of, has_run_on, tag_at
+from collector.http.messages import unexpected_page
 from collector.model import limits
 from collector.model.errors import CutShort, SourceError
 

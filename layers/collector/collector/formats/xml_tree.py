@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
-from collector.fetch import urls
 from collector.formats.xml_damage import whole_parts
 from collector.formats.xml_stream import (
     MASK,
@@ -21,6 +20,7 @@ from collector.formats.xml_stream import (
     new_parser,
     without_declaration,
 )
+from collector.http import urls
 
 MEDIA_TYPE = "application/xml"
 

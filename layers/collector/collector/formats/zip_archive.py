@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from typing import Protocol
 
-from collector.fetch.body import CHUNK_BYTES
+from collector.http.body import CHUNK_BYTES
 from collector.model import limits
 from collector.model.deadline import Deadline
 from collector.model.errors import SourceError

@@ -9,11 +9,11 @@ from aws_lambda_powertools import Logger
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from collector.connectors.registry import Registry
-from collector.engine.runtime import Budget
 from collector.function.event import MalformedEvent
 from collector.model.archive import Archive
 from collector.model.errors import CollectorError, StoreError
 from collector.model.times import utc_now
+from collector.runtime.budget import Budget
 from collector.stores.aws.store import open_aws_store
 from collector.toastmasters.builder import Build, has_complete_snapshot
 from collector.toastmasters.cache import cached_dates

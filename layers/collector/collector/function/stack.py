@@ -7,10 +7,11 @@ from pathlib import Path
 
 from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
 
+from collector.collect.run import STORE_IS_SILENT
 from collector.connectors.registry import Registry
-from collector.engine.run import STORE_IS_SILENT
-from collector.engine.runtime import Budget, Runtime
 from collector.model.errors import OutOfTime, StoreError
+from collector.runtime.budget import Budget
+from collector.runtime.environment import Runtime
 from collector.stores.aws.store import OUTPUT_OF_VARIABLE, open_aws_store
 from collector.upgrade import upgrade
 from collector.wiring import real_runtime

@@ -11,18 +11,19 @@ from typing import Any
 from aws_lambda_powertools import Logger
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
-from collector.engine.health.notices import tell_of_health
-from collector.engine.health.status import Status, every_status
-from collector.engine.outbox.dispatcher import Outbox
-from collector.engine.runtime import Budget, Runtime
-from collector.engine.scheduling.tick import Tick
-from collector.engine.state.lease import mend_clock_damage
+from collector.collect.health.notices import tell_of_health
+from collector.collect.health.status import Status, every_status
 from collector.function.event import TickEvent, parse_event
 from collector.function.stack import emit_metrics, stack_runtime
-from collector.logs import log_follow_ups, log_summary, outage_fields
 from collector.model.errors import CollectorError, QueueError, StoreError
 from collector.model.report import SourceReport, Summary
 from collector.model.times import parse_duration, utc_now
+from collector.outbox.dispatcher import Outbox
+from collector.runtime.budget import Budget
+from collector.runtime.environment import Runtime
+from collector.schedule.logs import log_follow_ups, log_summary, outage_fields
+from collector.schedule.tick import Tick
+from collector.state.rows import mend_clock_damage
 
 # A response may be 6 MB. The logs name every source.
 _MOST_SOURCES_RETURNED = 1000
@@ -58,8 +59,8 @@ def _tick(request: TickEvent, runtime: Runtime, budget: Budget, run_id: str) -> 
     queue_url = os.environ.get("TASK_QUEUE")
     if request.sources or request.force or not queue_url:
         return Tick(runtime, budget, only=request.sources, force=request.force).run(run_id)
-    from collector.engine.scheduling.dispatch import Dispatch
-    from collector.queues.sqs import SqsQueue
+    from collector.schedule.dispatch import Dispatch
+    from collector.schedule.queues.sqs import SqsQueue
 
     rate = re.fullmatch(r"rate\((\d+) +([mhd])\w+\)", os.environ.get("SCHEDULE", ""))
     tick_every = parse_duration(rate[1] + rate[2]) if rate else timedelta(minutes=1)
@@ -88,7 +89,7 @@ def _check_health(runtime: Runtime, budget: Budget, logger: Logger, run_id: str)
             error_kind=status.state.error_kind,
             error=status.last_error,
         )
-    has_alerts = any(x.state.alerts_on_listings or x.state.alerts_on_health for x in statuses)
+    has_alerts = any(x.state.alerts.on_listings or x.state.alerts.on_health for x in statuses)
     alarming = _check_alerts(runtime, budget, statuses, logger, run_id) if has_alerts else 0
     emit_metrics(UnhealthySources=len(unhealthy) + alarming)
     health = {"health": dict(Counter(status.health for status in statuses))}

@@ -6,12 +6,12 @@ from typing import Any
 from aws_lambda_powertools import Logger
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
-from collector.engine.runtime import Budget
-from collector.engine.scheduling.tick import Tick, is_undone
 from collector.function.stack import emit_metrics, stack_runtime
-from collector.logs import log_tasks
 from collector.model.errors import QueueError
 from collector.model.task import Task
+from collector.runtime.budget import Budget
+from collector.schedule.logs import log_tasks
+from collector.schedule.tick import Tick, is_undone
 
 
 def handle_tasks(event: dict[str, Any], context: LambdaContext, *, connectors: Path) -> dict[str, Any]:

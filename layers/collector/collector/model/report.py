@@ -138,3 +138,7 @@ class Summary:
 def _kind_of(warning: str) -> str:
     """How it starts, less any numbers."""
     return "".join(filter(str.isalpha, warning[:40]))[:6]
+
+
+# What an apply does to a source or an alert.
+Action = Literal["added", "updated", "disabled", "unchanged"]

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from datetime import UTC, date, datetime, time
 from typing import Any, Self
 
-from collector.engine.health.status import Status, every_status, status_of
-from collector.engine.sources import named_sources, require_source
+from collector.collect.health.status import Status, every_status, status_of
+from collector.config.names import named_sources, require_source
 from collector.facts.reader import Facts
 from collector.model import rawjson
 from collector.model.deadline import Deadline

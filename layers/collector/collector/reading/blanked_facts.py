@@ -17,7 +17,7 @@ def blanked_facts_warning(store: Store, edited: Source) -> str | None:
         stored.options.get(key) == edited.options.get(key) for key in ("facts", "country", "detail")
     ):
         return None
-    from collector.engine.details.source_facts import SourceFacts  # every run loads this module
+    from collector.collect.details.source_facts import SourceFacts  # every run loads this module
 
     try:
         before, after = SourceFacts(stored, store.archive), SourceFacts(edited, store.archive)

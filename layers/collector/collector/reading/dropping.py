@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from collector.collect.listings.dropping import Dropper
 from collector.config.definition import define
 from collector.config.detail_key import detail_rules_of
 from collector.connectors.contract import Coverage
 from collector.connectors.registry import Registry
-from collector.engine.listings.dropping import Dropper
 from collector.formats.views import view_of
 from collector.model import rawjson
 from collector.model.diff import diff

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import NamedTuple
 
-from collector.facts.flats import flats_of
-from collector.facts.matching import Advert, Traits
 from collector.facts.reader import Facts
+from collector.matching.flats import flats_of
+from collector.matching.pairs import Advert, Traits
 from collector.model.listing import Listing
 from collector.model.text import digest
 from collector.reading.history import Reading

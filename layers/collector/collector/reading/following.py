@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import groupby
 from operator import attrgetter
 
-from collector.engine.sources import named_sources
+from collector.config.names import named_sources
 from collector.model.deadline import Deadline
 from collector.model.errors import StoreError
 from collector.model.listing import Listing, item_key

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
+from collector.collect.details.source_facts import SourceFacts
 from collector.config.fact_keys import country_of, fact_reader_of
 from collector.config.mistakes import Mistake
 from collector.config.ownership import group_of
-from collector.engine.details.source_facts import SourceFacts
 from collector.model import rawjson
 from collector.model.deadline import Deadline
 from collector.model.errors import ConfigError

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
-from collector.fetch import urls
+from collector.http import urls
 from collector.model.errors import SourceError
 from collector.model.secrets import Secrets, references_in
 from collector.model.source import Source

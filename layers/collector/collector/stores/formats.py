@@ -4,17 +4,18 @@ import json
 import zlib
 from collections.abc import Iterable
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import cache, lru_cache
 from operator import itemgetter
 from typing import Any
 
 import msgspec
-from msgspec.structs import asdict, astuple, replace
+from msgspec.structs import asdict
 
 from collector.model.errors import StoreError
 from collector.model.journal import Journal
 from collector.model.listing import Listing, id_bytes, id_from_bytes, item_key
-from collector.model.source import Source, State
+from collector.model.source import Source
+from collector.model.state import StateRow, kind_of_row
 from collector.model.times import format_time, parse_time
 
 FORMAT = 4
@@ -31,7 +32,6 @@ LISTING_ATTRIBUTES = (
 # A page's listings share one time.
 _time_from = lru_cache(maxsize=4096)(datetime.fromisoformat)
 _MAY_BE_ABSENT = dict.fromkeys(("full_id", "url", "fields", "diff"))
-_STATE_DEFAULTS = asdict(State(source_id=""))
 
 
 def check_format(found: object, where: str) -> None:
@@ -60,27 +60,52 @@ def source_from(record: dict[str, Any]) -> Source:
     )
 
 
-def state_record(state: State) -> dict[str, Any]:
+def state_record(row: StateRow) -> dict[str, Any]:
     """Flat, and without the fields that are at their defaults."""
     return {
         name: format_time(value) if isinstance(value, datetime) else value
-        for name, value in asdict(state).items()
-        if value != _STATE_DEFAULTS[name]
+        for name, value in _flat(row).items()
+        if value != _defaults(type(row))[name]
     }
 
 
-def state_from(record: dict[str, Any], text: str | bytes | None = None) -> State:
-    """`text` is JSON with more of its fields. A state that cannot be read gives one with `damage`."""
+def _flat(row: StateRow) -> dict[str, Any]:
+    values = msgspec.to_builtins(row, builtin_types=[datetime])
+    for name in _groups(type(row)):
+        values |= values.pop(name)
+    return dict(values)
+
+
+@cache
+def _defaults(kind: type[StateRow]) -> dict[str, Any]:
+    return _flat(kind(id=""))
+
+
+@cache
+def _groups(kind: type[StateRow]) -> list[str]:
+    return [name for name, value in asdict(kind(id="")).items() if isinstance(value, msgspec.Struct)]
+
+
+def state_from(record: dict[str, Any], text: str | bytes | None = None) -> StateRow:
+    """`text` is JSON with more of its fields. A row that cannot be read gives one with `damage`."""
+    name, revision = record["source_id"], record.get("revision")
+    kind = kind_of_row(name)
     try:
-        state = msgspec.convert(record if text is None else json.loads(text) | record, State)
-        if any(isinstance(value, datetime) and value.tzinfo is None for value in astuple(state)):
+        values = _in_this_format(record if text is None else json.loads(text) | record)
+        row = msgspec.convert(values | dict.fromkeys(_groups(kind), values), kind)
+        if any(isinstance(value, datetime) and value.tzinfo is None for value in _flat(row).values()):
             raise ValueError("a time has no zone")
     except (ValueError, TypeError, msgspec.ValidationError) as error:
-        name, revision = record["source_id"], record.get("revision")
         damage = f"the stored state of {name} is damaged ({error}). Mend it with: collector reset {name}"
-        return State(source_id=name, revision=revision if isinstance(revision, str) else "", damage=damage)
-    # Before format 4, a source that had ended a pass was taken to have been read to its end.
-    return replace(state, reach=0) if state.reach is None and state.last_full_at else state
+        return kind(id=name, revision=revision if isinstance(revision, str) else "", damage=damage)
+    return row
+
+
+def _in_this_format(values: dict[str, Any]) -> dict[str, Any]:
+    """Before format 4, a source that had ended a pass was taken to have been read to its end."""
+    if values.get("open_pass") == "partial":
+        values = values | {"open_pass": "incremental"}
+    return {"reach": 0} | values if values.get("last_full_at") else values
 
 
 def due_time(text: object) -> datetime:

@@ -12,7 +12,8 @@ from collector.model.archive import Archive
 from collector.model.deadline import Deadline
 from collector.model.journal import Journal
 from collector.model.listing import Listing
-from collector.model.source import Source, State
+from collector.model.source import Source
+from collector.model.state import StateRow
 
 
 class Slot(NamedTuple):
@@ -64,12 +65,12 @@ class Sources(Protocol):
 
 
 class States(Protocol):
-    """The sources' states, which change only by compare-and-swap."""
+    """The rows of sources, follow-ups, hosts and quotas, which change only by compare-and-swap."""
 
-    def get(self, source_id: str) -> State | None:
+    def get(self, source_id: str) -> StateRow | None:
         """The latest write, never a stale one. One that cannot be read has `damage`, here and in `all`."""
 
-    def all(self) -> list[State]: ...
+    def all(self) -> list[StateRow]: ...
 
     def schedule(self, until: datetime | None = None) -> Iterator[Slot]:
         """The enabled sources, soonest due first, read in batches as they are consumed. May lag.
@@ -77,7 +78,7 @@ class States(Protocol):
         Of those due after `until`, only the first is sure to come, and only if none is due by then.
         """
 
-    def swap(self, revision: str, state: State) -> bool:
+    def swap(self, revision: str, state: StateRow) -> bool:
         """Writes `state` if the stored revision is `revision`, which is empty when there is none.
 
         Repeating a swap that succeeded succeeds again, so a lost reply is harmless.

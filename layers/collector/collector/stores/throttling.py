@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from collector.fetch.retry import backoff_seconds
+from collector.http.retry import backoff_seconds
 from collector.model.deadline import Deadline
 from collector.model.errors import Throttled
 

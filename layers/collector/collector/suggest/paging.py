@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, urlsplit
 
 from collector.connectors.paged.paging import next_in_link_header
-from collector.fetch import urls
 from collector.formats.json_hints import next_pointers, shallow_items
 from collector.formats.json_paths import path_to
+from collector.http import urls
 from collector.suggest.draft import Draft
 from collector.suggest.sample import Sample
 

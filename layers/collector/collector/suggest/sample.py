@@ -11,16 +11,16 @@ from urllib.parse import unquote, urlsplit
 from collector.config.file import as_url
 from collector.config.mistakes import Mistake
 from collector.config.secrets import look_up_secret
-from collector.fetch import urls
-from collector.fetch.client import Client
-from collector.fetch.decoding import Charset, Transcoder, detect
-from collector.fetch.hosts import Hosts
-from collector.fetch.messages import Headers
-from collector.fetch.outgoing import user_agent
-from collector.fetch.robots import Disallowed, Robots
-from collector.fetch.settings import HttpSettings, Manners
 from collector.formats.json_wrappers import is_wrapped
 from collector.formats.packing import is_zip, refuse_other_packing
+from collector.http import urls
+from collector.http.client import Client
+from collector.http.decoding import Charset, Transcoder, detect
+from collector.http.hosts import Hosts
+from collector.http.messages import Headers
+from collector.http.outgoing import user_agent
+from collector.http.robots import Disallowed, Robots
+from collector.http.settings import ClientPolicy, HttpSettings
 from collector.model import limits
 from collector.model.deadline import Deadline
 from collector.model.errors import ConfigError, SourceError
@@ -95,7 +95,7 @@ def is_allowed_by_robots(sample: Sample) -> bool:
 
 def _client(url: str, options: dict[str, Any]) -> closing[Client]:
     settings = HttpSettings(allow_private=options.get("allow_private", ()))
-    return closing(Client(url, settings, Manners(), Secrets(look_up_secret), Deadline(), Hosts()))
+    return closing(Client(url, settings, ClientPolicy(), Secrets(look_up_secret), Deadline(), Hosts()))
 
 
 def _fetch(url: str, options: dict[str, Any]) -> Iterator[Sample]:

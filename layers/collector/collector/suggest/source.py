@@ -8,14 +8,14 @@ from itertools import islice
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from collector.collect.preview import trial
 from collector.config.secrets import look_up_secret
 from collector.connectors.reso import provider_at
 from collector.connectors.sitemap.parsing import is_text_sitemap
-from collector.engine.preview import trial
-from collector.fetch import urls
 from collector.formats.blm import is_blm
 from collector.formats.json_wrappers import unwrapped
 from collector.formats.xml_stream import HTML_ROOTS
+from collector.http import urls
 from collector.model.errors import ConfigError, HttpError, SourceError
 from collector.model.secrets import Secrets
 from collector.model.text import clip
@@ -55,7 +55,7 @@ def suggest(target: str) -> Suggestion:
     try:
         sample, draft = _best_of(take_samples(target))
         _describe_access(draft, sample)
-        if definition_of(draft, sample).manners.obeys_robots and not is_allowed_by_robots(sample):
+        if definition_of(draft, sample).policy.obeys_robots and not is_allowed_by_robots(sample):
             draft.doubts["url"] = "the site's robots.txt disallows this URL, so a run will refuse it."
     except (NothingFound, ValueError) as error:
         raise ConfigError(f"found no records in {urls.shown(target)}: {error}") from None

@@ -9,8 +9,8 @@ from collector.config.definition import Definition, define
 from collector.connectors.paged.keys import RecordKeys
 from collector.connectors.registry import Registry
 from collector.facts.reader import Facts
-from collector.fetch.messages import Response
 from collector.formats.rows import Row
+from collector.http.messages import Response
 from collector.model.errors import SourceError
 from collector.model.source import Source
 from collector.suggest.draft import Draft

@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 from pydantic import field_validator
 
 from collector.connectors.contract import BuiltIn, Context, Coverage
-from collector.fetch import urls
-from collector.fetch.settings import Manners
+from collector.http import urls
+from collector.http.settings import ClientPolicy
 from collector.model.page import Page
 from collector.toastmasters.districts import district_ids
 
@@ -40,7 +40,7 @@ class ToastmastersConnector(BuiltIn):
         return url
 
     def coverage(self) -> Coverage:
-        return Coverage(yields="files", manners=Manners(rate=timedelta(seconds=1 / 5)))
+        return Coverage(yields="files", policy=ClientPolicy(rate=timedelta(seconds=1 / 5)))
 
     def fetch_new(self, cursor: str | None, context: Context) -> Iterator[Page]:
         from collector.toastmasters.passes import pages_of_pass

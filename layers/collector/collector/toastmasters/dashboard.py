@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
 
-from collector.fetch.messages import Http, Response
-from collector.fetch.retry import Refusal
+from collector.http.messages import Http, Response
+from collector.http.retry import Refusal
 from collector.model.errors import HttpError, SourceError
 from collector.toastmasters import queries
 from collector.toastmasters.periods import Footer

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from collector.fetch.decoding import decode
 from collector.formats.csv_table import CsvRow, Header, rows_of, split_at_header
+from collector.http.decoding import decode
 from collector.model.errors import SourceError
 from collector.model.text import clip, printable
 from collector.toastmasters import cells

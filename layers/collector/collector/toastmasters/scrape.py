@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Any, Protocol
 
-from collector.fetch.retry import Refusal, can_wait
+from collector.http.retry import Refusal, can_wait
 from collector.model.archive import Archive
 from collector.model.deadline import Deadline
 from collector.model.errors import HttpError, OutOfTime, SourceError, StoreError

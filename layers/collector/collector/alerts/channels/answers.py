@@ -7,8 +7,8 @@ from http.client import responses
 from typing import Any
 
 from collector.alerts.channels.contract import SendError
-from collector.fetch.messages import Response
-from collector.fetch.retry import reset_seconds, retry_after_seconds
+from collector.http.messages import Response
+from collector.http.retry import reset_seconds, retry_after_seconds
 from collector.model.times import utc_now
 
 GONE = 410

@@ -9,9 +9,9 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator
 
 from collector.alerts.message import Digest, EventMessage, Message
-from collector.fetch import urls
-from collector.fetch.auth import REFERENCE_FORMS
-from collector.fetch.messages import Headers, Response
+from collector.http import urls
+from collector.http.auth import REFERENCE_FORMS
+from collector.http.messages import Headers, Response
 from collector.model.errors import CollectorError
 from collector.model.options import Options
 from collector.model.secrets import Secrets, is_reference
@@ -48,7 +48,7 @@ class Mail:
     content: bytes
 
 
-class Courier(Protocol):
+class Sender(Protocol):
     """What a channel sends with. It keeps to the address guard and the deadline, and never retries."""
 
     secrets: Secrets
@@ -84,7 +84,7 @@ class BaseChannel(Options):
         """Raises ValueError for a mistake that sources.toml may not have, but a stored alert may."""
 
     @abstractmethod
-    def deliver(self, message: Message, courier: Courier) -> str:
+    def deliver(self, message: Message, sender: Sender) -> str:
         """Gives the message this channel's form and hands it over. Call it through `sending.send`."""
 
     def digests(self, events: Sequence[EventMessage]) -> list[Digest]:

@@ -6,12 +6,12 @@ from dataclasses import replace
 from typing import Any, ClassVar, Literal
 
 from collector.alerts.channels.answers import BAD_MESSAGE, GONE, answer_in, object_in
-from collector.alerts.channels.contract import BaseChannel, Courier, url_of
+from collector.alerts.channels.contract import BaseChannel, Sender, url_of
 from collector.alerts.channels.wording import MessageLayout, Notice, utf16_size
 from collector.alerts.message import EventMessage, Message
-from collector.fetch import urls
-from collector.fetch.auth import Reference
-from collector.fetch.messages import Response
+from collector.http import urls
+from collector.http.auth import Reference
+from collector.http.messages import Response
 from collector.model.version import VERSION
 
 _LONGEST_TITLE = 256
@@ -50,27 +50,27 @@ class DiscordChannel(BaseChannel):
     def label(self) -> str:
         return f"discord {self.url}"
 
-    def deliver(self, message: Message, courier: Courier) -> str:
+    def deliver(self, message: Message, sender: Sender) -> str:
         first, *entries = _LAYOUT.notices(message)
         rest = [replace(first, title=""), *entries]
         embed = {"title": _title(first), "description": _LAYOUT.text(rest).strip()}
         extras: dict[str, Any] = {"url": first.link} if first.link else {}
         if first.picture:
             extras["image"] = {"url": first.picture}
-        reply = self._post(embed | extras, courier)
+        reply = self._post(embed | extras, sender)
         if object_in(reply).get("code") in _NEEDS_A_THREAD:
             mend = f"{object_in(reply).get('message')}. End the URL in ?thread_id= and the id of a thread"
             return answer_in(reply, said=mend, final=())
         if extras and reply.status in BAD_MESSAGE:  # Discord is strict about URLs, but not about text
-            reply = self._post(embed, courier)
+            reply = self._post(embed, sender)
         body = object_in(reply)
         said = "" if "id" in body else body.get("message")  # its success repeats the whole message
         return answer_in(reply, said=said, wait=body.get("retry_after"), final=_FINAL)
 
-    def _post(self, embed: dict[str, Any], courier: Courier) -> Response:
+    def _post(self, embed: dict[str, Any], sender: Sender) -> Response:
         # Without `wait`, Discord reports success even for a message that it does not keep.
-        url = urls.with_params(url_of(self.url, courier.secrets), {"wait": True})
-        return courier.post(url, {"embeds": [embed], "allowed_mentions": {"parse": []}}, _HEADERS)
+        url = urls.with_params(url_of(self.url, sender.secrets), {"wait": True})
+        return sender.post(url, {"embeds": [embed], "allowed_mentions": {"parse": []}}, _HEADERS)
 
     def _destination(self) -> tuple[str, ...]:
         return (self.url,)

@@ -7,10 +7,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
 
-from collector.alerts.channels.contract import BaseChannel, Courier, Mail, value_of
+from collector.alerts.channels.contract import BaseChannel, Mail, Sender, value_of
 from collector.alerts.channels.wording import MessageLayout, Notice, as_plain_text, needs_encoding
 from collector.alerts.message import EventMessage, Message
-from collector.fetch.auth import Reference
+from collector.http.auth import Reference
 from collector.model.times import utc_now
 
 _IMPLICIT_TLS_PORTS = (465, 2465)
@@ -87,13 +87,13 @@ class EmailChannel(BaseChannel):
     def label(self) -> str:
         return f"email {', '.join(self._recipients())}"
 
-    def deliver(self, message: Message, courier: Courier) -> str:
+    def deliver(self, message: Message, sender: Sender) -> str:
         login = None
         if self.username and self.password:
-            login = value_of(self.username, courier.secrets), courier.secrets.resolve(self.password)
+            login = value_of(self.username, sender.secrets), sender.secrets.resolve(self.password)
         tls = self.tls or ("implicit" if self.port in _IMPLICIT_TLS_PORTS else None)
-        sender, content = _name_and_address(self.sender)[1], self._content(message)
-        return courier.mail(Mail(self.host, self.port, tls, login, sender, self._recipients(), content))
+        origin, content = _name_and_address(self.sender)[1], self._content(message)
+        return sender.mail(Mail(self.host, self.port, tls, login, origin, self._recipients(), content))
 
     def _content(self, message: Message) -> bytes:
         from email import policy

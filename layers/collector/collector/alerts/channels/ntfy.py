@@ -12,7 +12,7 @@ from pydantic import field_validator
 from collector.alerts.channels.answers import BAD_MESSAGE, answer_in, object_in
 from collector.alerts.channels.contract import (
     BaseChannel,
-    Courier,
+    Sender,
     SendError,
     UrlOrReference,
     shown_url,
@@ -20,7 +20,7 @@ from collector.alerts.channels.contract import (
 )
 from collector.alerts.channels.wording import MessageLayout, as_plain_text, needs_encoding
 from collector.alerts.message import EventMessage, Message
-from collector.fetch.auth import Reference
+from collector.http.auth import Reference
 from collector.model.secrets import is_reference
 
 # A body of 4,096 bytes or more would become an attached file.
@@ -56,17 +56,17 @@ class NtfyChannel(BaseChannel):
         if not (is_reference(self.url) or _TOPIC.fullmatch(urlsplit(self.url).path)):
             raise ValueError(_NOT_A_TOPIC)
 
-    def deliver(self, message: Message, courier: Courier) -> str:
+    def deliver(self, message: Message, sender: Sender) -> str:
         first, *entries = _LAYOUT.notices(message)
-        url = _topic_url(url_of(self.url, courier.secrets))
+        url = _topic_url(url_of(self.url, sender.secrets))
         body = _LAYOUT.text([replace(first, title=""), *entries]).strip()
         headers = {"Content-Type": "text/plain; charset=utf-8", "Title": _as_header(first.title)}
         if self.token:
-            headers["Authorization"] = f"Bearer {courier.secrets.resolve(self.token)}"
+            headers["Authorization"] = f"Bearer {sender.secrets.resolve(self.token)}"
         extras = {name: link for name, link in (("Click", first.link), ("Attach", first.picture)) if link}
-        reply = courier.post(url, body, headers | extras)
+        reply = sender.post(url, body, headers | extras)
         if extras and reply.status in BAD_MESSAGE:
-            reply = courier.post(url, body, headers)
+            reply = sender.post(url, body, headers)
         answer = object_in(reply)
         said, code = str(answer.get("error", "")), answer.get("code")
         if code == _DAY_IS_SPENT:

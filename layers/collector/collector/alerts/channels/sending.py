@@ -10,12 +10,12 @@ from urllib.parse import urlsplit
 
 from collector.alerts.channels.contract import BaseChannel, Mail, SendError
 from collector.alerts.message import Digest, EventMessage, HealthMessage, Message
-from collector.fetch import urls
-from collector.fetch.client import Client
-from collector.fetch.guard import Guard
-from collector.fetch.hosts import Hosts
-from collector.fetch.messages import Headers, Response
-from collector.fetch.settings import HttpSettings, Manners
+from collector.http import urls
+from collector.http.client import Client
+from collector.http.guard import Guard
+from collector.http.hosts import Hosts
+from collector.http.messages import Headers, Response
+from collector.http.settings import ClientPolicy, HttpSettings
 from collector.model.deadline import Deadline
 from collector.model.errors import SourceError
 from collector.model.secrets import Secrets
@@ -47,12 +47,12 @@ def send(
 
     It never sleeps. If `deadline` comes first it raises OutOfTime, and the message may have arrived.
     """
-    courier = _NetworkCourier(secrets, deadline, tuple(allow_private))
+    sender = _NetworkCourier(secrets, deadline, tuple(allow_private))
     message = _redacted(message, cache(lambda source_id: Redactor(source_of(source_id), secrets.resolve)))
     try:
-        return courier.fit_to_show(channel.deliver(message, courier))
+        return sender.fit_to_show(channel.deliver(message, sender))
     except SendError as error:
-        problem = courier.fit_to_show(str(error))
+        problem = sender.fit_to_show(str(error))
         raise SendError(problem, retry=error.retry, retry_after=error.retry_after) from None
     except SourceError as error:  # the network, the guard, or a secret that is not set
         raise SendError(_short_line(secrets.redact(str(error)))) from None
@@ -73,7 +73,7 @@ def _redacted(message: Message, redactor_of: Callable[[str], Redactor]) -> Messa
 
 
 class _NetworkCourier:
-    """The courier of one send. Its connection is new, since one kept alive can die with a request on it."""
+    """The sender of one send. Its connection is new, since one kept alive can die with a request on it."""
 
     def __init__(self, secrets: Secrets, deadline: Deadline, allow_private: tuple[str, ...]) -> None:
         self.secrets, self._deadline, self._allow_private = secrets, deadline, allow_private
@@ -86,7 +86,7 @@ class _NetworkCourier:
             update={"timeout": timedelta(seconds=TIMEOUT_SECONDS)}
         )
         # With hosts of its own: one chat's trouble says nothing of another's, or of a source on that host.
-        with closing(Client(url, settings, Manners(), self.secrets, self._deadline, Hosts())) as client:
+        with closing(Client(url, settings, ClientPolicy(), self.secrets, self._deadline, Hosts())) as client:
             try:
                 return client.post_once(url, headers=headers or {}, body=body)
             except SourceError as error:

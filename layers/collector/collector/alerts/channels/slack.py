@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from typing import Any, ClassVar, Literal
 
 from collector.alerts.channels.answers import BAD_MESSAGE, answer_in
-from collector.alerts.channels.contract import BaseChannel, Courier, url_of
+from collector.alerts.channels.contract import BaseChannel, Sender, url_of
 from collector.alerts.channels.wording import MessageLayout, Notice, as_plain_text, utf16_size
 from collector.alerts.message import EventMessage, Message
-from collector.fetch.auth import Reference
+from collector.http.auth import Reference
 
 
 def _escaped(text: str) -> str:
@@ -33,17 +33,17 @@ class SlackChannel(BaseChannel):
     def label(self) -> str:
         return f"slack {self.url}"
 
-    def deliver(self, message: Message, courier: Courier) -> str:
-        notices, url = _LAYOUT.notices(message), url_of(self.url, courier.secrets)
+    def deliver(self, message: Message, sender: Sender) -> str:
+        notices, url = _LAYOUT.notices(message), url_of(self.url, sender.secrets)
         blocks = [block for notice in notices for block in _blocks(notice)]
         # `text` is what a phone's notification shows.
         body = {"text": _LAYOUT.text(notices), "mrkdwn": False, "parse": "none", "unfurl_links": False}
         if picture := notices[0].picture:
             image = {"type": "image", "image_url": picture, "alt_text": "The listing's picture"}
-            reply = courier.post(url, body | {"blocks": [*blocks, image]})
+            reply = sender.post(url, body | {"blocks": [*blocks, image]})
             if reply.status not in BAD_MESSAGE:
                 return answer_in(reply)
-        return answer_in(courier.post(url, body | {"blocks": blocks}))
+        return answer_in(sender.post(url, body | {"blocks": blocks}))
 
     def _destination(self) -> tuple[str, ...]:
         return (self.url,)

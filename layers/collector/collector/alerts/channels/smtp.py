@@ -9,10 +9,10 @@ from contextlib import closing, suppress
 from ipaddress import ip_address
 
 from collector.alerts.channels.contract import BLOCKED_PORT, PORT_IS_BLOCKED, Mail, SendError
-from collector.fetch.exchange import TimedSocket
-from collector.fetch.guard import Guard, is_public
-from collector.fetch.transport import tls_context
-from collector.fetch.urls import ascii_host
+from collector.http.exchange import TimedSocket
+from collector.http.guard import Guard, is_public
+from collector.http.transport import tls_context
+from collector.http.urls import ascii_host
 from collector.model.deadline import Deadline
 from collector.model.errors import OutOfTime
 from collector.model.secrets import Secrets

@@ -10,7 +10,7 @@ from pydantic import field_validator
 from collector.alerts.channels.answers import BAD_MESSAGE, GONE, answer_in, object_in
 from collector.alerts.channels.contract import (
     BaseChannel,
-    Courier,
+    Sender,
     SendError,
     UrlOrReference,
     url_of,
@@ -18,8 +18,8 @@ from collector.alerts.channels.contract import (
 )
 from collector.alerts.channels.wording import MessageLayout, Notice, utf16_size
 from collector.alerts.message import EventMessage, Message
-from collector.fetch.auth import Reference
-from collector.fetch.messages import Response
+from collector.http.auth import Reference
+from collector.http.messages import Response
 
 _LONGEST_CAPTION = 1024
 _LONGEST_LINK_SPELT_OUT = 200
@@ -68,7 +68,7 @@ class TelegramChannel(BaseChannel):
     def label(self) -> str:
         return f"telegram {self.chat}"
 
-    def deliver(self, message: Message, courier: Courier) -> str:
+    def deliver(self, message: Message, sender: Sender) -> str:
         notices = _LAYOUT.notices(message)
         text, link, picture = _LAYOUT.text(notices), notices[0].link, notices[0].picture
         # A title that is a link does not show where it leads.
@@ -76,18 +76,18 @@ class TelegramChannel(BaseChannel):
             longer = f"{text}\n{html.escape(link, quote=False)}"
             text = longer if utf16_size(longer) <= (_LONGEST_CAPTION if picture else _LAYOUT.limit) else text
         if picture and utf16_size(text) <= _LONGEST_CAPTION:
-            reply = self._call("sendPhoto", {"photo": picture, "caption": text}, courier)
+            reply = self._call("sendPhoto", {"photo": picture, "caption": text}, sender)
             if reply.status not in BAD_MESSAGE:
                 return _answer(reply)
         preview = {"is_disabled": not link}  # it shows the first link, which is then the listing's
-        return _answer(self._call("sendMessage", {"text": text, "link_preview_options": preview}, courier))
+        return _answer(self._call("sendMessage", {"text": text, "link_preview_options": preview}, sender))
 
-    def _call(self, method: str, arguments: dict[str, Any], courier: Courier) -> Response:
-        secrets = courier.secrets
+    def _call(self, method: str, arguments: dict[str, Any], sender: Sender) -> Response:
+        secrets = sender.secrets
         if not _TOKEN.fullmatch(token := secrets.resolve(self.token)):
             raise SendError(f"the secret {self.token} is not a bot's token, which looks like 123456:ABC-DEF")
         body = {"chat_id": value_of(self.chat, secrets), "parse_mode": "HTML", **arguments}
-        return courier.post(f"{url_of(self.url, secrets).rstrip('/')}/bot{token}/{method}", body)
+        return sender.post(f"{url_of(self.url, secrets).rstrip('/')}/bot{token}/{method}", body)
 
     def _destination(self) -> tuple[str, ...]:
         return self.url, self.token, self.chat

@@ -7,14 +7,14 @@ from typing import ClassVar, Literal
 from collector.alerts.channels.answers import GONE, answer_in
 from collector.alerts.channels.contract import (
     BaseChannel,
-    Courier,
+    Sender,
     SendError,
     UrlOrReference,
     shown_url,
     url_of,
 )
 from collector.alerts.message import Digest, HealthMessage, Message
-from collector.fetch.auth import Reference
+from collector.http.auth import Reference
 from collector.model import rawjson
 from collector.model.times import utc_now
 
@@ -34,7 +34,7 @@ class WebhookChannel(BaseChannel):
     def label(self) -> str:
         return f"webhook {shown_url(self.url)}"
 
-    def deliver(self, message: Message, courier: Courier) -> str:
+    def deliver(self, message: Message, sender: Sender) -> str:
         body, timestamp = _body(message), str(int(utc_now().timestamp()))
         headers = {
             "Content-Type": "application/json",
@@ -42,10 +42,10 @@ class WebhookChannel(BaseChannel):
             "webhook-timestamp": timestamp,
         }
         if self.secret:
-            key = _signing_key(self.secret, courier.secrets.resolve(self.secret))
+            key = _signing_key(self.secret, sender.secrets.resolve(self.secret))
             signature = hmac.digest(key, f"{message.id}.{timestamp}.".encode() + body, "sha256")
             headers["webhook-signature"] = f"v1,{base64.b64encode(signature).decode()}"
-        return answer_in(courier.post(url_of(self.url, courier.secrets), body, headers), final=(GONE,))
+        return answer_in(sender.post(url_of(self.url, sender.secrets), body, headers), final=(GONE,))
 
     def _destination(self) -> tuple[str, ...]:
         return (self.url,)

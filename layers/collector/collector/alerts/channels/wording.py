@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import quote, urlsplit, urlunsplit
 
 from collector.alerts.message import Digest, EventMessage, HealthMessage, Message
-from collector.fetch import urls
+from collector.http import urls
 from collector.model import rawjson
 from collector.model.text import count
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 import msgspec
 
-from collector.fetch.conditional import Validator
+from collector.http.conditional import Validator
 
 
 class Changed(Exception):

@@ -19,12 +19,12 @@ from msgspec.structs import replace
 from collector.connectors.contract import Context
 from collector.connectors.paged.bookmark import Bookmark, Changed, ChunkStart, Copy
 from collector.connectors.paged.remote_file import RemoteFile
-from collector.fetch.body import CHUNK_BYTES
-from collector.fetch.conditional import Validator
-from collector.fetch.decoding import SAMPLE_BYTES, Charset, Transcoder, declared_charset, detect
-from collector.fetch.messages import BrokenOff, Stream, shows_its_end
 from collector.formats.packing import WantedFile, is_zip, refuse_other_packing
 from collector.formats.signs import Signs
+from collector.http.body import CHUNK_BYTES
+from collector.http.conditional import Validator
+from collector.http.decoding import SAMPLE_BYTES, Charset, Transcoder, declared_charset, detect
+from collector.http.messages import BrokenOff, Stream, shows_its_end
 from collector.model.archive import COPY_FOLDER, work_folder
 from collector.model.deadline import Deadline
 from collector.model.text import digest

@@ -18,10 +18,10 @@ from collector.connectors.paged.progress import PassProgress, withhold_if_cut
 from collector.connectors.paged.remote_file import RemoteFile
 from collector.connectors.paged.walk import PagedConnector
 from collector.connectors.paged.watermark import Cursor
-from collector.fetch.messages import Response
 from collector.formats.packing import WantedFile, is_zip, refuse_other_packing
 from collector.formats.rows import ParsedReply, Row, ShortLastRow, StreamedRow, times_of
 from collector.formats.signs import Signs, total_in
+from collector.http.messages import Response
 from collector.model.archive import work_folder
 from collector.model.errors import CutShort, SourceError
 from collector.model.limits import MB

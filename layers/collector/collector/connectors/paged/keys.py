@@ -16,11 +16,11 @@ from collector.connectors.built_in import UrlConnector
 from collector.connectors.contract import Context, Coverage
 from collector.connectors.paged.paging import Paging
 from collector.connectors.paged.watermark import Order, Pass, Since
-from collector.fetch import forms, urls
-from collector.fetch.messages import Response
 from collector.formats.dates import AmbiguousDate, DateOrder, read_time
 from collector.formats.rows import ParsedReply, Row
 from collector.formats.zones import UnknownZone
+from collector.http import forms, urls
+from collector.http.messages import Response
 from collector.model.errors import SourceError
 from collector.model.options import Duration, PageCount, ZoneName
 from collector.model.secrets import with_secrets

@@ -11,9 +11,9 @@ import msgspec
 from msgspec.structs import replace
 from pydantic import Field, model_validator
 
-from collector.fetch import urls
-from collector.fetch.messages import Headers, Response
 from collector.formats.rows import ParsedReply
+from collector.http import urls
+from collector.http.messages import Headers, Response
 from collector.model.errors import SourceError
 from collector.model.options import Options
 from collector.model.text import digest

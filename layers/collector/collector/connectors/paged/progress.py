@@ -10,11 +10,11 @@ from collector.connectors.paged.keys import RecordKeys
 from collector.connectors.paged.paging import START
 from collector.connectors.paged.session import Session
 from collector.connectors.paged.watermark import Cursor
-from collector.fetch import urls
-from collector.fetch.conditional import Validator, modified_at, stale_warning
-from collector.fetch.messages import Headers
 from collector.formats.rows import Row, times_of
 from collector.formats.signs import Signs
+from collector.http import urls
+from collector.http.conditional import Validator, modified_at, stale_warning
+from collector.http.messages import Headers
 from collector.model.page import Candidate, Page, Reject
 from collector.model.verdict import INCREMENTAL, TRUNCATED, WHOLE, Verdict
 

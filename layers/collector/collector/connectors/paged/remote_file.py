@@ -9,10 +9,10 @@ from itertools import islice
 from collector.connectors.contract import Context
 from collector.connectors.paged.bookmark import Changed
 from collector.connectors.paged.keys import PageRequest
-from collector.fetch import urls
-from collector.fetch.body import CHUNK_BYTES, unpacked
-from collector.fetch.conditional import Validator, conditional_headers, refuse_unasked_304, validator_of
-from collector.fetch.messages import BrokenOff, Headers, Stream
+from collector.http import urls
+from collector.http.body import CHUNK_BYTES, unpacked
+from collector.http.conditional import Validator, conditional_headers, refuse_unasked_304, validator_of
+from collector.http.messages import BrokenOff, Headers, Stream
 from collector.model.archive import PACKED_FOLDER, work_folder
 from collector.model.errors import HttpError
 from collector.model.text import digest

@@ -12,11 +12,11 @@ from itertools import chain, islice
 from collector.connectors.contract import Context
 from collector.connectors.paged.bookmark import Bookmark, Changed
 from collector.connectors.paged.remote_file import RemoteFile
-from collector.fetch.body import CHUNK_BYTES
-from collector.fetch.messages import Stream
 from collector.formats.spool import Spool
 from collector.formats.unpacking import spooled
 from collector.formats.zip_archive import StoredBytes
+from collector.http.body import CHUNK_BYTES
+from collector.http.messages import Stream
 from collector.model.archive import PACKED_FOLDER, work_folder
 from collector.model.deadline import Deadline
 from collector.model.errors import SourceError

@@ -19,10 +19,10 @@ from collector.connectors.paged.paging import (
 )
 from collector.connectors.paged.progress import PassProgress, withhold_if_cut
 from collector.connectors.paged.watermark import Pass
-from collector.fetch.conditional import Validator, conditional_headers, refuse_unasked_304, validator_of
-from collector.fetch.messages import BrokenOff, Response, shows_its_end
 from collector.formats.rows import NoRecords, ParsedReply, Row, times_of
 from collector.formats.signs import meaning_of, total_in
+from collector.http.conditional import Validator, conditional_headers, refuse_unasked_304, validator_of
+from collector.http.messages import BrokenOff, Response, shows_its_end
 from collector.model.errors import HttpError, SourceError
 from collector.model.links import Stripper
 from collector.model.page import PAGES_OF_A_POLL, Page

@@ -12,8 +12,8 @@ from collector.connectors.built_in import FORMAT, load_cursor
 from collector.connectors.paged.bookmark import Bookmark
 from collector.connectors.paged.doubts import Ending, RowCount
 from collector.connectors.paged.paging import START, Position
-from collector.fetch.conditional import Validator
 from collector.formats.signs import Total
+from collector.http.conditional import Validator
 from collector.model.options import Options
 from collector.model.times import CLOCK_SKEW, both_rounds
 

@@ -20,8 +20,8 @@ from collector.connectors.sitemap.parsing import (
     entries_in,
     listing_in,
 )
-from collector.fetch import urls
-from collector.fetch.robots import Disallowed
+from collector.http import urls
+from collector.http.robots import Disallowed
 from collector.model.archive import work_folder
 from collector.model.errors import CutShort, HttpError, SourceError
 from collector.model.page import Page

@@ -6,12 +6,12 @@ from datetime import datetime
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from collector.fetch import urls
-from collector.fetch.messages import Response, shows_its_end
 from collector.formats import html_document
 from collector.formats.linked_data import linked_data_in
 from collector.formats.xml_stream import Splitter
 from collector.formats.xml_tree import link_in, tree_of, xml_path
+from collector.http import urls
+from collector.http.messages import Response, shows_its_end
 from collector.model import rawjson
 from collector.model.errors import CutShort, SourceError
 from collector.model.page import Candidate, Reject

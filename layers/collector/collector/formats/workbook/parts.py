@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from xml.etree.ElementTree import Element, ParseError, fromstring
 
-from collector.fetch.decoding import Transcoder, detect
+from collector.http.decoding import Transcoder, detect
 from collector.model import limits
 from collector.model.errors import SourceError
 

@@ -8,7 +8,8 @@ from datetime import datetime
 from itertools import islice
 
 from collector.model.journal import Journal
-from collector.model.source import Source, State
+from collector.model.source import Source
+from collector.model.state import StateRow
 from collector.model.times import format_time
 from collector.stores import formats
 from collector.stores.aws.table import Record, Table
@@ -46,11 +47,11 @@ class DynamoStates:
     def __init__(self, table: Table) -> None:
         self._table = table
 
-    def get(self, source_id: str) -> State | None:
+    def get(self, source_id: str) -> StateRow | None:
         record = self._table.get({"source_id": source_id})
         return formats.state_from(record) if record else None
 
-    def all(self) -> list[State]:
+    def all(self) -> list[StateRow]:
         return [
             formats.state_from(record)
             for record in self._table.scan()
@@ -75,10 +76,10 @@ class DynamoStates:
             condition, {":shard": shard, ":bound": bound}, IndexName=DUE_INDEX, **options
         )
 
-    def swap(self, revision: str, state: State) -> bool:
+    def swap(self, revision: str, state: StateRow) -> bool:
         record = formats.state_record(state)
-        if state.next_run_at:
-            record["due_shard"] = str(zlib.crc32(state.source_id.encode()) % _SHARDS)
+        if "next_run_at" in record:
+            record["due_shard"] = str(zlib.crc32(state.id.encode()) % _SHARDS)
         is_my_own_retry = "revision = :new"
         if revision:
             condition, values = f"revision = :old OR {is_my_own_retry}", {":old": revision}
@@ -87,7 +88,7 @@ class DynamoStates:
         return self._table.put(record, condition, values | {":new": state.revision})
 
     def new_lease_token(self) -> str:
-        return secrets.token_hex(12)
+        return secrets.token_hex(8)
 
     def is_orphaned(self, lease_token: str) -> bool:
         """Nothing tells of another machine's death, so its lease must lapse."""

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from collector.model.journal import Journal
-from collector.model.source import Source, State
+from collector.model.source import Source
+from collector.model.state import StateRow
 from collector.model.times import format_time
 from collector.stores import formats
 from collector.stores.local.database import Database
@@ -42,13 +43,13 @@ class SqliteStates:
         self._database = database
         self._liveness = liveness
 
-    def get(self, source_id: str) -> State | None:
+    def get(self, source_id: str) -> StateRow | None:
         return next(iter(self._states("WHERE source_id = ?", source_id)), None)
 
-    def all(self) -> list[State]:
+    def all(self) -> list[StateRow]:
         return self._states("")
 
-    def _states(self, where: str, *values: str) -> list[State]:
+    def _states(self, where: str, *values: str) -> list[StateRow]:
         rows = self._database.query(f"SELECT source_id, revision, state FROM source_state {where}", values)
         return [formats.state_from({"source_id": row[0], "revision": row[1]}, row[2]) for row in rows]
 
@@ -63,10 +64,10 @@ class SqliteStates:
                 sql, [*rows[-1], format_time(until) if until else formats.END_OF_TIME, _SLOT_BATCH]
             )
 
-    def swap(self, revision: str, state: State) -> bool:
+    def swap(self, revision: str, state: StateRow) -> bool:
         record = formats.state_record(state)
         row = {
-            "id": state.source_id,
+            "id": state.id,
             "new": state.revision,
             "old": revision,
             "due": record.get("next_run_at"),

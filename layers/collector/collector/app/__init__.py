@@ -1,0 +1,1 @@
+"""The application layer: what the command line, the web page and the Python API can do."""

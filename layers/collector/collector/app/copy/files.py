@@ -1,0 +1,62 @@
+"""Copies an archive, whatever kinds of file it holds. A source's own files have keys as KIND/SOURCE/…"""
+
+from collections.abc import Callable, Collection, Iterator
+
+from collector.app.copy.parallel import Workers
+from collector.collect.removals.pass_files import passes_folder
+from collector.model.archive import Archive, work_folder
+from collector.stores.formats import PAYLOADS
+
+# Some files vouch for others. Going round until nothing has changed finds them as they were at one moment.
+_MOST_ROUNDS = 3
+
+
+class FileCopy:
+    """Gives the target each file that it lacks, and the origin's content where they differ."""
+
+    def __init__(
+        self, origin: Archive, target: Archive, workers: Workers, on_file: Callable[[], None]
+    ) -> None:
+        self._origin, self._target, self._workers, self._on_file = origin, target, workers, on_file
+
+    def run(self, taken: Collection[str], kept: Collection[str]) -> None:
+        """Copies the files.
+
+        The sources in `taken` get the origin's state, and those in `kept` are ahead in the target.
+        """
+        there, wanted = dict(_files(self._target)), dict[str, str]()
+
+        def is_due(key: str) -> bool:
+            if key not in there:
+                return not _is_working_file(key, kept)
+            # A file of no one source may be newer in a target that has gone on.
+            return there[key] != wanted[key] and (_owner(key) in taken or not kept)
+
+        for _ in range(_MOST_ROUNDS):
+            wanted = dict(_files(self._origin))
+            if not (due := list(filter(is_due, wanted))):
+                break
+            self._workers.each(self._copy, due)
+            there |= {key: wanted[key] for key in due}
+        spent = [key for key in there if key not in wanted and _is_working_file(key, taken)]
+        self._workers.each(self._target.delete, spent)
+
+    def _copy(self, key: str) -> None:
+        if (data := self._origin.get(key)) is not None:
+            self._target.put(key, data)
+            self._on_file()
+
+
+def _files(archive: Archive) -> Iterator[tuple[str, str]]:
+    """The keys and checksums of an archive's files, less payloads, which travel inside their listings."""
+    return (file for file in archive.checksums() if not file[0].startswith(f"{PAYLOADS}/"))
+
+
+def _owner(key: str) -> str:
+    return key.split("/")[1]
+
+
+def _is_working_file(key: str, sources: Collection[str]) -> bool:
+    """Whether it means something only beside one of these sources' states."""
+    owner = _owner(key)
+    return owner in sources and key.startswith((f"{work_folder(owner)}/", f"{passes_folder(owner)}/"))

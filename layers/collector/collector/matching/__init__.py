@@ -1,0 +1,1 @@
+"""Decides which listings are one flat."""

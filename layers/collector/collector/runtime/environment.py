@@ -1,0 +1,48 @@
+"""The world outside the engine, as it is handed in."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from collector.config.definition import Definition
+from collector.connectors.registry import Registry
+from collector.http.hosts import Hosts
+from collector.http.messages import SourceClient
+from collector.model.deadline import Deadline
+from collector.model.followup import Kind
+from collector.model.memory import Allowance, Memory
+from collector.model.secrets import Secrets
+from collector.model.times import Clock
+from collector.runtime.isolation import Isolation
+from collector.stores.protocols import Store
+
+
+class OpenHttp(Protocol):
+    """Opens a client on a source's terms: its rate, robots.txt, proxy, guard and quota."""
+
+    def __call__(
+        self,
+        definition: Definition,
+        secrets: Secrets,
+        deadline: Deadline,
+        hosts: Hosts,
+        allowance: Allowance | None = None,
+        count_request: Callable[[], None] = ...,
+    ) -> AbstractContextManager[SourceClient]: ...
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """The world outside the engine."""
+
+    store: Store
+    registry: Registry
+    hosts: Hosts
+    memory: Memory
+    isolation: Isolation
+    open_http: OpenHttp
+    look_up_secret: Callable[[str], str]
+    clock: Clock
+    # What does each kind of follow-up work. It is called with the outbox's Turn.
+    handler_for: Callable[[Kind], Callable[[Any], None]]

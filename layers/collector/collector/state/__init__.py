@@ -1,0 +1,1 @@
+"""The rows of the state table: who may write them, and how they change."""
