@@ -31,7 +31,6 @@ from collector.alerts.checking import checked_alerts
 from collector.alerts.events import EventReader
 from collector.alerts.memory import SentMemory, Told
 from collector.alerts.repeats import keys_to_file_under
-from collector.config.definition import as_stored
 from collector.connectors.registry import Registry
 from collector.matching.pairs import Traits
 from collector.model.deadline import Deadline
@@ -147,9 +146,7 @@ class _Hunt:
         self.folder, self.portals, self.store = folder, portals, open_local_store(folder)
         keys = _KEYS | ({"detail": True} if has_pages else {})
         sources = [stack.json_source(name, f"{portals.url}/{name}", **keys) for name in _PORTALS]
-        stack.add(
-            real_runtime(self.store, Registry()), *(as_stored(x, Registry().find("json")) for x in sources)
-        )
+        stack.add(real_runtime(self.store, Registry()), *(x for x in sources))
         alert = {
             "to": {"kind": "ntfy", "url": f"{portals.url}/topic"},
             "allow_private": ["127.0.0.1"],

@@ -16,8 +16,6 @@ from benchmarks.city import CityAdvert, city
 from benchmarks.server import PAGE
 from benchmarks.stored import first_version
 from benchmarks.support import FOLDER, measured, print_table, print_verdicts, verdict
-from collector.config.definition import as_stored
-from collector.connectors.registry import Registry
 from collector.model.deadline import Deadline
 from collector.stores.local.store import open_local_store
 
@@ -55,7 +53,7 @@ def _store(adverts: list[CityAdvert], folder: Path) -> None:
     with closing(open_local_store(folder)) as store:
         for portal in {advert.portal for advert in adverts}:
             source = stack.json_source(portal, "http://127.0.0.1", facts=_FACTS, country="GB")
-            store.sources.put(as_stored(source, Registry().find("json")))
+            store.sources.put(source)
             listings = [
                 replace(
                     first_version(number),

@@ -6,8 +6,6 @@ from datetime import UTC, datetime, timedelta
 from benchmarks import stack
 from benchmarks.listings import listing
 from benchmarks.server import PAGE
-from collector.config.definition import as_stored
-from collector.connectors.registry import Registry
 from collector.model.listing import Listing
 from collector.stores.protocols import Store
 
@@ -26,7 +24,7 @@ FACTS = {
 
 def name_the_source(store: Store) -> None:
     source = stack.json_source(SOURCE, "http://127.0.0.1", facts=FACTS, country="DE")
-    store.sources.put(as_stored(source, Registry().find("json")))
+    store.sources.put(source)
 
 
 def first_version(number: int) -> Listing:

@@ -16,7 +16,6 @@ from pathlib import Path
 from typing import Any
 
 from collector.app.apply import Edit, apply_edits
-from collector.config.definition import as_stored
 from collector.connectors.registry import Registry
 from collector.model.source import Source
 from collector.runtime.budget import Budget
@@ -56,7 +55,7 @@ def fill(folder: Path) -> None:
     with closing(open_local_store(folder)) as store, tempfile.TemporaryDirectory() as scratch:
         file, runtime = Path(scratch, "flats.json"), replace(real_runtime(store, registry), clock=lambda: now)
         source = Source(id="town", connector="json", options={"url": file.as_uri(), **_KEYS})
-        apply_edits(store, [Edit("added", as_stored(source, registry.find("json")))], runtime.clock)
+        apply_edits(store, [Edit("added", source)], runtime.clock)
         for flats in days():
             file.write_text(json.dumps(flats))
             if failed := Tick(runtime, Budget()).run("market").failed:

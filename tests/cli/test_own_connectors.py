@@ -1,5 +1,6 @@
 """Each runs in a process of its own, since a registration lasts as long as the process."""
 
+import json
 import re
 from dataclasses import replace
 from urllib.parse import parse_qs
@@ -110,15 +111,24 @@ def test_the_login_in_the_docs_works_and_its_cookie_is_kept_nowhere(shell, folde
     assert "login form again" in shell.spawn("run", "--force").err
 
 
-def test_a_connector_keeps_its_fields_that_are_named_like_newer_keys(shell, folder, site):
-    own = dict.fromkeys(["each", "strip", "max_pages", "quota", "cron", "timezone", "proxy"], "mine")
-    fields = "\n    ".join(f"{name}: str" for name in own)
-    code = SMALL.format(name="old").replace("count: int", f"{fields}\n    count: int")
-    (folder / "old.py").write_text(code.replace('{"n": n}', "self.model_dump()"))
-    shell.configure(old={"connector": "old"}, new={"url": site.serve("/", [{"id": 1}]), "id": "id"})
-    config = shell.folder / "sources.toml"
-    defaults = "".join(f'{name} = "mine"\n' for name in own)
-    config.write_text(config.read_text().replace("[defaults]\n", f"[defaults]\n{defaults}"))
-    assert shell.spawn("run", "--json").json["totals"]["new"] == 2
-    assert shell("export", "old").lines[0]["raw"] == own | {"count": 1}
-    assert [(x["every"], "quota" in x) for x in shell("status", "--json").json] == [("30m", False)] * 2
+@pytest.mark.parametrize(
+    ("name", "field", "told"),
+    [("old", "proxy", 'has a field "proxy"'), ("html", "own", 'registered as "html", which is built in')],
+)
+def test_a_connector_that_takes_a_name_of_collectors_is_refused_by_that_name(
+    shell, folder, name, field, told
+):
+    code = SMALL.format(name=name).replace("count: int", f'{field}: str = ""\n    count: int')
+    (folder / "old.py").write_text(code)
+    shell.configure(old={"connector": name})
+    result = shell.spawn("apply")
+    assert (result.code, told in " ".join(result.err.split())) == (2, True)
+
+
+@pytest.mark.parametrize("record", [{}, {"#engine": {"keys": ["quota"], "group": "portal"}}])
+def test_a_key_that_an_older_format_gave_to_the_connector_fails_its_source_by_name(local, site, record):
+    local.define(url=site.serve("/", [{"id": 1}]), id="id")
+    options = local.store.sources.get("acme").options | {"proxy": "mine"} | record
+    local.store.sources._database.write("UPDATE sources SET options = ?", [json.dumps(options)])
+    assert local.run().error.message.startswith("proxy: this name is now Collector's")
+    assert (site.requests, local.store.sources.get("acme").group) == ([], "portal" if record else None)

@@ -4,7 +4,6 @@ import re
 import pytest
 
 from collector.config.file import load_sources
-from collector.config.ownership import definition_name
 from collector.connectors.registry import Registry
 from collector.model.errors import ConfigError
 from collector.model.source import SOURCE_ID
@@ -33,7 +32,7 @@ def load(tmp_path):
 def test_each_combination_is_a_source_named_in_order_of_key(load):
     sources = load(url=URL, params={"rooms": "{beds}"}, each={"city": ["berlin", "bad-ems"], "beds": [1, 2]})
     assert sorted(sources) == ["portal.1.bad-ems", "portal.1.berlin", "portal.2.bad-ems", "portal.2.berlin"]
-    assert set(map(definition_name, sources.values())) == {"portal"}
+    assert {source.table for source in sources.values()} == {"portal"}
 
 
 def test_a_slug_that_loses_something_has_a_hash(load):
@@ -125,7 +124,7 @@ def test_the_rows_of_a_list_share_its_quota_and_may_have_their_own_period(load, 
     (tmp_path / "urls.csv").write_text("url,frequency\nhttps://a.example/1,\nhttps://a.example/2,1h\n")
     more = '[[url_lists]]\nfile = "urls.csv"\nquota = "9/day"\ncron = "0 9 * * *"'
     _, *listed = load(url=URL, more=more).values()
-    assert [(definition_name(x), "cron" in x.options) for x in listed] == [
+    assert [(x.table, "cron" in x.options) for x in listed] == [
         ("list:urls.csv", True),
         ("list:urls.csv", False),
     ]

@@ -1,10 +1,5 @@
 import pytest
 
-from collector import Connector, register
-from collector.config.definition import as_stored, define
-from collector.connectors.registry import Registry
-from collector.model.source import Source
-
 
 @pytest.mark.parametrize(
     ("options", "message"),
@@ -41,17 +36,3 @@ def test_a_watched_page_takes_no_default_detail_and_refuses_its_own(shell, site)
     assert shell("apply").code == 0
     (shell.folder / "sources.toml").write_text(f"{table}detail = true")
     assert "a page source links to no other page" in shell("apply").err
-
-
-@register("has-its-own-detail")
-class HasItsOwnDetail(Connector):
-    detail: str
-
-    def fetch_new(self, cursor, context):
-        yield from ()
-
-
-def test_a_connector_keeps_its_own_field_of_that_name():
-    source = Source(id="acme", connector="has-its-own-detail", options={"detail": "full"})
-    definition = define(as_stored(source, HasItsOwnDetail), Registry())
-    assert (definition.connector.detail, definition.detail) == ("full", None)

@@ -12,15 +12,9 @@ from collector.formats.html_limits import parse_page
 from collector.model.deadline import Deadline
 from collector.model.errors import ConfigError, OutOfTime, SourceError
 from collector.model.limits import MB
-from collector.model.memory import Allowance, JsonReading, Memory, RoomForRecords, megabytes_available
+from collector.model.memory import Allowance, Memory, megabytes_available
 from collector.state.rows import update
 from tests.support.editions import CARDS
-
-
-def test_what_cannot_fit_alone_is_refused_by_name(local, site):
-    local.runtime = replace(local.runtime, memory=Memory(256))
-    error = local.collect(site, b"[" + b"{}," * 200_000 + b"{}]", id="id").error
-    assert (error.kind, "that 256 MB of memory allows" in error.message) == ("limit", True)
 
 
 @pytest.mark.parametrize(
@@ -49,48 +43,11 @@ def test_a_large_reply_waits_for_room_and_a_small_one_does_not():
     second.parse(large)
 
 
-def test_json_is_costed_by_its_records_and_not_by_the_objects_in_them(local, site):
-    local.runtime = replace(local.runtime, memory=Memory(160))
-    flats = [{"id": number, "photos": [{"w": 8}] * 100} for number in range(500)]
-    assert local.collect(site, {"items": flats}, records="items", id="id").new == 500
-
-
-@pytest.mark.parametrize("reading", [None, JsonReading(("items",)), JsonReading(None)])
-@pytest.mark.parametrize("record", [b'{"id":1}', b"1"])
-def test_tiny_records_are_costed_at_what_a_record_takes(reading, record):
-    allowance = Allowance(Memory(256), Deadline())
-    allowance.json_reading = reading
-    with pytest.raises(SourceError, match="256 MB of memory"):
-        allowance.parse(b'{"items":[%b]}' % b",".join([record] * 140_000))
-
-
-def test_long_streamed_records_take_turns_and_hold_nothing_between_chunks():
-    memory, chunks = Memory(128), [b"<a/>" * 32_000] * 6
-    first, second, third = (
-        RoomForRecords(Allowance(memory, Deadline(0.2))).passing(iter(chunks)) for _ in range(3)
-    )
-    assert [next(first) for _ in chunks] == chunks
-    with pytest.raises(OutOfTime):
-        list(second)
-    assert (list(first), list(third)) == ([], chunks)
-
-
-def test_downloads_that_outgrow_their_pool_together_all_finish(local, site):
+def test_more_large_replies_than_there_are_places_all_finish(local, site):
     local.runtime = replace(local.runtime, memory=Memory(128))
     url = site.serve("/", b'[{"id":1}' + b" " * 3 * MB + b"]")
     local.define_all({f"s{n}": {"url": url, "id": "id"} for n in range(8)})
     assert local.tick(60).totals["new"] == 8
-
-
-def test_a_zip_file_for_a_users_connector_is_not_costed_as_text(local, site):
-    local.runtime = replace(local.runtime, memory=Memory(256))
-    url = site.serve("/", b"PK\x03\x04" + bytes(range(256)) * (8 * MB // 256))
-
-    def fetch_new(cursor, context):
-        yield Page(cursor=None, candidates=[Candidate(id=len(context.http.get(url).content), raw="")])
-
-    local.script(fetch_new)
-    assert local.run().new == 1
 
 
 def test_where_the_amount_comes_from():

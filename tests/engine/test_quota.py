@@ -1,3 +1,4 @@
+import dataclasses
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -7,7 +8,6 @@ from msgspec.structs import replace
 
 from collector import Candidate, Page
 from collector.app.apply import apply_edits, plan_edits
-from collector.config.ownership import in_group
 from collector.model.quota import parse_quota
 from collector.model.state import QuotaCount
 from tests.support.api import Api, ids, rows
@@ -104,7 +104,7 @@ def test_a_group_shares_it_and_takes_turns(either, site, monkeypatch):
     # With more, they only start in that order, and race for the last request.
     monkeypatch.setattr("collector.schedule.tick.WORKERS", 1)
     options = {"url": site.serve("/", []), "id": "id", "quota": "2/day", "rate": "9/s"}
-    members = [in_group(source_of(f"portal.{n}", options), "portal") for n in range(4)]
+    members = [dataclasses.replace(source_of(f"portal.{n}", options), group="portal") for n in range(4)]
     either.stop_the_clock(at("2026-01-02 10:00"))
     apply_edits(either.store, plan_edits(either.store, members), either.now)
     served = []

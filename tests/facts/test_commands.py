@@ -10,8 +10,6 @@ import sys
 import pytest
 
 from collector.facts.reader import FactReader
-from collector.model.source import Source
-from collector.stores.local.store import open_local_store
 from tests.support.api import Api, rows
 from tools.support import ROOT
 
@@ -191,50 +189,9 @@ def test_a_source_without_facts_imports_none_of_the_package(shell, site):
     )
 
 
-@pytest.mark.parametrize("name", ["own", "csv"])
-def test_a_users_connector_has_facts_which_are_read_without_its_code(shell, name):
-    module = own_connector(shell, name, "drop: int = 0")
-    shell.configure(acme={"connector": name, "facts": {"price": "max([rent])"}, "country": "SE", "drop": 7})
+def test_a_users_connector_has_facts_which_are_read_without_its_code(shell):
+    module = own_connector(shell, "own", "drop: int = 0")
+    shell.configure(acme={"connector": "own", "facts": {"price": "max([rent])"}, "country": "SE", "drop": 7})
     assert shell.spawn("run").code == 0
     module.unlink()
     assert shell("export").lines[0]["facts"] == NULLS | {"price": 900, "currency": "SEK"}
-
-
-@pytest.mark.parametrize("field", ["facts: dict", "facts_: dict = Field(validation_alias='facts')"])
-def test_a_users_connector_keeps_a_field_of_the_same_name(shell, field):
-    own_connector(shell, "own", field)
-    shell.configure(acme={"connector": "own", "facts": {"price": "rent", "colour": 1}, "country": "DE"})
-    assert shell.spawn("run").code == 0
-    (line,) = shell("export").lines
-    assert list(line["raw"]["got"].values()) == [{"price": "rent", "colour": 1}]
-    assert "facts" not in line | shell("changes").lines[0]
-
-
-def test_a_default_that_a_configured_connector_declares_reaches_only_that_connector(shell, site):
-    own_connector(shell, "own", "country: str")
-    plain = f'[sources.b]\nconnector = "json"\nid = "id"\nurl = "{site.serve("/", [{"id": 1, "rent": 9}])}"\n'
-    defaults = '[defaults]\nallow_private = ["127.0.0.1"]\ncountry = "NO"\nfacts = { price = "rent" }\n'
-    (shell.folder / "sources.toml").write_text(defaults + plain)
-    shell.spawn("run")
-    assert shell("export").lines[0]["facts"]["currency"] == "NOK"
-    (shell.folder / "sources.toml").write_text(defaults + plain + '[sources.a]\nconnector = "own"')
-    shell.spawn("run")
-    a, b = shell("export").lines
-    assert (a["raw"]["got"], a["facts"], b["facts"]) == (
-        {"country": "NO"},
-        NULLS | {"price": 900},
-        NULLS | {"price": 9},
-    )
-
-
-def test_a_source_that_an_earlier_release_stored_gave_no_key_to_the_engine(shell):
-    own_connector(shell, "json", "facts: dict")
-    (shell.folder / "sources.toml").write_text(
-        '[sources.acme]\nconnector = "json"\nfacts = { price = "rent" }'
-    )
-    shell.spawn("run")
-    store = open_local_store(shell.folder / ".collector")
-    stored = store.sources.get("acme")
-    store.close()
-    assert stored == Source(id="acme", connector="json", options={"facts": {"price": "rent"}})
-    assert "facts" not in shell("export").lines[0]

@@ -12,14 +12,13 @@ from werkzeug.wrappers import Response
 
 from collector import Candidate, Page
 from collector.app.copy.transfer import Transfer
-from collector.config.definition import as_stored
 from collector.model.times import utc_now
 from collector.reading.history import Reading
 from collector.reading.rows import event_of
 from collector.stores.aws.store import open_aws_store
 from collector_fn.publisher import handler
 from tests.support.aws import aws_error
-from tests.support.world import Scripted, World
+from tests.support.world import World
 from tools.support import ROOT
 from tools.template import load_template
 
@@ -49,7 +48,7 @@ class Stream:
     def name_facts(self, **table):
         sources = self.world.store.sources
         source = sources.get("acme")
-        sources.put(as_stored(replace(source, options=source.options | {"facts": table}), Scripted))
+        sources.put(replace(source, options=source.options | {"facts": table}))
         return sources.get("acme")
 
     def records(self):

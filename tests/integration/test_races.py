@@ -1,5 +1,6 @@
 """Races that moto cannot judge."""
 
+import dataclasses
 import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -7,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from collector.app.apply import apply_edits, plan_edits
-from collector.config.ownership import in_group
 from collector.model.state import SourceState
 from collector.stores.aws.store import open_aws_store
 from tests.stores.test_contract import add, listing
@@ -69,7 +69,7 @@ def test_large_known_listings_are_found_across_unprocessed_keys(dynamodb_local_s
 def test_sixteen_runners_never_exceed_one_quota(dynamodb_local_variables, site):
     worlds = [World(open_aws_store(dynamodb_local_variables)) for _ in range(RUNNERS)]
     options = Api(site, rows(50)).source(quota="37/month")
-    members = [in_group(source_of(f"portal.{n}", options), "portal") for n in range(RUNNERS)]
+    members = [dataclasses.replace(source_of(f"portal.{n}", options), group="portal") for n in range(RUNNERS)]
     apply_edits(worlds[0].store, plan_edits(worlds[0].store, members), worlds[0].now)
     reports = all_at_once(lambda number: worlds[number].run(f"portal.{number}"))
     assert (len(site.requests), [report.error for report in reports if report.error]) == (37, [])

@@ -13,7 +13,7 @@ import pytest
 from collector.http.client import Client
 from collector.model.times import utc_now
 from collector.stores.aws.store import open_aws_store
-from collector.stores.formats import FORMAT
+from collector.stores.formats import FORMAT, OLDEST_FORMAT
 from collector.stores.local.store import open_local_store
 from collector.upgrade import upgrade
 from tests.details.portal import kept
@@ -24,7 +24,7 @@ RELEASED = sorted(int(path.name.split("-")[1]) for path in Path(__file__).parent
 
 
 def test_only_the_format_that_is_not_released_yet_may_lack_a_sample():
-    assert RELEASED[: FORMAT - 1] == list(range(1, FORMAT))
+    assert [number for number in RELEASED if number != FORMAT] == list(range(OLDEST_FORMAT, FORMAT))
 
 
 def restored_folder(sample, request):

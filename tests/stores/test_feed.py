@@ -73,9 +73,7 @@ def test_entries_that_lag_or_outlive_their_listing_are_only_hints(store):
     assert since(store, minute(1), stale) == versions[1:]
 
 
-@pytest.mark.parametrize(
-    "code", ["ValidationException", "ResourceNotFoundException", "AccessDeniedException"]
-)
+@pytest.mark.parametrize("code", ["ValidationException", "ResourceNotFoundException"])
 def test_the_table_answers_while_the_index_cannot(moto_store, moto, code):
     versions = [
         write(moto_store, item, minute(at)) for item, at in (("1", 0), ("1", A_YEAR), ("1", 1), ("2", 3))

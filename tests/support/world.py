@@ -10,7 +10,6 @@ from collector import Connector, register
 from collector.app.apply import apply_edits, plan_edits
 from collector.app.erase import reset_source
 from collector.collect.health.status import status_of
-from collector.config.definition import as_stored
 from collector.connectors.registry import Registry
 from collector.model import rawjson
 from collector.model.errors import ConfigError
@@ -41,7 +40,7 @@ def source_of(source_id, options):
     connector, enabled = options.pop("connector", "json"), options.pop("enabled", True)
     source = Source(id=source_id, connector=connector, enabled=enabled, options=options)
     with suppress(ConfigError):
-        return as_stored(source, _REGISTRY.find(connector))
+        return source
     return source
 
 

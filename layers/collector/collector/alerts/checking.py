@@ -13,7 +13,6 @@ from collector.config.definition import define, keys_of
 from collector.config.detail_key import detail_rules_of
 from collector.config.fact_keys import fact_reader_of
 from collector.config.mistakes import Mistake, explain
-from collector.config.ownership import definition_name, group_of
 from collector.connectors.registry import Registry
 from collector.facts.reader import FactReader
 from collector.model.errors import ConfigError
@@ -73,7 +72,7 @@ def warnings_about(alert: WantedAlert, registry: Registry) -> Iterator[str]:
     """Of each reason for which it can never be sent."""
     rule, name = alert.rule, alert.name
     # The sources of one table differ only in what they ask for.
-    sources = {definition_name(source): source for source in alert.sources if source.enabled}.values()
+    sources = {source.table: source for source in alert.sources if source.enabled}.values()
     if not rule.enabled:
         return
     if not sources:
@@ -99,7 +98,7 @@ class _FactsOfSources:
         self._known: dict[str, set[str]] = {}
 
     def __getitem__(self, source: Source) -> set[str]:
-        if (name := definition_name(source)) not in self._known:
+        if (name := source.table) not in self._known:
             detail = detail_rules_of(source)
             readers = filter(None, (fact_reader_of(source), detail.facts if detail else None))
             self._known[name] = {fact for reader in readers for fact in reader.obtainable}
@@ -158,7 +157,7 @@ def _sources_of(rule: Rule, sources: Sequence[Source], facts: _FactsOfSources) -
         return [source for source in sources if not rule.is_on_listings or facts[source]]
     by_name: dict[str, list[Source]] = {}
     for source in sources:
-        for name in {*names_of(source), group_of(source) or source.id}:
+        for name in {*names_of(source), source.group or source.id}:
             by_name.setdefault(name, []).append(source)
     for name in rule.sources:
         if name not in by_name:
@@ -173,7 +172,7 @@ def _check_filters(alert: WantedAlert, facts: _FactsOfSources) -> None:
             raise Mistake(key, 'this alert is only on "health", which no filter applies to. Remove it')
         if alert.rule.enabled and needed and had.isdisjoint(needed):
             fact = f"the fact {' or '.join(needed)}"
-            where = f"[sources.{definition_name(alert.sources[0]) if alert.sources else 'NAME'}.facts]"
+            where = f"[sources.{alert.sources[0].table if alert.sources else 'NAME'}.facts]"
             raise Mistake(
                 key, f"none of this alert's sources has {fact}. Add it to {where}, or remove this filter"
             )

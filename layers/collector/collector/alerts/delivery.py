@@ -13,7 +13,6 @@ from collector.alerts.channels.sending import send
 from collector.alerts.events import EventReader
 from collector.alerts.message import EventMessage, HealthMessage, Message
 from collector.alerts.stored import Alert, stored_alerts
-from collector.model.backoff import backoff
 from collector.model.errors import OutOfTime
 from collector.model.secrets import Secrets
 from collector.outbox.dispatcher import Turn
@@ -194,7 +193,7 @@ class _Round:
         if hopeless := [item for item in items if item.time_tried(now) >= GIVEN_UP_AFTER]:
             self._turn.give_up(hopeless, error)
         if rest := [item for item in items if item.time_tried(now) < GIVEN_UP_AFTER]:
-            wait = backoff(min(item.time_tried(now) for item in rest))
+            wait = min(item.next_wait(now) for item in rest)
             self._turn.put_off(
                 [replace(x, error=error, attempts=x.attempts + were_tried) for x in rest], wait
             )

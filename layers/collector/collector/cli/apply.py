@@ -12,7 +12,6 @@ from collector.cli.opening import exists, is_stack, open_store, registry_for, st
 from collector.cli.output import print_json, print_table, say, warn
 from collector.config.definition import define, settings_of
 from collector.config.file import load_configuration
-from collector.config.ownership import definition_name, engine_options
 from collector.config.secret_reach import secret_warnings
 from collector.connectors.registry import Registry
 from collector.http.urls import is_file_url
@@ -114,8 +113,8 @@ def _warn_of_busy_hosts(sources: list[Source], registry: Registry, store: str) -
 def warn_of_outrun_quotas(edits: list[Edit], registry: Registry, *, only_if_edited: bool = False) -> None:
     sharing: dict[str, list[Edit]] = defaultdict(list)
     for edit in edits:
-        if edit.source.enabled and "quota" in engine_options(edit.source):
-            sharing[definition_name(edit.source)].append(edit)
+        if edit.source.enabled and "quota" in edit.source.options:
+            sharing[edit.source.table].append(edit)
     now = utc_now()
     for name, sharers in sharing.items():
         if only_if_edited and all(edit.action == "unchanged" for edit in sharers):
@@ -126,7 +125,7 @@ def warn_of_outrun_quotas(edits: list[Edit], registry: Registry, *, only_if_edit
 
 def check_for_aws(config: Path, sources: list[Source]) -> None:
     for source in sources:
-        name = definition_name(source)
+        name = source.table
         if source.enabled and is_file_url(str(source.options.get("url"))):
             raise ConfigError(
                 f"{config}: [sources.{name}] url: a deployed function cannot read a file of yours. "

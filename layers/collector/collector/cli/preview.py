@@ -12,7 +12,6 @@ from collector.collect.ids.check import has_moved_to_the_link
 from collector.collect.preview import Preview, preview
 from collector.config.definition import Definition, define
 from collector.config.file import load_sources
-from collector.config.ownership import definition_name
 from collector.config.secrets import look_up_secret
 from collector.http.hosts import Hosts
 from collector.model import rawjson
@@ -38,7 +37,7 @@ def command(args: Namespace) -> int:
     registry, secrets = registry_for(args.config), Secrets(look_up_secret)
     listed = load_sources(args.config, registry)
     # A group goes by its first source: its others differ only in a value, and may be hundreds.
-    sources = {name: x for x in reversed(listed) for name in (*names_of(x), definition_name(x))}
+    sources = {name: x for x in reversed(listed) for name in (*names_of(x), x.table)}
     if args.source not in sources:
         raise ConfigError(
             f'{args.config}: no source is named "{args.source}". {choices(args.source, sources)}'

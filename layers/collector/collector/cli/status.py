@@ -12,7 +12,6 @@ from collector.collect.health.replies import load_reply
 from collector.collect.health.status import Status, every_status, status_of
 from collector.collect.removals.sweep import held_warning
 from collector.config.names import named_sources
-from collector.config.ownership import definition_name
 from collector.model.errors import ConfigError
 from collector.model.report import COUNTS
 from collector.model.source import label_of
@@ -98,7 +97,7 @@ def _print_overview(statuses: list[Status]) -> None:
     for status in statuses:
         for trouble in _troubles(status):
             say(f"{label_of(status.source)}: {trouble}")
-    for name, status in {definition_name(x.source): x for x in statuses if x.source.enabled}.items():
+    for name, status in {x.source.table: x for x in statuses if x.source.enabled}.items():
         if balance := status.balance:
             renewal = _when(balance.renews_at, status)
             say(f"{name}: {balance.left} left of its quota of {balance.quota}, which renews {renewal}")

@@ -5,7 +5,6 @@ from contextlib import ExitStack
 from collector.collect.job import HostIsBusy, IsSuspect, Job, NotAdmitted
 from collector.collect.recorder import Recorder
 from collector.config.definition import Definition, define
-from collector.config.ownership import group_of
 from collector.connectors.registry import UnknownConnector
 from collector.http.pacing import LONGEST_BOOKING_AHEAD
 from collector.model.errors import ConfigError, SourceError
@@ -87,7 +86,7 @@ def _put_off_if_spent(
     try:
         QuotaCounter(runtime.store.states, definition, runtime.clock, runtime.hosts, budget.deadline).check()
     except QuotaSpent as spent:
-        cadence, is_shared = definition.settings.cadence, group_of(definition.source) is not None
+        cadence, is_shared = definition.settings.cadence, definition.source.group is not None
         due = time_after_renewal(known, cadence, spent.balance.renews_at, is_shared=is_shared)
 
         def put_off(state: SourceState) -> SourceState:

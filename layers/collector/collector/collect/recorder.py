@@ -14,7 +14,6 @@ from collector.collect.listings.dropping import Dropper
 from collector.collect.listings.rejects import delete_older_rejects
 from collector.collect.removals.pass_files import content_of
 from collector.config.definition import Definition
-from collector.config.ownership import group_of
 from collector.config.settings import Settings
 from collector.model.errors import StoreError
 from collector.model.journal import IdSample, Journal, PastRun
@@ -190,7 +189,7 @@ class Recorder:
             problem = f"one page takes more requests than the quota of {quota} allows"
             self.fail(Failure("limit", f"{problem}. Redirects, robots.txt and tokens count too"))
             return
-        is_shared = self._definition is not None and group_of(self._definition.source) is not None
+        is_shared = self._definition is not None and self._definition.source.group is not None
         due = time_after_renewal(
             self.state, self._settings.cadence, spent.balance.renews_at, is_shared=is_shared
         )

@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import parse_qsl, urlsplit
@@ -12,20 +12,12 @@ from pydantic import BaseModel, ValidationError
 from collector.config.detail_key import DetailRules, detail_rules_of
 from collector.config.fact_keys import fact_reader_of
 from collector.config.mistakes import Mistake, explain
-from collector.config.ownership import (
-    CONTESTED_KEYS,
-    engine_options,
-    is_built_in,
-    kept_by,
-    with_ownership,
-    written_options,
-)
 from collector.config.settings import RecordRules, Settings
-from collector.connectors.contract import Connector, Coverage, coverage_of, manners_of, refused_keys_of
-from collector.connectors.registry import Registry
+from collector.connectors.contract import Connector, Coverage
+from collector.connectors.registry import Registry, is_built_in
 from collector.http.settings import ClientPolicy
 from collector.http.urls import is_file_url, is_web_url
-from collector.model.source import Source
+from collector.model.source import RESERVED_KEYS, WITHHELD, Source
 from collector.model.text import digest
 
 if TYPE_CHECKING:
@@ -59,7 +51,7 @@ class Definition:
 
     @property
     def policy(self) -> ClientPolicy:
-        return manners_of(self.connector, self.coverage)
+        return replace(self.coverage.policy, refresh_target=self.connector.refresh_target)
 
     @property
     def rate(self) -> timedelta | None:
@@ -122,49 +114,53 @@ class Definition:
 
 
 def keys_of(model: type[BaseModel]) -> set[str]:
-    return {field.alias or name for name, field in model.model_fields.items()} - set(refused_keys_of(model))
+    refused = model.refused_keys if issubclass(model, Connector) else ()
+    return {field.alias or name for name, field in model.model_fields.items()}.difference(refused)
 
 
 def shared_keys() -> set[str]:
-    return keys_of(Settings) | keys_of(RecordRules) | CONTESTED_KEYS
+    return keys_of(Settings) | keys_of(RecordRules) | RESERVED_KEYS
 
 
 def define(source: Source, registry: Registry) -> Definition:
     """Checks a source's keys. Raises UnknownConnector, or a Mistake that names the key."""
     kind = registry.find(source.connector)
-    shared, own = shared_keys(), keys_of(kind) | kept_by(kind)
-    options = written_options(source)
-    for key, reason in sorted(refused_keys_of(kind).items()):
-        if key in options and not (key in shared and options[key] is False):
-            raise Mistake(key, f"{reason or f'the {source.connector} connector takes no {key}'}. Remove it")
+    shared, own, options = shared_keys(), keys_of(kind), source.options
+    _check_for_refused_keys(source, kind)
     connector = _validated(kind, {key: options[key] for key in options if key in own or key not in shared})
-    stored = as_stored(source, kind)
-    settings, coverage = settings_of(stored), coverage_of(connector)
-    rule_keys = (keys_of(RecordRules) - own - CONTESTED_KEYS) & set(options)
-    rule_keys |= keys_of(RecordRules) & CONTESTED_KEYS & set(engine_options(stored))
+    settings, coverage = settings_of(source), connector.coverage()
+    rule_keys = (keys_of(RecordRules) - (own - RESERVED_KEYS)) & set(options)
     rules = _validated(RecordRules, {key: options[key] for key in rule_keys})
     if coverage.yields == "versions":
         rules = rules.model_copy(update={"track_changes": True})
-    facts, defaulted = fact_reader_of(stored), frozenset[str]()
+    facts, defaulted = fact_reader_of(source), frozenset[str]()
     if facts and coverage.yields == "listings":
         defaulted = _tracking_by_default(coverage, settings) - own - set(options)
         rules = rules.model_copy(update=dict.fromkeys(defaulted, True))
-    detail = detail_rules_of(stored)
+    detail = detail_rules_of(source)
     definition = Definition(source, settings, rules, connector, coverage, facts, detail, defaulted)
     _check_rules(definition)
     _check_detail(definition)
     return definition
 
 
+def _check_for_refused_keys(source: Source, kind: type[Connector]) -> None:
+    for key, value in sorted(source.options.items()):
+        if key.startswith(WITHHELD):
+            raise Mistake(
+                key.removeprefix(WITHHELD),
+                "this name is now Collector's. Rename it in your connector and in sources.toml, and "
+                "apply that",
+            )
+        if key in kind.refused_keys and not (key in shared_keys() and value is False):
+            reason = kind.refused_keys[key] or f"the {source.connector} connector takes no {key}"
+            raise Mistake(key, f"{reason}. Remove it")
+
+
 def _tracking_by_default(coverage: Coverage, settings: Settings) -> frozenset[str]:
     """A user's connector may yield only its latest listings, so only the user can say that it shows all."""
     shows_removals = coverage.whole == "always" or (coverage.whole == "when_asked" and settings.full_every)
     return frozenset(["track_changes", "track_removals"] if shows_removals else ["track_changes"])
-
-
-def as_stored(source: Source, kind: type[Connector]) -> Source:
-    """With the record of which keys are the engine's, for readers that lack the connector."""
-    return with_ownership(source, kind, shared_keys() - keys_of(kind))
 
 
 def _check_rules(definition: Definition) -> None:
@@ -180,7 +176,7 @@ def _check_rules(definition: Definition) -> None:
             'Set full_every, as "1d"',
         )
     for key in ("id", "link"):
-        value = None if key in refused_keys_of(type(connector)) else getattr(connector, key, None)
+        value = None if key in connector.refused_keys else getattr(connector, key, None)
         for name in value if isinstance(value, list) else [value]:
             if isinstance(name, str) and name.casefold() in map(str.casefold, rules.drop):
                 raise Mistake(
@@ -194,7 +190,11 @@ def _check_detail(definition: Definition) -> None:
     kind = type(definition.connector)
     if definition.coverage.yields != "listings":
         raise Mistake("detail", f"a {definition.source.connector} source links to no other page. Remove it")
-    if is_built_in(kind) and "link" in keys_of(kind) and not definition.source.options.get("link"):
+    if (
+        is_built_in(definition.source.connector)
+        and "link" in keys_of(kind)
+        and not definition.source.options.get("link")
+    ):
         raise Mistake("detail", "it fetches each listing's link, and this source has no link key. Add one")
     if (definition.rules.drop or definition.coverage.drops) and not (detail.select or detail.drop):
         raise Mistake(
@@ -206,8 +206,7 @@ def _check_detail(definition: Definition) -> None:
 
 def settings_of(source: Source) -> Settings:
     """A stored source's settings, which need none of its connector's code."""
-    given = source.options.keys() - CONTESTED_KEYS | engine_options(source).keys()
-    return _validated(Settings, {key: source.options[key] for key in keys_of(Settings) & given})
+    return _validated(Settings, {key: source.options[key] for key in keys_of(Settings) & set(source.options)})
 
 
 def _validated(model: type[M], options: dict[str, Any]) -> M:

@@ -6,7 +6,6 @@ import msgspec
 
 from collector.config.fact_keys import country_of
 from collector.config.mistakes import Mistake
-from collector.config.ownership import engine_options
 from collector.model.source import Source
 from collector.model.text import choices
 
@@ -26,7 +25,7 @@ class DetailRules(msgspec.Struct, frozen=True):
 
 def detail_rules_of(source: Source) -> DetailRules | None:
     """A stored source's `detail`, which needs none of its connector's code. Raises a Mistake."""
-    table = engine_options(source).get("detail", False)
+    table = source.options.get("detail", False)
     if isinstance(table, bool):
         return DetailRules() if table else None
     if not isinstance(table, dict):

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from collector.config.mistakes import Mistake
-from collector.config.ownership import built_in_name, engine_options
+from collector.connectors.registry import is_built_in
 from collector.model.countries import COUNTRIES
 from collector.model.source import Source
 
@@ -15,15 +15,16 @@ _MISTAKEN_CODES = {"UK": "GB", "USA": "US", "EL": "GR", "EN": "GB", "JA": "JP", 
 
 def fact_reader_of(source: Source) -> "FactReader | None":
     """From a stored source alone, with no need of its connector's code. Raises a Mistake."""
-    options, connector = engine_options(source), built_in_name(source)
+    options, connector = source.options, source.connector if is_built_in(source.connector) else None
     country = country_of(source)
     if "facts" not in options:
         return None
     from collector.facts.reader import FactReader
     from collector.facts.table import BadFact
 
-    # A built-in connector's `drop` is its own key or the engine's. For cards it may name one of `fields`.
-    drop = (source.options if connector else options).get("drop", ())
+    # For cards it may name one of `fields`. A user's connector may have given the key a meaning of its own.
+    written = options.get("drop")
+    drop = [name for name in written if isinstance(name, str)] if isinstance(written, list | tuple) else []
     fields = source.options.get("fields", {}) if connector == "html" else {}
     url = source.options.get("url")
     try:
@@ -39,7 +40,7 @@ def fact_reader_of(source: Source) -> "FactReader | None":
 
 
 def country_of(source: Source) -> str | None:
-    written = engine_options(source).get("country")
+    written = source.options.get("country")
     try:
         return None if written is None else checked_country(written)
     except ValueError as error:

@@ -3,18 +3,16 @@
 import json
 import re
 import tomllib
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from collector.config.definition import SOURCE_KEYS, as_stored, define, keys_of, shared_keys
+from collector.config.definition import SOURCE_KEYS, define, keys_of, shared_keys
 from collector.config.each import members_of
 from collector.config.mistakes import Mistake
-from collector.config.ownership import OWNERSHIP_KEY, in_group, is_built_in, kept_by
 from collector.config.url_lists import Warn, listed_sources
 from collector.connectors.built_in import UrlConnector
-from collector.connectors.contract import Connector, refused_keys_of
+from collector.connectors.contract import Connector
 from collector.connectors.registry import Registry
 from collector.http.decoding import decode
 from collector.model.errors import ConfigError, SourceError
@@ -61,13 +59,12 @@ def _sources_in(document: dict[str, Any], path: Path, registry: Registry, warn: 
     except Mistake as mistake:
         raise ConfigError(f"{path}: [defaults] {mistake}") from None
     tables = document.get("sources", {})
-    reserved = _kept_by_any(tables, defaults, registry)
     first_lines = {name: f"[sources.{name}]" for name in tables}
     for source_id, table in tables.items():
         if not isinstance(table, dict):
             raise ConfigError(f"{path}: [sources] {source_id}: each source needs a table, as [sources.acme]")
         try:
-            for source in _sources(source_id, table, defaults, reserved, path.parent, registry):
+            for source in _sources(source_id, table, defaults, path.parent, registry):
                 if source.id != source_id and source.id in first_lines:
                     raise Mistake("each", f'"{source.id}" is also a name in {first_lines[source.id]}')
                 first_lines[source.id] = f"[sources.{source_id}]"
@@ -79,7 +76,7 @@ def _sources_in(document: dict[str, Any], path: Path, registry: Registry, warn: 
             raise ConfigError(f"{path}: {where} {mistake}") from None
     for number, table in enumerate(document.get("url_lists", ()), start=1):
         try:
-            pattern = _pattern(table, defaults, reserved, registry)
+            pattern = _pattern(table, defaults, registry)
             sources += listed_sources(path.parent / table["file"], pattern, first_lines, warn)
         except Mistake as mistake:
             raise ConfigError(f"{path}: [[url_lists]] number {number}: {mistake}") from None
@@ -102,19 +99,7 @@ def paths_named_in(path: Path) -> tuple[list[Path], list[Path]]:
     return paths(document.get("url_lists", []), "file"), paths(tables, "url")
 
 
-def _kept_by_any(tables: dict[str, Any], defaults: dict[str, Any], registry: Registry) -> set[str]:
-    """The contested keys that a connector of these sources keeps. In [defaults], they were meant for it."""
-    kept: set[str] = set()
-    for table in tables.values():
-        name = (defaults | table).get("connector") if isinstance(table, dict) else None
-        with suppress(ConfigError):  # which its own source then reports
-            kept |= kept_by(registry.find(name)) if isinstance(name, str) else set()
-    return kept
-
-
-def _pattern(
-    table: dict[str, Any], defaults: dict[str, Any], reserved: set[str], registry: Registry
-) -> Source:
+def _pattern(table: dict[str, Any], defaults: dict[str, Any], registry: Registry) -> Source:
     """What a list's sources share, checked once for them all."""
     if not (isinstance(table.get("file"), str) and table["file"].isprintable()):
         raise Mistake("file", 'missing, or not text. For example: file = "urls.csv"')
@@ -126,8 +111,8 @@ def _pattern(
         shared["headers"] = {name: value for name, value in headers.items() if not is_reference(value)}
     own = {key: value for key, value in table.items() if key != "file"}
     row = own | {"connector": "page", "url": "https://example.com"}
-    (pattern,) = _sources("row", row, shared, reserved, Path(), registry)
-    return in_group(pattern, f"list:{table['file']}") if "quota" in pattern.options else pattern
+    (pattern,) = _sources("row", row, shared, Path(), registry)
+    return replace(pattern, group=f"list:{table['file']}") if "quota" in pattern.options else pattern
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -206,7 +191,6 @@ def _sources(
     source_id: str,
     table: dict[str, Any],
     defaults: dict[str, Any],
-    reserved: set[str],
     folder: Path,
     registry: Registry,
 ) -> list[Source]:
@@ -218,8 +202,8 @@ def _sources(
         raise Mistake("connector", 'missing, or not text. For example: connector = "json"')
     if not isinstance(enabled, bool):
         raise Mistake("enabled", "must be true or false, without quotes")
-    if OWNERSHIP_KEY in table:
-        raise Mistake(OWNERSHIP_KEY, "this name is reserved. Remove it")
+    for key in (key for key in table if key.startswith("#")):
+        raise Mistake(key, "this name is reserved. Remove it")
     try:
         kind = registry.find(name)
     except ConfigError as error:
@@ -227,29 +211,26 @@ def _sources(
             return [Source(id=source_id, connector=name, enabled=False, options=_own_keys(defaults | table))]
         raise Mistake("connector", str(error)) from None
 
-    options = _with_defaults(name, kind, table, defaults, reserved)
+    options = _with_defaults(name, kind, table, defaults)
     members = []
-    if "each" in options.keys() - kept_by(kind):
+    if "each" in options:
         members = members_of(source_id, options.pop("each"), options, is_a_default="each" not in table)
     whole = Source(id=source_id, connector=name, enabled=enabled, options=options)
-    sources = [in_group(replace(whole, id=member, options=own), source_id) for member, own in members]
+    sources = [replace(whole, id=member, options=own, group=source_id) for member, own in members]
     return [_checked(source, kind, table, folder, registry) for source in sources or [whole]]
 
 
 def _with_defaults(
-    name: str, kind: type[Connector], table: dict[str, Any], defaults: dict[str, Any], reserved: set[str]
+    name: str, kind: type[Connector], table: dict[str, Any], defaults: dict[str, Any]
 ) -> dict[str, Any]:
-    """A source's keys with the defaults added.
-
-    A default that is `reserved` reaches only the connectors that keep it.
-    """
-    taken = (shared_keys() - set(refused_keys_of(kind)) | keys_of(kind)) - reserved | kept_by(kind)
-    taken -= _NOT_FROM_DEFAULTS.get(name, set()) if is_built_in(kind) else set()
+    """A source's keys with the defaults added."""
+    taken = shared_keys() - set(kind.refused_keys) | keys_of(kind)
+    taken -= _NOT_FROM_DEFAULTS.get(name, set())
     options = {key: value for key, value in defaults.items() if key in taken}
     for key, value in _own_keys(table).items():
         adds = key in _MERGED_TABLES and isinstance(value, dict) and isinstance(options.get(key), dict)
         options[key] = options[key] | value if adds else value
-    if {"every", "cron"} <= options.keys() - keys_of(kind) - kept_by(kind):
+    if {"every", "cron"} <= options.keys() - keys_of(kind):
         if ("every" in table) == ("cron" in table):
             raise Mistake("cron", "it takes the place of every. Remove one of them")
         del options["cron" if "every" in table else "every"]
@@ -262,7 +243,6 @@ def _checked(
     """The source as it is to be stored."""
     if issubclass(kind, UrlConnector) and isinstance(url := source.options.get("url"), str):
         source = replace(source, options=source.options | {"url": as_url(url.strip(), folder)})
-    source = as_stored(source, kind)
     definition = define(source, registry)
     if definition.url is None and (definition.settings.auth or "headers" in table):
         key = "auth" if definition.settings.auth else "headers"

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from collector.config.ownership import group_of
 from collector.model.errors import ConfigError
 from collector.model.source import SOURCE_ID, Source, id_of_url, label_of
 from collector.model.text import choices, clip, printable
@@ -33,8 +32,8 @@ def _sources_called(store: Store, name: str) -> list[Source]:
     if (source := store.sources.get(source_id)) and source.enabled:
         return [source]
     stored = store.sources.all()
-    if found := [source for source in stored if source_id in (source.id, group_of(source))]:
+    if found := [source for source in stored if source_id in (source.id, source.group)]:
         return found
-    groups = {group for source in stored if (group := group_of(source)) and SOURCE_ID.fullmatch(group)}
+    groups = {group for source in stored if (group := source.group) and SOURCE_ID.fullmatch(group)}
     known = {*map(label_of, stored), *groups}
     raise ConfigError(f'no source is named "{clip(printable(name), 80)}". {choices(name, known)}')

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from collector.config.file import other_tables
-from collector.config.ownership import definition_name
 from collector.model.secrets import references_in
 from collector.model.source import Source
 
@@ -35,7 +34,7 @@ def secret_warnings(
 
 
 def _enabled_tables(config: Path, sources: list[Source]) -> Iterator[tuple[str, object]]:
-    yield from ((definition_name(source), source.options) for source in sources if source.enabled)
+    yield from ((source.table, source.options) for source in sources if source.enabled)
     for name, table in other_tables(config).items():
         if not (isinstance(table, dict) and table.get("enabled") is False):
             yield name, table

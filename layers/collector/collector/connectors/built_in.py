@@ -6,9 +6,11 @@ from urllib.parse import urlsplit
 import msgspec
 from pydantic import field_validator
 
-from collector.connectors.contract import BuiltIn
+from collector.connectors.contract import Connector
+from collector.formats.refresh import is_only_a_notice, refresh_link
 from collector.http import urls
 from collector.http.decoding import is_encoding
+from collector.http.messages import Response
 from collector.model.errors import SourceError
 
 C = TypeVar("C", bound=msgspec.Struct)
@@ -16,7 +18,7 @@ C = TypeVar("C", bound=msgspec.Struct)
 FORMAT = 1
 
 
-class UrlConnector(BuiltIn):
+class UrlConnector(Connector):
     """A connector that starts from one URL or file."""
 
     keeps_cursor: ClassVar[frozenset[str]] = frozenset({"encoding"})
@@ -39,6 +41,14 @@ class UrlConnector(BuiltIn):
         if not is_encoding(encoding):
             raise ValueError(f'"{encoding}" is not an encoding. Try "utf-8" or "windows-1252"')
         return encoding
+
+    def refresh_target(self, response: Response) -> str | None:
+        target = refresh_link(response, self.encoding)
+        return None if target is None or self.finds_something_in(response, target) else target
+
+    def finds_something_in(self, response: Response, target: str) -> bool:
+        """Whether a web page that refreshes to `target` is worth reading for itself."""
+        return not is_only_a_notice(response, target, self.encoding)
 
 
 def load_cursor(text: str, kind: type[C]) -> C:

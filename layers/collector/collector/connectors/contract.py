@@ -3,10 +3,9 @@
 import os
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
-from collector.formats.refresh import is_only_a_notice, refresh_link
 from collector.formats.rows import Row
 from collector.http.messages import Http, Response
 from collector.http.settings import WEB_POLICY, ClientPolicy
@@ -48,22 +47,6 @@ class Context:
     stored_record: Callable[[Id], bytes | None] = lambda item_id: None
 
 
-class Connector(Options):
-    """A pydantic model whose fields are a source's own keys in sources.toml, with one generator."""
-
-    # Editing any other field makes the source start again with no cursor.
-    keeps_cursor: ClassVar[frozenset[str]] = frozenset()
-    # Whether to obey robots.txt, and default to a request a second.
-    reads_web_pages: ClassVar[bool] = False
-
-    @abstractmethod
-    def fetch_new(self, cursor: str | None, context: Context) -> Iterator[Page]:
-        """Yields the pages after `cursor`, which is None on a first run. Its end completes the pass.
-
-        It may be stopped at any yield or request, and is then called with the last cursor saved.
-        """
-
-
 @dataclass(frozen=True, kw_only=True)
 class Coverage:
     """What a connector's passes cover, which is all that the engine knows of it besides its pages."""
@@ -89,39 +72,26 @@ class Coverage:
     reread: Callable[[bytes], Row | None] | None = None
 
 
-class BuiltIn(Connector):
-    """A connector that describes itself. Users' connectors do not, so none of their field names is taken."""
+class Connector(Options):
+    """A pydantic model whose fields are a source's own keys in sources.toml, with one generator."""
 
+    # Editing any other field makes the source start again with no cursor.
+    keeps_cursor: ClassVar[frozenset[str]] = frozenset()
+    # Whether to obey robots.txt, and default to a request a second.
+    reads_web_pages: ClassVar[bool] = False
     # Keys that a source may not set, each with the reason if there is more to say than that.
     refused_keys: ClassVar[Mapping[str, str]] = {}
 
+    @abstractmethod
+    def fetch_new(self, cursor: str | None, context: Context) -> Iterator[Page]:
+        """Yields the pages after `cursor`, which is None on a first run. Its end completes the pass.
+
+        It may be stopped at any yield or request, and is then called with the last cursor saved.
+        """
+
     def coverage(self) -> Coverage:
-        return _usual_coverage(self)
+        return Coverage(policy=WEB_POLICY if self.reads_web_pages else ClientPolicy())
 
     def refresh_target(self, response: Response) -> str | None:
-        """Where a reply's meta refresh leads, if the reply has nothing else to store."""
-        target = refresh_link(response, getattr(self, "encoding", None))
-        return None if target is None or self.finds_something_in(response, target) else target
-
-    def finds_something_in(self, response: Response, target: str) -> bool:
-        """Whether a web page that refreshes to `target` is worth reading for itself."""
-        return not is_only_a_notice(response, target, getattr(self, "encoding", None))
-
-
-def coverage_of(connector: Connector) -> Coverage:
-    return connector.coverage() if isinstance(connector, BuiltIn) else _usual_coverage(connector)
-
-
-def manners_of(connector: Connector, coverage: Coverage) -> ClientPolicy:
-    """How the client treats the site. A user's connector is handed a page that refreshes as it is."""
-    if isinstance(connector, BuiltIn):
-        return replace(coverage.policy, refresh_target=connector.refresh_target)
-    return coverage.policy
-
-
-def refused_keys_of(model: type) -> Mapping[str, str]:
-    return model.refused_keys if issubclass(model, BuiltIn) else {}
-
-
-def _usual_coverage(connector: Connector) -> Coverage:
-    return Coverage(policy=WEB_POLICY if connector.reads_web_pages else ClientPolicy())
+        """Where a reply's meta refresh leads, if it is to be followed as a redirect is."""
+        return None

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import field_validator
 
-from collector.connectors.contract import Context, Coverage
+from collector.connectors.contract import Coverage
 from collector.connectors.paged.file_walk import StreamedConnector
 from collector.formats import json_hints
 from collector.formats.json_document import Document, parse_value, starts_with_object
@@ -23,8 +23,6 @@ from collector.http.settings import WEB_POLICY, ClientPolicy
 from collector.http.urls import is_file_url
 from collector.model import limits, rawjson
 from collector.model.errors import CutShort, SourceError
-from collector.model.memory import JsonReading
-from collector.model.page import Page
 from collector.model.text import count, quoted
 
 _IN_LINES = "lines"
@@ -70,12 +68,6 @@ class JsonConnector(StreamedConnector):
     @property
     def streams(self) -> bool:
         return super().streams and not (self.records or self.embedded)
-
-    def fetch_new(self, cursor: str | None, context: Context) -> Iterator[Page]:
-        paths = filter(None, [self.records or "@", self.has_more, getattr(self.paging, "path", None)])
-        keys = [json_path(path).keys for path in paths]
-        context.allowance.json_reading = JsonReading(None if None in keys or self.embedded else keys[0])
-        return super().fetch_new(cursor, context)
 
     def is_read_whole(self, start: bytes) -> bool:
         return not starts_with_object(start)

@@ -11,8 +11,11 @@ from pathlib import Path
 from types import ModuleType
 from typing import TypeVar
 
+from pydantic import AliasChoices
+
 from collector.connectors.contract import Connector
 from collector.model.errors import ConfigError
+from collector.model.source import RESERVED_KEYS
 from collector.model.text import choices, digest
 
 C = TypeVar("C", bound=type[Connector])
@@ -34,6 +37,9 @@ _BUILT_IN = {
 }
 
 _registered: dict[str, type[Connector]] = {}
+# Why each was refused. It then fails only the sources that name it, and none is run with another meaning.
+_refused: dict[str, str] = {}
+_METHODS = frozenset({"coverage", "refresh_target", "refused_keys"})
 
 
 class UnknownConnector(ConfigError):
@@ -41,7 +47,7 @@ class UnknownConnector(ConfigError):
 
 
 class BrokenConnector(ConfigError):
-    """No connector has that name, and a module that may hold it failed to load."""
+    """The connector of that name was refused, or a module that may hold it failed to load."""
 
 
 def register(name: str) -> Callable[[C], C]:
@@ -52,6 +58,9 @@ def register(name: str) -> Callable[[C], C]:
     def decorate(connector: C) -> C:
         if not issubclass(connector, Connector) or inspect.isabstract(connector):
             raise TypeError(f"{connector.__name__} must extend Connector and define fetch_new")
+        if reason := _reason_to_refuse(name, connector):
+            _refused[name] = reason
+            return connector
         holder = _registered.setdefault(name, connector)
         if holder is not connector:
             raise ValueError(f'the name "{name}" already belongs to {holder.__name__}')
@@ -60,8 +69,27 @@ def register(name: str) -> Callable[[C], C]:
     return decorate
 
 
+def _reason_to_refuse(name: str, connector: type[Connector]) -> str | None:
+    if name in _BUILT_IN:
+        return f'{connector.__name__} is registered as "{name}", which is built in. Give it another name'
+    keys = set[object]()
+    for key, field in connector.model_fields.items():
+        alias = field.validation_alias
+        keys |= {key, *map(str, alias.choices if isinstance(alias, AliasChoices) else [alias])}
+    if taken := sorted((RESERVED_KEYS | _METHODS) & keys):
+        return (
+            f'{connector.__name__} has a field "{taken[0]}", and that name is Collector\'s. '
+            "Rename the field, and its key in sources.toml"
+        )
+    return None
+
+
+def is_built_in(name: str) -> bool:
+    return name in _BUILT_IN
+
+
 class Registry:
-    """A user's connector wins over a built-in one, so a later release's new names break nobody."""
+    """The connectors that sources may name."""
 
     def __init__(self, folders: Iterable[Path] = ()) -> None:
         self._folders = list(dict.fromkeys(folder.resolve() for folder in folders))
@@ -71,6 +99,8 @@ class Registry:
     def find(self, name: str) -> type[Connector]:
         with self._lock:
             problems = self._load_once()
+            if name in _refused:
+                raise BrokenConnector(_refused[name])
             if name in _registered:
                 return _registered[name]
             if name in _BUILT_IN:
@@ -84,7 +114,7 @@ class Registry:
     def every(self) -> list[type[Connector]]:
         with self._lock:
             self._load_once()
-        return [self.find(name) for name in {*_BUILT_IN, *_registered}]
+        return [self.find(name) for name in {*_BUILT_IN, *_registered} - _refused.keys()]
 
     def _load_once(self) -> list[str]:
         """Imports the user's modules. One that is broken costs only the sources that need it."""

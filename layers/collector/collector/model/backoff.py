@@ -2,9 +2,9 @@
 
 from datetime import timedelta
 
+_MOST_DOUBLINGS = 20
 
-def backoff(
-    tried_for: timedelta, first: timedelta = timedelta(seconds=15), longest: timedelta = timedelta(hours=1)
-) -> timedelta:
-    """As long as it has been tried for, within bounds, so that each wait is double the last."""
-    return min(max(tried_for, first), longest)
+
+def backoff(attempt: int, first: timedelta, longest: timedelta) -> timedelta:
+    """The wait after an attempt, which is `first` after attempt 1 and then doubles."""
+    return min(first * (1 << min(attempt - 1, _MOST_DOUBLINGS)), longest)

@@ -10,6 +10,12 @@ from collector.model.text import digest
 from collector.model.written_keys import masked
 
 SOURCE_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
+# The keys that are always Collector's, so that a store can be read without its connectors' code.
+RESERVED_KEYS = frozenset(
+    {"facts", "country", "each", "strip", "max_pages", "quota", "cron", "timezone", "proxy", "detail"}
+)
+# In front of a reserved key that a stored source had given to a connector's own field.
+WITHHELD = "#own:"
 
 
 def id_of_url(url: str) -> str:
@@ -25,10 +31,18 @@ class Source:
     connector: str
     enabled: bool = True
     options: dict[str, Any]
+    # The table whose `each` made it. A list of URLs is a group too, if it has a quota.
+    group: str | None = None
+
+    @property
+    def table(self) -> str:
+        """The name of the table of sources.toml that it came from."""
+        return self.group or self.id
 
     @property
     def digest(self) -> str:
-        return digest(json.dumps([self.connector, self.enabled, self.options], sort_keys=True))
+        keys = self.options | {"#group": self.group} if self.group else self.options
+        return digest(json.dumps([self.connector, self.enabled, keys], sort_keys=True))
 
 
 def label_of(source: Source) -> str:

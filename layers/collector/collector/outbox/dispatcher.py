@@ -9,7 +9,6 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
-from collector.model.backoff import backoff
 from collector.model.deadline import POLL_SECONDS, Deadline
 from collector.model.errors import OutOfTime, StoreError
 from collector.model.followup import ALERTS, FollowUp, Kind
@@ -266,7 +265,7 @@ class Turn:
     def put_off(self, items: Sequence[Item], wait: timedelta | None = None) -> None:
         """Stores items as they are given, and due later: by default after a wait that grows."""
         now = self._clock()
-        later = {x.id: x.put_off(now, backoff(x.time_tried(now)) if wait is None else wait) for x in items}
+        later = {x.id: x.put_off(now, x.next_wait(now) if wait is None else wait) for x in items}
         self._stored.put(later)
         self._items |= later
 

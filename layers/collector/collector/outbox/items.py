@@ -17,6 +17,7 @@ from collector.stores.protocols import Store
 
 # The id of the item that stands for the detail pages of all the listings that are stored after its `key`.
 STORED_LISTINGS = "stored"
+_FIRST_WAIT, _LONGEST_WAIT = timedelta(seconds=15), timedelta(hours=1)
 
 
 class Item(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -60,6 +61,10 @@ class Item(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     def time_tried(self, now: datetime) -> timedelta:
         waited = min(now, self.due(now)) - self.tried_at if self.tried_at else timedelta(0)
         return timedelta(seconds=self.tried_seconds) + max(waited, timedelta(0))
+
+    def next_wait(self, now: datetime) -> timedelta:
+        """It goes by the time tried, so that the many turns of a busy list do not lengthen it."""
+        return min(max(self.time_tried(now), _FIRST_WAIT), _LONGEST_WAIT)
 
     def put_off(self, now: datetime, wait: timedelta) -> "Item":
         seconds = round(self.time_tried(now).total_seconds())

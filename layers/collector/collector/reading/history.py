@@ -12,7 +12,6 @@ from msgspec.structs import replace
 from collector.collect.details.source_facts import SourceFacts
 from collector.config.fact_keys import country_of, fact_reader_of
 from collector.config.mistakes import Mistake
-from collector.config.ownership import group_of
 from collector.model import rawjson
 from collector.model.deadline import Deadline
 from collector.model.errors import ConfigError
@@ -80,7 +79,7 @@ class Reading:
         # The detail pages that have been read ahead, by `_whose`.
         self._ahead: dict[object, list[DetailPage]] = {}
         self.countries = {source.id: country_of(source) for source in sources}
-        self.groups = {source.id: group_of(source) for source in sources}
+        self.groups = {source.id: source.group for source in sources}
 
     def heads(self, since: datetime | None = None) -> Iterator[Listing]:
         """The listings' current versions, by source and then in order of key."""

@@ -4,7 +4,6 @@ import threading
 from datetime import datetime
 
 from collector.config.definition import Definition
-from collector.config.ownership import definition_name
 from collector.http.hosts import Hosts
 from collector.model.deadline import Deadline
 from collector.model.quota import Balance, Quota, QuotaSpent
@@ -17,7 +16,7 @@ from collector.stores.protocols import States
 
 def count_id(source: Source) -> str:
     """The id of the row that counts a source's requests. All the sources of one table share it."""
-    return QUOTA_COUNTS + definition_name(source)
+    return QUOTA_COUNTS + source.table
 
 
 def balance_of(quota: Quota, count: QuotaCount, now: datetime) -> Balance:

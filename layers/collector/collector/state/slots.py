@@ -3,6 +3,7 @@
 import math
 from datetime import UTC, datetime, timedelta
 
+from collector.model.backoff import backoff
 from collector.model.cron import Cadence, Cron
 from collector.model.state import SourceState
 from collector.model.text import digest
@@ -13,7 +14,7 @@ _SHORTEST_GAP = timedelta(minutes=1)
 # Ticks come a little early or late. One that just missed a slot would cost its source a whole tick.
 EARLINESS = timedelta(seconds=10)
 # Doubled for each task in a row that is lost. If it was only slow, the first to arrive runs.
-_FIRST_PATIENCE, _MOST_DOUBLINGS = timedelta(minutes=1), 4
+_FIRST_PATIENCE, _LONGEST_PATIENCE = timedelta(minutes=1), timedelta(minutes=16)
 
 
 def next_slot(source_id: str, every: Cadence, *, started: datetime, was_due: datetime | None) -> datetime:
@@ -57,7 +58,7 @@ def retry_time(now: datetime, failures: int, max_retries: int, slot: datetime) -
     """Early, with backoff, for the first failures in a row. After them the normal rhythm holds."""
     if failures > max_retries:
         return slot
-    return min(slot, now + _FIRST_RETRY * 2 ** min(failures - 1, 16))
+    return now + backoff(failures, _FIRST_RETRY, slot - now)
 
 
 def is_due(state: SourceState, now: datetime) -> bool:
@@ -89,5 +90,5 @@ def slots_to_queue(
 
 
 def _is_lost(state: SourceState, now: datetime, is_held: bool) -> bool:
-    patience = _FIRST_PATIENCE * (1 << min(state.task.reissues, _MOST_DOUBLINGS))
+    patience = backoff(state.task.reissues + 1, _FIRST_PATIENCE, _LONGEST_PATIENCE)
     return not is_held and now >= (state.task.starts_at or now) + patience

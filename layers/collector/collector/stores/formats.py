@@ -14,11 +14,11 @@ from msgspec.structs import asdict
 from collector.model.errors import StoreError
 from collector.model.journal import Journal
 from collector.model.listing import Listing, id_bytes, id_from_bytes, item_key
-from collector.model.source import Source
+from collector.model.source import RESERVED_KEYS, WITHHELD, Source
 from collector.model.state import StateRow, kind_of_row
 from collector.model.times import format_time, parse_time
 
-FORMAT = 4
+OLDEST_FORMAT, FORMAT = 2, 4
 # Sorts after any stored time.
 END_OF_TIME = "~"
 # The archive's folder for records that are too large for their items. They are part of those listings.
@@ -31,14 +31,15 @@ LISTING_ATTRIBUTES = (
 
 # A page's listings share one time.
 _time_from = lru_cache(maxsize=4096)(datetime.fromisoformat)
+_GROUP = "#group"
 _MAY_BE_ABSENT = dict.fromkeys(("full_id", "url", "fields", "diff"))
 
 
 def check_format(found: object, where: str) -> None:
-    if found not in range(1, FORMAT + 1):
+    if found not in range(OLDEST_FORMAT, FORMAT + 1):
         raise StoreError(
-            f"{where} is in format {found}, and this version of Collector reads up to format {FORMAT}. "
-            "Upgrade Collector"
+            f"{where} is in format {found}, and this version of Collector reads formats "
+            f"{OLDEST_FORMAT} to {FORMAT}. Upgrade Collector"
         )
 
 
@@ -47,17 +48,25 @@ def source_record(source: Source) -> dict[str, Any]:
         "source_id": source.id,
         "connector": source.connector,
         "enabled": source.enabled,
-        "options": json.dumps(source.options, separators=(",", ":")),
+        "options": json.dumps(source.options | {_GROUP: source.group}, separators=(",", ":")),
     }
 
 
 def source_from(record: dict[str, Any]) -> Source:
-    return Source(
-        id=record["source_id"],
-        connector=record["connector"],
-        enabled=bool(record["enabled"]),
-        options=json.loads(record["options"]),
-    )
+    options = json.loads(record["options"])
+    if _GROUP not in options:
+        options = _options_in_this_format(options)
+    group = options.pop(_GROUP)
+    name, connector, enabled = record["source_id"], record["connector"], bool(record["enabled"])
+    return Source(id=name, connector=connector, enabled=enabled, options=options, group=group)
+
+
+def _options_in_this_format(options: dict[str, Any]) -> dict[str, Any]:
+    """Before format 4, a reserved key was a connector's own unless "#engine" named it."""
+    engine = options.pop("#engine", {})
+    own = RESERVED_KEYS.difference(engine.get("keys", ()))
+    withheld = {WITHHELD + key if key in own else key: value for key, value in options.items()}
+    return withheld | {_GROUP: engine.get("group")}
 
 
 def state_record(row: StateRow) -> dict[str, Any]:

@@ -7,14 +7,14 @@ from urllib.parse import urlsplit
 
 from pydantic import field_validator
 
-from collector.connectors.contract import BuiltIn, Context, Coverage
+from collector.connectors.contract import Connector, Context, Coverage
 from collector.http import urls
 from collector.http.settings import ClientPolicy
 from collector.model.page import Page
 from collector.toastmasters.districts import district_ids
 
 
-class ToastmastersConnector(BuiltIn):
+class ToastmastersConnector(Connector):
     """Caches the dashboard's exports for each date."""
 
     refused_keys: ClassVar = {"track_removals": "it keeps files, not listings"}

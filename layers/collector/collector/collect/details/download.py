@@ -8,7 +8,6 @@ from typing import NamedTuple, TypeVar
 
 from collector.config.definition import Definition
 from collector.config.detail_key import DetailRules
-from collector.config.ownership import built_in_name
 from collector.connectors.watched_page import PageConnector
 from collector.formats.challenges import refuse_a_challenge
 from collector.formats.html_paths import checked_selector
@@ -65,7 +64,7 @@ def as_a_page_source(definition: Definition) -> Definition:
         url=definition.url or "",
         select=rules.select and checked_selector(rules.select),
         drop=rules.drop,
-        encoding=source.options.get("encoding") if built_in_name(source) in ("html", "jsonld") else None,
+        encoding=source.options.get("encoding") if source.connector in ("html", "jsonld") else None,
     )
     if not definition.url:  # a client with no origin of its own would trust that of any link
         agent = {name: value for name, value in settings.headers.items() if name.lower() == "user-agent"}

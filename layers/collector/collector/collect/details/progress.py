@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from collector.config.ownership import engine_options
 from collector.model.followup import FollowUp
 from collector.model.source import Source
 from collector.model.times import format_time
@@ -17,7 +16,7 @@ _READS_AT_ONCE = 16
 
 def progress_of_each(store: Store, sources: Sequence[Source]) -> dict[str, dict[str, Any]]:
     """The progress of each source that has `detail`, by its id."""
-    wanted = {x.id: x for x in sources if engine_options(x).get("detail", False) is not False}
+    wanted = {x.id: x for x in sources if x.options.get("detail", False) is not False}
     with ThreadPoolExecutor(_READS_AT_ONCE, "collector-read") as pool:
         return dict(zip(wanted, pool.map(lambda x: detail_progress(store, x), wanted.values()), strict=True))
 

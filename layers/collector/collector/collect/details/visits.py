@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from collector.collect.details.download import DetailFailed
 from collector.collect.details.fetcher import DetailFetcher, open_fetcher
 from collector.config.definition import Definition, define
-from collector.config.ownership import group_of
 from collector.http import breaker
 from collector.model.errors import ConfigError
 from collector.model.quota import QuotaSpent
@@ -76,7 +75,7 @@ def visit_each(
     except QuotaSpent as spent:
         state, is_shared = (
             state_of(runtime.store.states, definition.source.id),
-            bool(group_of(definition.source)),
+            bool(definition.source.group),
         )
         turn.report.error, cadence = str(spent), definition.settings.cadence
         turn.pause(time_after_renewal(state, cadence, spent.balance.renews_at, is_shared=is_shared))

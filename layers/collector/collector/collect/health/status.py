@@ -9,7 +9,6 @@ from typing import Any, Literal
 
 from collector.collect.health.journal import is_silent, new_by_day
 from collector.config.definition import settings_of
-from collector.config.ownership import group_of
 from collector.config.settings import Settings
 from collector.model import rawjson
 from collector.model.archive import Archive
@@ -138,7 +137,7 @@ class Status:
         """The fields for `each`, `cron` and `quota`, which a source without those keys lacks."""
         settings, balance = self.settings, self.balance
         fields = {
-            "group": group_of(self.source),
+            "group": self.source.group,
             "cron": settings.cron,
             "timezone": settings.timezone if settings.cron or balance else None,
             "quota": settings.quota,

@@ -17,7 +17,6 @@ from collector.collect.pages import with_other_ids
 from collector.collect.recorder import Recorder
 from collector.collect.removals.pass_files import PassFile, passes_folder
 from collector.config.definition import Definition
-from collector.config.ownership import engine_options
 from collector.model.deadline import Deadline
 from collector.model.errors import OutOfTime
 from collector.model.links import Stripper
@@ -56,14 +55,14 @@ def aliases_key(source_id: str) -> str:
 
 def ids_today(store: Store, source: Source, item_ids: Collection[str]) -> dict[str, str]:
     """For each id, the one by which the source now gives its listing."""
-    stripper, id_today = Stripper(engine_options(source).get("strip", ())), _id_reader(store, source)
+    stripper, id_today = Stripper(source.options.get("strip", ())), _id_reader(store, source)
     named = store.listings.heads(source.id, list(map(item_key, item_ids)), Deadline()) if item_ids else []
     return {x: stripper.stored_id(x) for x in item_ids} | {x.source_item_id: id_today(x) for x in named}
 
 
 def stored_copies(store: Store, source: Source, item_ids: Collection[str]) -> dict[str, list[str]]:
     """For each id, those under which its listing was stored before `strip` or `id` made it hold still."""
-    if not (engine_options(source).get("strip") or state_of(store.states, source.id).ids.have_moved):
+    if not (source.options.get("strip") or state_of(store.states, source.id).ids.have_moved):
         return {}
     today, id_today = ids_today(store, source, set(item_ids)), _id_reader(store, source)
     copies: dict[str, list[str]] = {item_id: [] for item_id in today.values()}
@@ -74,7 +73,7 @@ def stored_copies(store: Store, source: Source, item_ids: Collection[str]) -> di
 
 def _id_reader(store: Store, source: Source) -> Callable[[Listing], str]:
     """It needs no connector's code, so a link that has become the id is taken from the listing's `url`."""
-    stripper = Stripper(engine_options(source).get("strip", ()))
+    stripper = Stripper(source.options.get("strip", ()))
     is_by_link = state_of(store.states, source.id).ids.have_moved
     return lambda head: stripper.stored_id((is_by_link and head.url) or head.source_item_id)
 

@@ -13,7 +13,6 @@ from collector.config.definition import Definition
 from collector.formats.html_limits import parse_page
 from collector.formats.withdrawal import has_a_notice
 from collector.http.messages import Response
-from collector.model.backoff import backoff
 from collector.model.deadline import Deadline
 from collector.model.followup import ALERTS
 from collector.model.listing import Listing
@@ -115,7 +114,7 @@ def _ask_later(turn: Turn, item: Item, failure: DetailFailed | None = None) -> N
         _end(turn, item)
     else:
         first = _AFTER_A_FAILURE if failure else _AFTER_AN_ANSWER
-        turn.retry([item], str(failure or ""), backoff(2 * tried_for, first, _LONGEST_WAIT))
+        turn.retry([item], str(failure or ""), min(max(2 * tried_for, first), _LONGEST_WAIT))
 
 
 def _end(turn: Turn, item: Item) -> None:

@@ -25,7 +25,6 @@ from collector.http.messages import Response
 from collector.model.archive import work_folder
 from collector.model.errors import CutShort, SourceError
 from collector.model.limits import MB
-from collector.model.memory import RoomForRecords
 from collector.model.page import Page
 from collector.model.text import digest
 from collector.model.verdict import INCREMENTAL, WHOLE
@@ -133,12 +132,11 @@ class FileWalk:
             return
         state = self._restored(bookmark.parser)
         batch: list[StreamedRow] = []
-        size, text, room = 0, download.text(), RoomForRecords(self._context.allowance)
+        size, text = 0, download.text()
         try:
             start = next(text)
             signs.verdict &= INCREMENTAL if self._source.is_incremental(start) else WHOLE
-            for parsed in self._source.parse(chain([start], room.passing(text)), state, signs):
-                room.note_a_row()
+            for parsed in self._source.parse(chain([start], text), state, signs):
                 if (len(batch) >= PAGE_ROWS or size >= _PAGE_BYTES) and batch[-1].end is not None:
                     yield self._page(batch, download)
                     batch, size = [], 0
@@ -237,7 +235,7 @@ class FileWalk:
             self._signs.damage = "the file lacks the last line end that it used to have, and seems cut short"
 
     def _noted(self, rows: list[Row]) -> list[Row]:
-        self._context.allowance.store(max((row.raw for row in rows), key=len, default=b""))
+        self._context.allowance.parse(max((row.raw for row in rows), key=len, default=b""))
         self._signs.warnings += self._source.read_times(rows)
         at = self._pass.at.having_seen(times_of(rows))
         self._pass.at = replace(at, rows=at.rows + len(rows))

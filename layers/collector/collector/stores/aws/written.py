@@ -16,8 +16,8 @@ from collector.stores.spill import sorted_on_disk
 
 WRITTEN_INDEX = "written"
 
-# The index is absent or still being built, or the reader's policy is from before it existed.
-_UNUSABLE = ("ValidationException", "ResourceNotFoundException", "AccessDeniedException")
+# The index is absent or still being built.
+_UNUSABLE = ("ValidationException", "ResourceNotFoundException")
 _NAMES: Record = {"ExpressionAttributeNames": {"#at": "at"}, "ProjectionExpression": "source_item_id, #at"}
 
 

@@ -12,13 +12,14 @@ from typing import Any
 
 from collector.model.deadline import POLL_SECONDS, Deadline
 from collector.model.errors import StoreError
-from collector.stores.formats import FORMAT, check_format
+from collector.stores.formats import FORMAT, OLDEST_FORMAT, check_format
 
 BUSY_SECONDS = 30.0
 _READER_MILLISECONDS = 3000
 
-# The statements that bring a file from each format to the next. A new file takes them all.
-_FORMAT_1 = (
+# The statements that bring a file from each format to the next. A new file takes them all, and a reader
+# needs none of those after the oldest format.
+_FORMAT_2 = (
     """CREATE TABLE sources (
         source_id TEXT PRIMARY KEY, connector TEXT NOT NULL, enabled INTEGER NOT NULL, options TEXT NOT NULL
     )""",
@@ -30,12 +31,9 @@ _FORMAT_1 = (
         source_id TEXT NOT NULL, source_item_id TEXT NOT NULL, full_id BLOB, url TEXT,
         first_seen_at TEXT NOT NULL, at TEXT NOT NULL, version INTEGER NOT NULL, type TEXT NOT NULL,
         event_id TEXT NOT NULL, backfill INTEGER NOT NULL, epoch INTEGER NOT NULL,
-        media_type TEXT NOT NULL, fields BLOB, raw BLOB NOT NULL,
+        media_type TEXT NOT NULL, fields BLOB, raw BLOB NOT NULL, diff BLOB,
         PRIMARY KEY (source_id, source_item_id)
     )""",
-)
-_FORMAT_2 = (
-    "ALTER TABLE listings_raw ADD COLUMN diff BLOB",
     "CREATE TABLE listing_history AS SELECT * FROM listings_raw LIMIT 0",
     "CREATE UNIQUE INDEX versions ON listing_history (source_id, source_item_id, version)",
     "CREATE TABLE source_journal (source_id TEXT PRIMARY KEY, journal BLOB NOT NULL)",
@@ -47,9 +45,7 @@ _FORMAT_3 = (
 )
 _ENTRIES = "TABLE entries (key TEXT PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID"
 _FORMAT_4 = (f"CREATE {_ENTRIES}",)
-MIGRATIONS = (_FORMAT_1, _FORMAT_2, _FORMAT_3, _FORMAT_4)
-# Later formats add nothing that a reader needs, so from here on only a writer has to migrate a file.
-_READABLE_AS_IT_IS = 2
+_MIGRATIONS = {2: _FORMAT_2, 3: _FORMAT_3, 4: _FORMAT_4}
 
 
 class Database:
@@ -88,11 +84,8 @@ class Database:
             self.query(f"PRAGMA query_only = {read_only}")
             if (found := self._format()) == 0 and not read_only:
                 self._create()
-            if 0 <= found < (_READABLE_AS_IT_IS if read_only else FORMAT):
+            if found == 0 or (OLDEST_FORMAT <= found < FORMAT and not read_only):
                 self._migrate()
-            if found == 1:  # it was written without secure_delete
-                with suppress(StoreError):
-                    self.query("VACUUM")
             check_format(self._format(), str(self._path))
             # A power cut can lose the latest commits, but only in order: never a page before its cursor.
             self.query("PRAGMA synchronous = NORMAL")
@@ -105,14 +98,14 @@ class Database:
     def _open_read_only(self) -> None:
         """Even to read, SQLite must write beside a file, unless it is told that the file cannot change.
 
-        It then passes over the log. So a file with a log, or one to be migrated, is read from a copy.
+        It then passes over the log. So a file with a log is read from a copy.
         """
         uri, self._frozen_as = self._path.resolve().as_uri(), None
         if self._opens(uri, read_only=True):
             return
-        looks, has_a_log = self._looks(), self._log.exists() and self._log.stat().st_size > 0
+        stamp, has_a_log = self._stamp(), self._log.exists() and self._log.stat().st_size > 0
         if not has_a_log and self._opens(f"{uri}?immutable=1", read_only=True):
-            self._frozen_as = looks
+            self._frozen_as = stamp
             return
         self._scratch = TemporaryDirectory(prefix="collector-")
         try:
@@ -125,11 +118,11 @@ class Database:
 
     def _reopen_if_changed(self) -> None:
         """Opens a frozen file again if someone has written it, or SQLite would show it as it was."""
-        if self._frozen_as and self._frozen_as != self._looks():
+        if self._frozen_as and self._frozen_as != self._stamp():
             self._connection.close()
             self._open_read_only()
 
-    def _looks(self) -> object:
+    def _stamp(self) -> object:
         with suppress(OSError):
             facts = self._path.stat()
             return facts.st_mtime_ns, facts.st_size, self._log.exists()
@@ -197,8 +190,8 @@ class Database:
     def _migrate(self) -> None:
         with self.transaction() as connection:
             found = connection.execute("PRAGMA user_version").fetchone()[0]
-            for number, statements in enumerate(MIGRATIONS[found:], start=found + 1):
-                for statement in (*statements, f"PRAGMA user_version = {number}"):
+            for number in range(max(found + 1, OLDEST_FORMAT), FORMAT + 1):
+                for statement in (*_MIGRATIONS[number], f"PRAGMA user_version = {number}"):
                     connection.execute(statement)
 
     def _try_write_ahead_log(self, patience: Deadline) -> bool:
