@@ -1,7 +1,7 @@
 """Files kept beside the listings: an S3 bucket, or the local store's folder."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple, Protocol
 
 # Within a source's work folder, these hold its files as they were sent.
@@ -13,7 +13,7 @@ class Tagged(NamedTuple):
     """A file as it was read."""
 
     data: bytes
-    # The store's own mark of this version.
+    # The store's own name for this version.
     tag: str
 
 
@@ -69,3 +69,13 @@ def checked_folder(folder: str) -> str:
 def work_folder(source_id: str) -> str:
     """For what a connector needs only in order to resume. Losing it costs refetching, and nothing else."""
     return f"work/{source_id}"
+
+
+def update_file(archive: Archive, key: str, change: Callable[[bytes | None], bytes | None]) -> bool:
+    """Replaces a file by compare-and-swap, and says whether it did. `change` gives None to leave it."""
+    while True:
+        seen = archive.get_tagged(key)
+        if (data := change(seen.data if seen else None)) is None:
+            return False
+        if archive.swap(key, seen, data):
+            return True
