@@ -10,9 +10,9 @@ from collector import Page
 from collector.model.errors import StoreError
 from collector.model.task import Task
 from collector.runtime.budget import Stop
-from collector.schedule.daemons import health, outages, pulse
+from collector.schedule.daemons import health, heartbeat, outages
 from collector.schedule.daemons.health import HealthCheck
-from collector.schedule.daemons.pulse import Heartbeat
+from collector.schedule.daemons.heartbeat import Heartbeat
 from collector.schedule.daemons.scheduler import Scheduler, Timing
 from collector.schedule.daemons.worker import Worker
 from collector.schedule.queues.protocols import Delivery
@@ -49,12 +49,12 @@ class ListQueue:
 class Rig:
     def __init__(self):
         self.stop, self.log = Stop(), Log()
-        self.pulse = Heartbeat(self.log, self.stop)
+        self.heartbeat = Heartbeat(self.log, self.stop)
 
     @contextmanager
     def running(self, loop, *arguments):
         with ThreadPoolExecutor(1) as pool:
-            ended = pool.submit(loop(*arguments, self.stop, self.log, self.pulse).run)
+            ended = pool.submit(loop(*arguments, self.stop, self.log, self.heartbeat).run)
             try:
                 yield
             finally:
@@ -109,7 +109,7 @@ def test_a_workers_tasks_share_one_line_for_an_outage(local, rig, monkeypatch, l
     refused = break_writes(local, monkeypatch)
     with rig.running(Worker, local.runtime, queue, 300):
         wait_for(lambda: len(set(refused)) == 8 and rig.log)
-        assert rig.pulse.trouble == "waiting out a failure: down"
+        assert rig.heartbeat.trouble == "waiting out a failure: down"
     assert (rig.log, queue.acknowledged) == (["Waiting out a failure"], [])
 
 
@@ -118,15 +118,15 @@ def test_a_ticks_sources_share_one_line_for_an_outage(local, rig, monkeypatch, l
     break_writes(local, monkeypatch)
     with rig.running(Scheduler, lambda _, after_each: local.tick(after_each=after_each), Timing(60, 60, 1)):
         wait_for(lambda: rig.log)
-    assert (rig.log, rig.pulse.last_tick["status"]) == (["Waiting out a failure"], "failed")
+    assert (rig.log, rig.heartbeat.last_tick["status"]) == (["Waiting out a failure"], "failed")
 
 
 def test_a_loop_is_unhealthy_while_it_starts_is_stuck_or_stops(local, rig, monkeypatch):
-    check, go_on = HealthCheck(rig.pulse, lambda: "fine", None), threading.Event()
+    check, go_on = HealthCheck(rig.heartbeat, lambda: "fine", None), threading.Event()
     assert check.report()["loop"] == {"ok": False, "detail": "starting"}
     with rig.running(Scheduler, lambda *_: go_on.wait(60) and local.tick(), Timing(60, 0.01, 1)):
         wait_for(lambda: check.report()["ok"])
-        monkeypatch.setattr(pulse, "_LONGEST_SILENCE_SECONDS", 0.2)
+        monkeypatch.setattr(heartbeat, "_LONGEST_SILENCE_SECONDS", 0.2)
         wait_for(lambda: "stuck" in check.report()["loop"]["detail"])
         go_on.set()
         wait_for(lambda: check.report()["ok"])
@@ -136,7 +136,7 @@ def test_a_loop_is_unhealthy_while_it_starts_is_stuck_or_stops(local, rig, monke
 def test_a_check_that_hangs_fails_and_is_not_started_again(rig, monkeypatch):
     monkeypatch.setattr(health, "_PATIENCE_SECONDS", 0.05)
     calls, go_on = [], threading.Event()
-    check = HealthCheck(rig.pulse, lambda: "fine", lambda: calls.append(1) or go_on.wait(60))
+    check = HealthCheck(rig.heartbeat, lambda: "fine", lambda: calls.append(1) or go_on.wait(60))
     assert [check.report()["queue"]["ok"] for _ in range(3)] == [False] * 3
     wait_for(lambda: calls == [1])
     go_on.set()

@@ -3,8 +3,7 @@
 import pytest
 
 from collector.app.erase import purge_listings
-from collector.collect.details.download import DetailFailed
-from collector.collect.details.fetcher import open_fetcher
+from collector.collect.details.fetcher import DetailFailed, open_fetcher
 from collector.config.definition import define
 from collector.model.deadline import Deadline
 from collector.model.page import Candidate, Page

@@ -33,7 +33,7 @@ from collector.model.text import printable
 from collector.model.written_keys import masked
 from collector.runtime.budget import Budget, Stop
 from collector.runtime.environment import Runtime
-from collector.schedule.daemons.pulse import Heartbeat
+from collector.schedule.daemons.heartbeat import Heartbeat
 from collector.schedule.daemons.scheduler import ClockWatch, Scheduler, Timing
 from collector.schedule.daemons.worker import Worker
 from collector.schedule.dispatch import Dispatch
@@ -91,7 +91,7 @@ def scheduler(args: Namespace) -> int:
         # Any other tick runs sources or does follow-up work, which can be long.
         only_sends = queue and not args.hand_off
         timing = Timing(args.interval, args.timeout, 1 if only_sends else _MOST_TICKS_AT_ONCE)
-        Scheduler(tick, timing, stop, logger, daemon.pulse).run()
+        Scheduler(tick, timing, stop, logger, daemon.heartbeat).run()
     return 0
 
 
@@ -101,22 +101,22 @@ def worker(args: Namespace) -> int:
         if queue is None:
             raise ConfigError("a worker needs --queue: sqs, sqs:NAME or kafka")
         # It makes no store of its own: on an empty one, it would take every task and do none.
-        absence = daemon.pulse.new_outage()
+        absence = daemon.heartbeat.new_outage()
         while not (exists(args.store) or stop.asked.cancelled):
             absence.wait(f"no store at {args.store} yet. The scheduler makes it, or --store is wrong")
         absence.end()
         if not stop.asked.cancelled:
             runtime = real_runtime(daemon.open_store(), registry_for(args.config))
             logger.info("Worker started", store=args.store, queue=args.queue)
-            Worker(runtime, queue, args.timeout, stop, logger, daemon.pulse).run()
+            Worker(runtime, queue, args.timeout, stop, logger, daemon.heartbeat).run()
     return 0
 
 
 class _Daemon:
-    """What both daemons have: a log, a stop, a pulse, a queue, a store and a health check of them."""
+    """What both daemons have: a log, a stop, a heartbeat, a queue, a store and a health check of them."""
 
     def __init__(self, args: Namespace, stop: Stop, logger: Logger, opened: ExitStack) -> None:
-        self.stop, self.logger, self.pulse = stop, logger, Heartbeat(logger, stop)
+        self.stop, self.logger, self.heartbeat = stop, logger, Heartbeat(logger, stop)
         self._location, self._opened = args.store, opened
         self._store: Store | None = None
         self.is_upgraded = False
@@ -127,7 +127,7 @@ class _Daemon:
         if args.health_port:
             from collector.schedule.daemons.health import HealthCheck, serving
 
-            health = HealthCheck(self.pulse, self._check_store, self.queue.check if self.queue else None)
+            health = HealthCheck(self.heartbeat, self._check_store, self.queue.check if self.queue else None)
             port = opened.enter_context(serving(health, args.health_port))
             logger.info("Health check listening", host=args.health_port[0], port=port)
 
@@ -135,7 +135,7 @@ class _Daemon:
         """A stack's upgrade waits out an outage, as all of a daemon's work does."""
         create = create and not is_stack(self._location)
         store = open_store(self._location, create=create, patience=_PATIENCE_SECONDS)
-        self._store, outage = self._opened.enter_context(store), self.pulse.new_outage()
+        self._store, outage = self._opened.enter_context(store), self.heartbeat.new_outage()
         while not self.stop.asked.cancelled:
             try:
                 self.is_upgraded = upgrade(self._store)

@@ -1,4 +1,4 @@
-"""The start of a run: read the source, see that it may run now, and take its lease."""
+"""The start of a run: see that a source may run now, and take its lease."""
 
 from contextlib import ExitStack
 
@@ -27,11 +27,11 @@ NOT_IN_STORE = "not in this store"
 
 
 def claim(
-    runtime: Runtime, budget: Budget, job: Job, secrets: Secrets, held: ExitStack
+    runtime: Runtime, budget: Budget, job: Job, secrets: Secrets, resources: ExitStack
 ) -> tuple[Recorder, Definition | Failure]:
     """Also returns what to run, or the failure to record instead.
 
-    Raises NotAdmitted, HostIsBusy or IsSuspect. `held` gets what must be let go when the run ends.
+    Raises NotAdmitted, HostIsBusy or IsSuspect. `resources` gets what must be let go when the run ends.
     """
     report, wanted, clock = job.report, job.wanted, runtime.clock
     # The state first: if an apply comes between the reads, the source is then found to be edited.
@@ -68,7 +68,7 @@ def claim(
     is_suspect = state.has_crashed or state.lease_token is not None
     if is_suspect and not job.is_apart:
         raise IsSuspect(state.stalls)
-    held.enter_context(runtime.isolation.entered(source.id, budget.deadline, is_suspect=is_suspect))
+    resources.enter_context(runtime.isolation.entered(source.id, budget.deadline, is_suspect=is_suspect))
     if definition:
         _ask_the_host(runtime, budget, definition)
     follows_a_crash = lease.claim(admit)

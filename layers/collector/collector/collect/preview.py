@@ -25,7 +25,7 @@ from collector.runtime.failures import failure_of
 from collector.stores.scratch import ScratchArchive
 
 if TYPE_CHECKING:
-    from collector.collect.details.download import DetailDownload
+    from collector.collect.details.fetcher import DetailDownload
 
 # A sitemap index yields several pages before its first listing.
 _MOST_EMPTY_PAGES = 20
@@ -111,7 +111,7 @@ def preview(
     link = next((record.url for record in seen.page.accepted.values() if record.url), None)
     if not (definition.detail and link):
         return seen
-    from collector.collect.details.download import as_a_page_source, cut_down, download
+    from collector.collect.details.fetcher import as_a_page_source, cut_down, download
 
     page_source = as_a_page_source(definition)
     try:

@@ -176,7 +176,9 @@ class Recorder:
                     state = transitions.caught_up(state, self._definition, has_shown_absence=False)
                 state = self._failed(state, failure, now)
             until = now + timedelta(seconds=retry_after or 0)
-            return transitions.held(state, until, self._settings.max_retries) if retry_after else state
+            return (
+                transitions.told_to_wait(state, until, self._settings.max_retries) if retry_after else state
+            )
 
         if is_pause:
             self.warn(failure.message)

@@ -10,7 +10,7 @@ from collector.collect.health.replies import save_reply
 from collector.collect.health.status import Status
 from collector.collect.ids.aliases import Aliases
 from collector.collect.ids.check import has_moved_to_the_link, with_ids_checked
-from collector.collect.ids.churn import Churn
+from collector.collect.ids.drift import Churn
 from collector.collect.job import Job, NotAdmitted
 from collector.collect.listings.backfill import Backfill
 from collector.collect.listings.early_stop import DISORDER_WARNING, EarlyStop
@@ -67,7 +67,7 @@ class Run:
         self._deadline = Deadline(parent=budget.deadline)
         self._share = Deadline(budget.slice_seconds)
         self._secrets = Secrets(lambda name: self._deadline.call(lambda: runtime.look_up_secret(name)))
-        self._allowance, self._held = Allowance(runtime.memory, self._deadline), ExitStack()
+        self._allowance, self._resources = Allowance(runtime.memory, self._deadline), ExitStack()
         self._http: SourceClient | None = None
         self._pages: Generator[Page] | None = None
         self.recorder: Recorder | None = None
@@ -75,9 +75,11 @@ class Run:
 
     def execute(self) -> None:
         """Raises HostIsBusy or IsSuspect, before it has written anything, if the source has to wait."""
-        with self._held:
+        with self._resources:
             try:
-                self.recorder, plan = claim(self._runtime, self._budget, self._job, self._secrets, self._held)
+                self.recorder, plan = claim(
+                    self._runtime, self._budget, self._job, self._secrets, self._resources
+                )
             except NotAdmitted as refusal:
                 if refusal.reason:
                     self.report.skip(refusal.reason)
@@ -93,11 +95,11 @@ class Run:
 
     def _collect_or_record_why_not(self, definition: Definition, recorder: Recorder) -> None:
         runtime = self._runtime
-        meter = QuotaCounter(runtime.store.states, definition, runtime.clock, runtime.hosts, self._deadline)
+        quota = QuotaCounter(runtime.store.states, definition, runtime.clock, runtime.hosts, self._deadline)
         try:
-            self._collect(definition, recorder, meter)
+            self._collect(definition, recorder, quota)
         except QuotaSpent as spent:
-            recorder.wait_for_quota(spent, meter.requests)
+            recorder.wait_for_quota(spent, quota.requests)
         except OutOfTime:
             recorder.cut_short()
             self.gave_way = self._deadline.cancelled
@@ -110,7 +112,7 @@ class Run:
             retry_after = error.retry_after if isinstance(error, HttpError) else None
             recorder.fail(failure_of(error, self._secrets), retry_after)
 
-    def _collect(self, definition: Definition, recorder: Recorder, meter: QuotaCounter) -> None:
+    def _collect(self, definition: Definition, recorder: Recorder, quota: QuotaCounter) -> None:
         store = self._runtime.store
         self._queue_the_stored_listings_pages(definition, recorder)
         preparer = Preparer(definition, self._secrets, recorder.state.fields.had)
@@ -122,7 +124,7 @@ class Run:
         recorder.dropper, recorder.field_counts = preparer.dropper, preparer.field_counts
         end, verdict = Checkpoint(recorder.state.cursor), WHOLE
         if not recorder.state.sweep:  # or else an earlier run has read all the pages
-            with self._fetching(definition, recorder, meter, stop) as pages:
+            with self._fetching(definition, recorder, quota, stop) as pages:
                 end, verdict = self._store_pages(pages, definition, preparer, writer, seen, stop, recorder)
         sweep = Sweep(
             store, definition, recorder, seen, verdict, writer.backfill.rows, preparer.field_counts.has_links
@@ -208,7 +210,7 @@ class Run:
 
     def abandon(self) -> None:
         """Records the end of a run that has not stopped in time. If it wakes, it finds its lease gone."""
-        self._held.close()
+        self._resources.close()
         if self.recorder is None:
             raise StoreError(STORE_IS_SILENT)
         self.recorder.keeps_journal = False
@@ -235,7 +237,7 @@ class Run:
 
     @contextmanager
     def _fetching(
-        self, definition: Definition, recorder: Recorder, meter: QuotaCounter, stop: EarlyStop
+        self, definition: Definition, recorder: Recorder, quota: QuotaCounter, stop: EarlyStop
     ) -> Iterator[Iterator[Page]]:
         """The connector's pages, with the ids that their listings are stored under."""
         runtime, listings = self._runtime, self._runtime.store.listings
@@ -243,10 +245,10 @@ class Run:
             recorder.note_ids_moved()
         aliases = Aliases(runtime.store, definition, recorder.state, self._deadline)
         aliases.find(recorder)
-        self._held.callback(self._allowance.release)
+        self._resources.callback(self._allowance.release)
         with (
             runtime.open_http(
-                definition, self._secrets, self._deadline, runtime.hosts, self._allowance, meter.count_request
+                definition, self._secrets, self._deadline, runtime.hosts, self._allowance, quota.count_request
             ) as http,
             closing(self._call_the_connector(definition, recorder, http, stop)) as pages,
         ):

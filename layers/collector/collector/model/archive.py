@@ -2,11 +2,26 @@
 
 import re
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import msgspec
+
+from collector.model.errors import StoreError
 
 # Within a source's work folder, these hold its files as they were sent.
 COPY_FOLDER, PACKED_FOLDER = "copy", "packed"
 _KEY = re.compile(r"[\w-][\w.-]*(/[\w-][\w.-]*)+", re.ASCII)
+
+
+FILE_FORMAT = 1
+
+_File = TypeVar("_File", bound="VersionedFile")
+
+
+class VersionedFile(msgspec.Struct, kw_only=True):
+    """The base of the files that Collector writes for itself. `read_file` reads one."""
+
+    format: int = FILE_FORMAT
 
 
 class Tagged(NamedTuple):
@@ -79,3 +94,15 @@ def update_file(archive: Archive, key: str, change: Callable[[bytes | None], byt
             return False
         if archive.swap(key, seen, data):
             return True
+
+
+def read_file(
+    data: bytes | None, kind: type[_File], decode: Callable[..., Any] = msgspec.msgpack.decode
+) -> _File | None:
+    """None if there is no file, or it is damaged. Raises StoreError if a later release wrote it."""
+    try:
+        if data and (found := decode(data, type=VersionedFile).format) > FILE_FORMAT:
+            raise StoreError(f"a file of the store is in format {found}, which is newer. Upgrade Collector")
+        return decode(data, type=kind) if data else None
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return None

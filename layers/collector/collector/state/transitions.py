@@ -356,7 +356,7 @@ def with_failure_timed(
     return replace(state, streak=FailureStreak(state.streak.runs, polls, seconds))
 
 
-def held(state: SourceState, until: datetime, max_retries: int) -> SourceState:
+def told_to_wait(state: SourceState, until: datetime, max_retries: int) -> SourceState:
     """Comes back when the source said to. Once the retries are spent, not before its slot either."""
     due = until if state.streak.runs <= max_retries else max(until, state.next_run_at or until)
     return replace(state, hold_until=until, next_run_at=due)

@@ -9,12 +9,11 @@ from datetime import datetime
 
 import msgspec
 
-from collector.model.archive import Archive
+from collector.model.archive import Archive, VersionedFile, read_file, update_file
 from collector.model.errors import StoreError
 from collector.model.listing import Listing, id_bytes
 from collector.model.times import format_time
 
-_FORMAT = 1
 # A listing that changes at every poll must not grow without end.
 MOST_PAGES = 10
 
@@ -39,10 +38,9 @@ class DetailPage(msgspec.Struct, frozen=True, kw_only=True):
             raise StoreError(f"the stored detail page of {self.url} is damaged. Purge its listing") from None
 
 
-class _DetailFile(msgspec.Struct):
+class _DetailFile(VersionedFile):
     """A listing's pages, oldest first."""
 
-    format: int
     # It keeps them apart from any left of an erased listing with the same id.
     first_seen_at: str
     pages: list[DetailPage]
@@ -71,15 +69,15 @@ def keep_page(archive: Archive, listing: Listing, page: DetailPage) -> None:
 
     Does nothing if the listing has a page for that version or a later one, whatever runs at once.
     """
-    key = details_key(listing.source_id, listing.source_item_id)
-    while True:
-        seen = archive.get_tagged(key)
-        pages = _pages_in(seen.data if seen else None, listing)
+
+    def with_the_page(data: bytes | None) -> bytes | None:
+        pages = _pages_in(data, listing)
         if pages and pages[-1].version >= page.version:
-            return
-        file = _DetailFile(_FORMAT, format_time(listing.first_seen_at), [*pages, page][-MOST_PAGES:])
-        if archive.swap(key, seen, msgspec.msgpack.encode(file)):
-            return
+            return None
+        file = _DetailFile(format_time(listing.first_seen_at), [*pages, page][-MOST_PAGES:])
+        return msgspec.msgpack.encode(file)
+
+    update_file(archive, details_key(listing.source_id, listing.source_item_id), with_the_page)
 
 
 def _pages_in(data: bytes | None, listing: Listing) -> list[DetailPage]:
@@ -87,8 +85,5 @@ def _pages_in(data: bytes | None, listing: Listing) -> list[DetailPage]:
 
     A damaged file has none, so the listing stays readable, and its next page replaces the file.
     """
-    try:
-        file = msgspec.msgpack.decode(data, type=_DetailFile) if data else None
-    except (msgspec.DecodeError, UnicodeDecodeError):
-        return []
+    file = read_file(data, _DetailFile)
     return file.pages if file and file.first_seen_at == format_time(listing.first_seen_at) else []

@@ -1,9 +1,12 @@
-"""What every kind of channel offers, what it is given to send with, and how it fails."""
+"""What every kind of channel offers, what it is given to send with, and how its service's reply is read."""
 
+import json
+import math
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, ClassVar, Literal, Protocol
+from http.client import responses
+from typing import Annotated, Any, ClassVar, Literal, Protocol
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator
@@ -12,15 +15,21 @@ from collector.alerts.message import Digest, EventMessage, Message
 from collector.http import urls
 from collector.http.auth import REFERENCE_FORMS
 from collector.http.messages import Headers, Response
+from collector.http.retry import reset_seconds, retry_after_seconds
 from collector.model.errors import CollectorError
 from collector.model.options import Options
 from collector.model.secrets import Secrets, is_reference
 from collector.model.text import digest
+from collector.model.times import utc_now
 
 # More parts would be the flood that a digest is there to prevent.
 MOST_DIGEST_PARTS = 5
 BLOCKED_PORT = 25
 PORT_IS_BLOCKED = "AWS blocks port 25 from Lambda. Use port 587 or 465"
+GONE = 410
+# The service has read the message and will not have it. Nothing was posted, so another form may be tried.
+BAD_MESSAGE = (400, 413, 422)
+_LONGEST_WAIT_SECONDS = 86_400
 
 
 class SendError(CollectorError):
@@ -135,3 +144,36 @@ def url_of(written: str, secrets: Secrets) -> str:
 def shown_url(written: str) -> str:
     """For a label. Whoever knows a hook's path or a topic's name can post there, so neither is shown."""
     return written if is_reference(written) else urlsplit(written).netloc
+
+
+def answer_in(
+    reply: Response, *, said: object = None, wait: object = None, final: Container[int] = (GONE, *BAD_MESSAGE)
+) -> str:
+    """Raises SendError unless the status is 2xx. `said` and `wait` are what the body gave, if anything."""
+    status = f"{reply.status} {responses.get(reply.status, '')}".rstrip()
+    words = said if isinstance(said, str) else reply.content.decode("utf-8", "replace").strip()
+    words = words.removeprefix(f"{responses.get(reply.status)}: ")  # as Telegram repeats it
+    answer = f"{status}: {words}" if words and not words.startswith("<") else status
+    if 200 <= reply.status < 300:
+        return answer
+    if 300 <= reply.status < 400:
+        answer = f"{status}: a redirect is not followed. Set url to where it leads"
+    raise SendError(answer, retry=reply.status not in final, retry_after=_asked_wait(reply, wait))
+
+
+def object_in(reply: Response) -> dict[str, Any]:
+    """The body if it is a JSON object. A proxy in between may answer with anything."""
+    try:
+        body = json.loads(reply.content)
+    except (ValueError, RecursionError):
+        return {}
+    return body if isinstance(body, dict) else {}
+
+
+def _asked_wait(reply: Response, in_body: object) -> float | None:
+    wait: float | None
+    if isinstance(in_body, int | float) and 0 <= in_body < math.inf:
+        wait = in_body
+    elif (wait := retry_after_seconds(reply.headers, utc_now())) is None and reply.status == 429:
+        wait = reset_seconds(reply.headers, utc_now())
+    return None if wait is None else float(min(wait, _LONGEST_WAIT_SECONDS))

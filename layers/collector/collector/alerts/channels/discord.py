@@ -5,8 +5,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Literal
 
-from collector.alerts.channels.answers import BAD_MESSAGE, GONE, answer_in, object_in
-from collector.alerts.channels.contract import BaseChannel, Sender, url_of
+from collector.alerts.channels.contract import (
+    BAD_MESSAGE,
+    GONE,
+    BaseChannel,
+    Sender,
+    answer_in,
+    object_in,
+    url_of,
+)
 from collector.alerts.channels.wording import MessageLayout, Notice, utf16_size
 from collector.alerts.message import EventMessage, Message
 from collector.http import urls

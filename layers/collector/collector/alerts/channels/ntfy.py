@@ -9,12 +9,14 @@ from urllib.parse import urlsplit
 
 from pydantic import field_validator
 
-from collector.alerts.channels.answers import BAD_MESSAGE, answer_in, object_in
 from collector.alerts.channels.contract import (
+    BAD_MESSAGE,
     BaseChannel,
     Sender,
     SendError,
     UrlOrReference,
+    answer_in,
+    object_in,
     shown_url,
     url_of,
 )

@@ -4,8 +4,7 @@ import html
 from collections.abc import Sequence
 from typing import Any, ClassVar, Literal
 
-from collector.alerts.channels.answers import BAD_MESSAGE, answer_in
-from collector.alerts.channels.contract import BaseChannel, Sender, url_of
+from collector.alerts.channels.contract import BAD_MESSAGE, BaseChannel, Sender, answer_in, url_of
 from collector.alerts.channels.wording import MessageLayout, Notice, as_plain_text, utf16_size
 from collector.alerts.message import EventMessage, Message
 from collector.http.auth import Reference

@@ -7,12 +7,15 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import field_validator
 
-from collector.alerts.channels.answers import BAD_MESSAGE, GONE, answer_in, object_in
 from collector.alerts.channels.contract import (
+    BAD_MESSAGE,
+    GONE,
     BaseChannel,
     Sender,
     SendError,
     UrlOrReference,
+    answer_in,
+    object_in,
     url_of,
     value_of,
 )

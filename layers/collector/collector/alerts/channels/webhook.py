@@ -4,12 +4,13 @@ import base64
 import hmac
 from typing import ClassVar, Literal
 
-from collector.alerts.channels.answers import GONE, answer_in
 from collector.alerts.channels.contract import (
+    GONE,
     BaseChannel,
     Sender,
     SendError,
     UrlOrReference,
+    answer_in,
     shown_url,
     url_of,
 )

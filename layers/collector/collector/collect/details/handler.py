@@ -6,8 +6,7 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from collector.collect.details.download import DetailFailed
-from collector.collect.details.fetcher import DetailFetcher
+from collector.collect.details.fetcher import DetailFailed, DetailFetcher
 from collector.collect.details.visits import runnable_source, visit_each
 from collector.model.followup import ALERTS
 from collector.outbox.dispatcher import Turn

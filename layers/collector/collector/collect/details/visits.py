@@ -6,8 +6,7 @@ from itertools import takewhile
 
 from msgspec.structs import replace
 
-from collector.collect.details.download import DetailFailed
-from collector.collect.details.fetcher import DetailFetcher, open_fetcher
+from collector.collect.details.fetcher import DetailFailed, DetailFetcher, open_fetcher
 from collector.config.definition import Definition, define
 from collector.http import breaker
 from collector.model.errors import ConfigError

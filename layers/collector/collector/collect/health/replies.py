@@ -9,14 +9,13 @@ from collector.http import urls
 from collector.http.decoding import Transcoder, detect
 from collector.http.messages import Response
 from collector.model import rawjson
-from collector.model.archive import Archive
+from collector.model.archive import FILE_FORMAT, Archive
 from collector.model.errors import SourceError
 from collector.model.fields import field_paths, steps_of, without_prefixes
 from collector.model.secrets import Secrets
 from collector.model.text import clip
 from collector.model.times import format_time
 
-_FORMAT = 1
 _BODY_BYTES, _HEADER_BYTES = 64 * 1024, 1000
 _SECRET_HEADER = re.compile(r"cookie|authorization|token|secret|session|key", re.IGNORECASE)
 
@@ -35,7 +34,7 @@ def save_reply(
 ) -> None:
     body = _body_to_keep(reply, definition)
     document = {
-        "format": _FORMAT,
+        "format": FILE_FORMAT,
         "at": format_time(now),
         "url": secrets.redact(urls.shown(reply.url)),
         "status": reply.status,
@@ -43,7 +42,7 @@ def save_reply(
             name: "***" if _SECRET_HEADER.search(name) else clip(secrets.redact(value), _HEADER_BYTES)
             for name, value in reply.headers.items()
         },
-        # The mark tells `redact` that the text may stop in the middle of a secret.
+        # The ellipsis tells `redact` that the text may stop in the middle of a secret.
         "body": body and clip(secrets.redact(f"{body}…").removesuffix("…"), _BODY_BYTES),
     }
     archive.put(reply_key(definition.source.id), rawjson.encode(document))

@@ -15,8 +15,9 @@ import msgspec
 from collector.collect.listings.prepare import id_if_any
 from collector.collect.pages import with_other_ids
 from collector.collect.recorder import Recorder
-from collector.collect.removals.pass_files import PassFile, passes_folder
+from collector.collect.removals.pass_files import passes_folder
 from collector.config.definition import Definition
+from collector.model.archive import VersionedFile, read_file
 from collector.model.deadline import Deadline
 from collector.model.errors import OutOfTime
 from collector.model.links import Stripper
@@ -39,7 +40,7 @@ class _Claimant(NamedTuple):
     stored_id: bytes
 
 
-class _AliasFile(PassFile, kw_only=True):
+class _AliasFile(VersionedFile, kw_only=True):
     """The aliases that have been found, and how far the search for them has come."""
 
     keys: str
@@ -123,10 +124,9 @@ class Aliases:
         )
 
     def _load(self) -> None:
-        with suppress(msgspec.DecodeError):
-            data = self._store.archive.get(aliases_key(self._source_id)) or b""
-            if (saved := msgspec.msgpack.decode(data, type=_AliasFile)).keys == self._search.keys:
-                self._search = saved
+        saved = read_file(self._store.archive.get(aliases_key(self._source_id)), _AliasFile)
+        if saved and saved.keys == self._search.keys:
+            self._search = saved
 
     def _look_through_the_listings(self) -> None:
         search, statuses = self._search, self._store.listings.statuses(self._source_id, self._search.after)

@@ -14,7 +14,7 @@ from collector.model.page import Page
 from collector.stores.protocols import Listings
 
 _SAMPLE = 20
-# Pages are held back meanwhile. The first may well have only listings that are really new.
+# Pages are buffered back meanwhile. The first may well have only listings that are really new.
 _MOST_PAGES, _MOST_BYTES = 20, 20 * limits.MB
 
 
@@ -34,11 +34,11 @@ def with_ids_checked(
     passed: Callable[[], None],
 ) -> Iterator[Page]:
     """The same pages, once the check has `passed`. Raises SourceError if the ids are others."""
-    stored, held = _sample_of(definition, listings), list[Page]()
+    stored, buffered = _sample_of(definition, listings), list[Page]()
     is_same = _by_stored_records(definition, stored) if stored else True
     fetched = known = size = 0
     for page in pages if is_same is None else ():
-        held.append(page)
+        buffered.append(page)
         links = {item_id: each.url for each in page.candidates if (item_id := id_if_any(each.id))}
         keys = [item_key(item_id) for item_id in islice(links, 100)]
         heads = listings.heads(definition.source.id, keys, deadline) if keys else []
@@ -48,7 +48,7 @@ def with_ids_checked(
         known += sum(_may_be_one(head.url, links[head.source_item_id]) for head in heads)
         fetched, size = fetched + len(keys), size + sum(len(str(each.raw)) for each in page.candidates)
         is_same = known * 2 >= min(fetched, len(stored)) if fetched else None
-        if is_same or page.last or len(held) == _MOST_PAGES or size > _MOST_BYTES:
+        if is_same or page.last or len(buffered) == _MOST_PAGES or size > _MOST_BYTES:
             break
     if is_same is False:
         raise SourceError(
@@ -59,7 +59,7 @@ def with_ids_checked(
         )
     if is_same:
         passed()
-    yield from held
+    yield from buffered
     yield from pages
 
 

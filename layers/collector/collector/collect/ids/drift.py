@@ -1,20 +1,60 @@
-"""Notices ids that change from one poll to the next while their listings stay, and names the mend. Pure."""
+"""Notices when a poll's listings are new for a bad reason: their ids change, or polls are too rare."""
 
 import json
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from itertools import islice
 
+from collector.collect.listings.prepare import PreparedPage
+from collector.collect.recorder import Recorder
 from collector.config.definition import Definition
+from collector.model.errors import StoreError
 from collector.model.journal import IdSample
 from collector.model.links import names_a_visit, parameters_of, without_parameters
 from collector.model.page import Accepted
 from collector.model.text import clip, digest, quoted
 
+_WINDOW_MOVED = (
+    "nothing in this poll was in the last, so listings may have come and gone unseen. Poll more often"
+)
 # With these, samples add about 300 bytes to a journal.
 _SAMPLES, _MOST_PARAMETERS = 10, 8
-_MARK_LENGTH, _PARAMETER_LENGTH = 6, 4
+_FINGERPRINT_LENGTH, _PARAMETER_LENGTH = 6, 4
 _MOST_COMPARED = 200
+
+
+class Churn:
+    """Compares one run's records with those of the poll before it."""
+
+    def __init__(self, definition: Definition, recorder: Recorder) -> None:
+        self._definition, self._recorder = definition, recorder
+        self._ids_drift = False
+
+    def note(self, page: PreparedPage) -> None:
+        """Takes each page once it is written. The first of a pass stands for the rest."""
+        recorder = self._recorder
+        if recorder.samples is not None or recorder.before.open_pass or not page.accepted:
+            return
+        recorder.samples = samples_of(page.accepted)
+        if not (recorder.counts.new and recorder.samples):
+            return
+        with suppress(StoreError):  # no run depends on the journal
+            if warning := drift_warning(recorder.read_journal().samples, page.accepted, self._definition):
+                recorder.warn(warning)
+                self._ids_drift = True
+
+    def warn_of_a_moved_window(self) -> None:
+        before, counts = self._recorder.before, self._recorder.counts
+        is_all_new = counts.new and not (counts.duplicate or counts.changed or before.open_pass)
+        has_polled_before = before.last_full_at and before.page_digest
+        if (
+            self._definition.coverage.is_newest_first
+            and is_all_new
+            and has_polled_before
+            and not self._ids_drift
+        ):
+            self._recorder.warn(_WINDOW_MOVED)
 
 
 def samples_of(records: Mapping[str, Accepted]) -> tuple[IdSample, ...]:
@@ -62,7 +102,7 @@ def _changing_parameters(gone: list[IdSample], fresh: dict[str, IdSample], ids: 
             [
                 name
                 for name, value in _parameters(item_id)
-                if _parameter_mark(name, value) not in old.parameters
+                if _parameter_fingerprint(name, value) not in old.parameters
             ]
             for item_id, new in fresh.items()
             if old.address and new.address == old.address
@@ -98,10 +138,10 @@ def _sample(item_id: str, link: str | None) -> IdSample:
     parameters = _parameters(item_id)
     address = _without(item_id, [name for name, _ in parameters])
     return IdSample(
-        id=_mark(item_id),
-        link=_mark(link) if link and not link.endswith(item_id) else "",
-        address=_mark(address) if parameters else "",
-        parameters=tuple(_parameter_mark(name, value) for name, value in parameters),
+        id=_fingerprint(item_id),
+        link=_fingerprint(link) if link and not link.endswith(item_id) else "",
+        address=_fingerprint(address) if parameters else "",
+        parameters=tuple(_parameter_fingerprint(name, value) for name, value in parameters),
     )
 
 
@@ -118,9 +158,9 @@ def _without(item_id: str, names: list[str]) -> str:
     return " ".join(without_parameters(part, names.__contains__) for part in _parts(item_id))
 
 
-def _mark(text: str) -> str:
-    return digest(text, length=_MARK_LENGTH)
+def _fingerprint(text: str) -> str:
+    return digest(text, length=_FINGERPRINT_LENGTH)
 
 
-def _parameter_mark(name: str, value: str) -> str:
+def _parameter_fingerprint(name: str, value: str) -> str:
     return digest(name, value, length=_PARAMETER_LENGTH)

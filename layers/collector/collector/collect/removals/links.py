@@ -5,8 +5,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from collector.collect.details.download import DetailFailed
-from collector.collect.details.fetcher import DetailFetcher
+from collector.collect.details.fetcher import DetailFailed, DetailFetcher
 from collector.collect.details.visits import runnable_source, visit_each
 from collector.collect.listings.versions import Versions
 from collector.config.definition import Definition

@@ -4,18 +4,10 @@ from typing import TypeVar
 
 import msgspec
 
-from collector.model.archive import Archive
+from collector.model.archive import Archive, VersionedFile, read_file
 from collector.model.text import digest
 
-F = TypeVar("F", bound="PassFile")
-
-_FORMAT = 1
-
-
-class PassFile(msgspec.Struct, kw_only=True):
-    """The base of what is stored in one."""
-
-    format: int = _FORMAT
+F = TypeVar("F", bound=VersionedFile)
 
 
 def passes_folder(source_id: str) -> str:
@@ -36,7 +28,7 @@ class PassFiles:
         self._epoch = epoch
         self._are_in_use = False
 
-    def save(self, content: PassFile) -> str:
+    def save(self, content: VersionedFile) -> str:
         data = msgspec.msgpack.encode(content)
         name = f"{self._epoch}-{digest(data, length=8)}"
         self._archive.put(f"{self._folder}/{name}", data)
@@ -46,11 +38,7 @@ class PassFiles:
     def load(self, name: str, kind: type[F]) -> F | None:
         """None if it is lost or unreadable, which only ever delays a removal."""
         self._are_in_use = True
-        try:
-            content = msgspec.msgpack.decode(self._archive.get(f"{self._folder}/{name}") or b"", type=kind)
-        except msgspec.DecodeError:
-            return None
-        return content if content.format == _FORMAT else None
+        return read_file(self._archive.get(f"{self._folder}/{name}"), kind)
 
     def delete(self, name: str) -> None:
         self._archive.delete(f"{self._folder}/{name}")

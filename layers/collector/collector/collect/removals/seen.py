@@ -11,8 +11,8 @@ from contextlib import contextmanager
 from msgspec import field
 
 from collector.collect.listings.prepare import PreparedPage
-from collector.collect.removals.pass_files import PassFile, PassFiles
-from collector.model.archive import Archive
+from collector.collect.removals.pass_files import PassFiles
+from collector.model.archive import Archive, VersionedFile
 from collector.model.listing import item_key
 from collector.model.state import SourceState
 from collector.model.verdict import Verdict
@@ -64,7 +64,7 @@ class FingerprintSet:
         return hashlib.sha256(self._numbers).hexdigest()[:16]
 
 
-class Chunk(PassFile):
+class Chunk(VersionedFile):
     """The ids of some pages, as a file that names the one before it."""
 
     before: str

@@ -8,9 +8,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from collector.collect.recorder import Recorder
-from collector.collect.removals.pass_files import PassFile
 from collector.collect.removals.seen import FINGERPRINT, FingerprintSet, SeenIds, fingerprint_of
 from collector.config.definition import Definition
+from collector.model.archive import VersionedFile
 from collector.model.state import Absences
 from collector.model.text import count
 from collector.model.verdict import WHOLE, Verdict, may_be_a_cap
@@ -43,14 +43,14 @@ def held_warning(held: int) -> str:
     )
 
 
-class _Suspects(PassFile):
+class _Suspects(VersionedFile):
     """The listings that were absent from the last pass, and those absent from the last two."""
 
     once: bytes = b""
     twice: bytes = b""
 
 
-class _Place(PassFile, kw_only=True):
+class _Place(VersionedFile, kw_only=True):
     """How far a sweep has come, so that a later run can go on with it."""
 
     is_counted: bool = False

@@ -13,7 +13,7 @@ from typing import Any
 
 from collector.model.deadline import POLL_SECONDS
 from collector.model.errors import ConfigError
-from collector.schedule.daemons.pulse import Heartbeat
+from collector.schedule.daemons.heartbeat import Heartbeat
 
 # Says what it reached, or raises.
 Check = Callable[[], str]
@@ -48,8 +48,8 @@ class _Probe:
 class HealthCheck:
     """Tries the store and the queue when it is asked, and adds what the loop tells of itself."""
 
-    def __init__(self, pulse: Heartbeat, store: Check, queue: Check | None) -> None:
-        self._pulse = pulse
+    def __init__(self, heartbeat: Heartbeat, store: Check, queue: Check | None) -> None:
+        self._heartbeat = heartbeat
         self._probes = {name: _Probe(check) for name, check in (("store", store), ("queue", queue)) if check}
 
     def report(self) -> dict[str, Any]:
@@ -57,13 +57,13 @@ class HealthCheck:
         wait(started.values(), _PATIENCE_SECONDS)
         silent = {"ok": False, "detail": f"no answer in {_PATIENCE_SECONDS} s"}
         parts = {name: result.result() if result.done() else silent for name, result in started.items()}
-        trouble = self._pulse.trouble
+        trouble = self._heartbeat.trouble
         parts["loop"] = {"ok": trouble is None, "detail": trouble or "running"}
         return {
             "ok": all(part["ok"] for part in parts.values()),
-            "uptime_seconds": self._pulse.uptime_seconds,
+            "uptime_seconds": self._heartbeat.uptime_seconds,
             **{name: parts.get(name) for name in ("store", "queue", "loop")},
-            "last_tick": self._pulse.last_tick,
+            "last_tick": self._heartbeat.last_tick,
         }
 
 

@@ -14,7 +14,7 @@ from collector.model.errors import CollectorError, OutOfTime
 from collector.model.report import SourceReport, Summary
 from collector.model.times import CLOCK_SKEW, Clock
 from collector.runtime.budget import Stop
-from collector.schedule.daemons.pulse import Heartbeat
+from collector.schedule.daemons.heartbeat import Heartbeat
 from collector.schedule.logs import log_source, log_summary, met_an_outage, outage_fields
 
 
@@ -42,14 +42,20 @@ class Scheduler:
         timing: Timing,
         stop: Stop,
         logger: Logger,
-        pulse: Heartbeat,
+        heartbeat: Heartbeat,
     ) -> None:
-        self._tick, self._timing, self._stop, self._logger, self._pulse = tick, timing, stop, logger, pulse
+        self._tick, self._timing, self._stop, self._logger, self._heartbeat = (
+            tick,
+            timing,
+            stop,
+            logger,
+            heartbeat,
+        )
 
     def run(self) -> None:
         """Starts ticks until it is stopped. After an outage, the next comes after a backoff."""
         (interval, timeout, most_at_once), asked = self._timing, self._stop.asked
-        outage, next_at = self._pulse.new_outage(), time.monotonic()
+        outage, next_at = self._heartbeat.new_outage(), time.monotonic()
         began: dict[Future[_Setback | None], float] = {}
         with ThreadPoolExecutor(most_at_once, "collector-tick") as pool, suppress(OutOfTime):
             while True:
@@ -63,7 +69,7 @@ class Scheduler:
                 asked.check()
                 now = time.monotonic()
                 if all(now - at <= timeout for at in began.values()):
-                    self._pulse.beat()
+                    self._heartbeat.beat()
                 if now >= next_at and len(began) < most_at_once:
                     began[pool.submit(self._logged_tick)] = now
                     next_at += interval * (1 + (now - next_at) // interval)
@@ -81,9 +87,9 @@ class Scheduler:
         try:
             summary = self._tick(run_id, log_now)
         except CollectorError as error:
-            self._pulse.note_tick(run_id, None)
+            self._heartbeat.note_tick(run_id, None)
             return _Setback(str(error), [])
-        self._pulse.note_tick(run_id, summary)
+        self._heartbeat.note_tick(run_id, summary)
         log_summary(self._logger, summary, logged)
         return _Setback(summary.outage.message, summary.sources) if summary.outage else None
 

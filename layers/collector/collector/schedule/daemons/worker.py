@@ -9,7 +9,7 @@ from collector.model.errors import QueueError, StoreError
 from collector.model.task import Task
 from collector.runtime.budget import Budget, Stop
 from collector.runtime.environment import Runtime
-from collector.schedule.daemons.pulse import Heartbeat
+from collector.schedule.daemons.heartbeat import Heartbeat
 from collector.schedule.logs import log_tasks
 from collector.schedule.queues.protocols import Delivery, Queue
 from collector.schedule.tick import WORKERS, Tick, is_undone
@@ -28,17 +28,17 @@ class Worker:
         task_seconds: float,
         stop: Stop,
         logger: Logger,
-        pulse: Heartbeat,
+        heartbeat: Heartbeat,
     ) -> None:
         self._runtime, self._queue, self._stop, self._logger = runtime, queue, stop, logger
-        self._task_seconds, self._pulse = task_seconds, pulse
-        self._queue_outage, self._store_outage = pulse.new_outage(), pulse.new_outage()
+        self._task_seconds, self._heartbeat = task_seconds, heartbeat
+        self._queue_outage, self._store_outage = heartbeat.new_outage(), heartbeat.new_outage()
         self._running: dict[Future[bool], Delivery] = {}
 
     def run(self) -> None:
         with ThreadPoolExecutor(WORKERS, "collector-task") as pool:
             while self._running or not self._stop.asked.cancelled:
-                self._pulse.beat()
+                self._heartbeat.beat()
                 try:
                     self._acknowledge_what_is_done()
                     self._take_more(pool)
@@ -82,10 +82,10 @@ class Worker:
                     run_id
                 )
             except StoreError as error:
-                self._pulse.note_tick(run_id, None)
+                self._heartbeat.note_tick(run_id, None)
                 self._store_outage.wait(error, source_id=task.url_id)
                 continue
-            self._pulse.note_tick(run_id, summary)
+            self._heartbeat.note_tick(run_id, summary)
             if summary.outage:
                 self._store_outage.wait(summary.outage.message, source_id=task.url_id)
                 continue
