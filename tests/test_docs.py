@@ -165,7 +165,6 @@ def test_a_public_name_and_its_fields(name):
     fields = [field.name for field in dataclasses.fields(public)] if dataclasses.is_dataclass(public) else []
     for_built_ins = (
         "trusts_validators",
-        "may_keep_copies",
         "cookies",
         "allowance",
         "drops_met",

@@ -9,12 +9,12 @@ from functools import cache
 
 import pytest
 
-from collector.connectors.paged import download, file_walk, remote_file
+from collector.app.erase import purge_listings
+from collector.connectors.paged import file_walk
 from collector.http.body import CHUNK_BYTES
 from collector.model import limits
 from collector.runtime.budget import Budget
 from tests.support.files import ServedFile
-from tests.support.site import Wire
 
 COUNT, PAGE = 70, 10
 WIDE = "".join(f",a_long_column_name_{n}" for n in range(60))
@@ -57,10 +57,9 @@ SERVERS = {
 @pytest.fixture(autouse=True)
 def small_pages(monkeypatch):
     monkeypatch.setattr(file_walk, "PAGE_ROWS", PAGE)
-    monkeypatch.setattr(download, "_CHUNKS_IN_A_PART", 2)
 
 
-def serve(world, site, kind="csv", server="ranges", encoding="utf-8"):
+def serve(world, site, kind="csv", server="ranges", encoding="utf-8", **keys):
     options, write = FORMATS[kind]
 
     def content(numbers):
@@ -69,7 +68,7 @@ def serve(world, site, kind="csv", server="ranges", encoding="utf-8"):
 
     file = ServedFile(site, content(range(COUNT)), **SERVERS[server])
     file.content = content
-    world.define(url=file.url, **options)
+    world.define(url=file.url, **options, **keys)
     return file
 
 
@@ -142,21 +141,6 @@ def test_a_range_starts_at_the_chunk_that_it_stopped_in_and_the_cursor_is_small(
     assert 0 <= len(file.data) * 5 / 7 - file.starts[-1] < CHUNK_BYTES + 20_000
 
 
-def test_without_ranges_later_runs_read_a_working_copy(world, site):
-    file = serve(world, site, "lines", server="no validator")
-    one_page(world), one_page(world)
-    # From here on the server sends only the first chunks, by which the copy is known to be current.
-    head = b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n" % len(file.data)
-    site.serve("/file", lambda request: Wire([head, file.data[: CHUNK_BYTES * 2]]))
-    assert [report.fetched for report in to_the_end(world)] == [PAGE] * 5
-
-
-def test_a_copy_that_there_was_no_time_to_finish_is_carried_on(local, site, monkeypatch):
-    monkeypatch.setattr(download, "_SHARE_FOR_COPYING", 0)
-    serve(local, site, server="gzip file")
-    assert [report.fetched for report in to_the_end(local)] == [PAGE] * 7
-
-
 def test_lost_working_files_cost_only_reading(local, site):
     serve(local, site, server="gzip file")
     one_page(local), one_page(local)
@@ -188,11 +172,34 @@ def test_a_server_that_ignores_if_range_is_not_believed(local, site, numbers):
 
 
 def test_a_file_that_differs_at_every_request_is_finished_all_the_same(local, site):
-    file, clock = serve(local, site), itertools.count()
-    rest = file.data
+    file, clock = serve(local, site, track_removals=True), itertools.count()
+    file.data = file.content(["gone", *range(COUNT)])
+    local.run()
+    rest = file.content(range(COUNT))
     file.data = lambda: b"Made at %d\n" % next(clock) + rest
-    assert to_the_end(local)[-1].outcome == "ok"
-    assert len(local.ids()) == COUNT
+    for _ in range(3):
+        local.wait(days=1)
+        assert to_the_end(local)[-1].outcome == "ok"
+    assert local.active() == set(map(str, range(COUNT)))
+
+
+def test_rows_that_move_at_every_request_remove_nothing(local, site):
+    file, shuffler = serve(local, site, track_removals=True), random.Random(1)
+    local.run()
+    file.data = lambda: file.content([*shuffler.sample(range(15), 15), *range(15, COUNT)])
+    for _ in range(3):
+        local.wait(days=1)
+        assert any("may have been missed" in text for x in to_the_end(local) for text in x.warnings)
+    assert len(local.active()) == COUNT
+
+
+def test_purge_erases_the_working_copies_of_an_earlier_release(local, site, tmp_path):
+    serve(local, site)
+    one_page(local)
+    for key in ("work/acme/copy/1a2b-0", "work/acme/packed/1a2b/0"):
+        local.store.archive.put(key, b"1,a row")
+    assert (purge_listings(local.store, "acme", ["1"]), work_files(tmp_path)) == (["1"], [])
+    assert (to_the_end(local)[-1].outcome, len(local.ids() - {"1"})) == ("ok", COUNT - 1)
 
 
 def test_a_local_file_resumes_and_is_not_read_again_until_it_changes(local, tmp_path):
@@ -251,22 +258,3 @@ def test_a_bad_line_is_kept_aside(local, site):
 def test_one_object_is_not_taken_for_json_lines(local, site, body):
     assert local.collect(site, b'{"id": 1}\n', id="id").new == 1
     assert "the reply is not a list" in local.collect(site, body, id="id").error.message
-
-
-def test_a_gzip_file_too_slow_for_one_run_comes_a_stretch_at_a_time(local, site, tmp_path, monkeypatch):
-    monkeypatch.setattr(remote_file, "_CHUNKS_IN_A_STRETCH", 1)
-    text = b"".join(
-        b'{"id": %d, "a": "%b"}\n' % (n, random.Random(n).randbytes(9000).hex().encode()) for n in range(150)
-    )
-    file = ServedFile(site, gzip.compress(text, 1))
-
-    def hangs_up_early(request):
-        reply = file.answer(request)
-        head = "".join(
-            f"{k}: {v}\r\n" for k, v in {**reply.headers, "Content-Length": len(reply.body)}.items()
-        )
-        return Wire([f"HTTP/1.1 {reply.status} OK\r\n{head}\r\n".encode(), reply.body[: CHUNK_BYTES * 4]])
-
-    local.define(url=site.serve("/file", hangs_up_early), id="id")
-    assert "ok" in (local.run(seconds=600).outcome for _ in range(10))
-    assert (len(local.ids()), work_files(tmp_path)) == (150, [])

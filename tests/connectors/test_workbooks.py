@@ -3,6 +3,7 @@
 import io
 import shutil
 import subprocess
+import sys
 from datetime import date, datetime, time, timedelta
 
 import pytest
@@ -12,7 +13,8 @@ from openpyxl.cell.text import InlineFont
 from openpyxl.utils.datetime import CALENDAR_MAC_1904
 
 from collector.formats.workbook.numbers import writer_for
-from tests.support.packed import book_of, inline, saved, unzipped, with_sheet, zipped
+from collector.model import limits
+from tests.support.packed import XMLNS, book_of, inline, saved, unzipped, with_sheet, zipped
 
 CSV = {"connector": "csv", "id": "id"}
 # A value, its number format, and the text that it is stored as.
@@ -148,7 +150,7 @@ def test_a_long_id_is_whole_or_kept_aside(local, site):
 
 
 def test_strings_of_every_kind(local, site):
-    strings = "<sst><si/><si><r><t>Bright </t></r><r><rPr/><t>attic</t></r><rPh><t>sound</t></rPh></si></sst>"
+    strings = f"<sst {XMLNS}><si/><si><r><t>Bright </t></r><r><rPr/><t>attic</t></r><rPh><t>sound</t></rPh></si></sst>"
     cells = [
         '<c t="s"><v>0</v></c>',
         '<c t="s"><v>1</v></c>',
@@ -188,6 +190,43 @@ def test_sheets_as_other_programs_write_them(local, site, edit):
     assert edited.items() - parts.items()
     local.collect(site, zipped(parts | edited), **CSV)
     assert local.records() == [{"id": "1", "value": "Bright attic"}, {"id": "2", "value": "800"}]
+
+
+def test_a_strict_workbook(local, site):
+    def strict(xml):
+        usual, other = b"http://schemas.openxmlformats.org/", b"http://purl.oclc.org/ooxml/"
+        for kind in (b"spreadsheetml", b"officeDocument"):
+            xml = xml.replace(usual + kind + b"/2006", other + kind)
+        return xml
+
+    local.collect(site, zipped({name: strict(x) for name, x in unzipped(by_xlsxwriter()).items()}), **CSV)
+    assert values(local) == TEXTS
+
+
+def test_what_openpyxl_would_refuse_is_read(local, site):
+    rows = inline("id", "value") + "<row><c><v>007</v></c><c><v>NaN</v></c></row>"
+    after = '<autoFilter ref="?"/><mergeCells><mergeCell ref="C:D"/></mergeCells>'
+    local.collect(site, with_sheet(rows, after=after), **CSV)
+    assert values(local) == {"007": "NaN"}
+
+
+@pytest.mark.parametrize("stray", ["XFD2", "XFD150", "A1048576", "XFD1048576"])
+def test_a_stray_far_cell_widens_no_row_and_costs_no_listing(local, site, monkeypatch, stray):
+    book = book_of(A=[["id", "value", "town"], *([n, 900] for n in range(200))])
+    book["A"][stray] = "x"
+    monkeypatch.setattr(limits, "STREAM_BYTES", 20_000)
+    report = local.collect(site, saved(book), **CSV)
+    assert (report.error, values(local)) == (None, dict.fromkeys(map(str, range(200)), "900"))
+
+
+def test_a_column_with_no_name_goes_by_its_number(local, site):
+    local.collect(site, saved(book_of(A=[[None, "id"], [None, 1, None, None, "note"]])), **CSV)
+    assert local.records() == [{"id": "1", "column_5": "note"}]
+
+
+def test_openpyxl_is_not_loaded_for_other_files():
+    code = "import sys, collector.suggest.packed, collector.formats.unpacking; sys.exit('openpyxl' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
 def test_a_formula_with_no_stored_result_is_reported(local, site):
@@ -306,7 +345,7 @@ def only_hidden():
         (zipped({"mimetype": "", "META-INF/manifest.xml": "", "content.xml": ""}), {}, "(.ods)"),
         (with_sheet(inline("id") + '<row><c t="s"><v>5</v></c></row>'), {}, "the workbook is damaged"),
         (
-            with_sheet(inline("id") + inline("&a;"), '<!DOCTYPE w [<!ENTITY a "b">]><worksheet>'),
+            with_sheet(inline("id") + inline("&a;"), '<!DOCTYPE w [<!ENTITY a "b">]>'),
             {},
             "is damaged",
         ),

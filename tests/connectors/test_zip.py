@@ -3,14 +3,16 @@
 import gzip
 import itertools
 import random
+import shutil
+import tempfile
 import zipfile
 from dataclasses import replace
 from functools import cache
+from types import SimpleNamespace
 
 import pytest
 
-from collector.connectors.paged import file_walk, remote_zip
-from collector.formats import spool
+from collector.connectors.paged import file_walk
 from collector.http.body import CHUNK_BYTES
 from collector.model import limits
 from collector.model.memory import Memory
@@ -151,16 +153,14 @@ SERVERS = {"ranges": {}, "no ranges": {"ranges": False}, "no validator": {"etag"
 
 
 @pytest.fixture
-def small_pieces(monkeypatch):
+def small_pages(monkeypatch):
     monkeypatch.setattr(file_walk, "PAGE_ROWS", PAGE)
-    monkeypatch.setattr(remote_zip, "_CHUNKS_IN_A_BLOCK", 1)
-    monkeypatch.setattr(remote_zip, "_SMALL_BYTES", CHUNK_BYTES)
 
 
 @pytest.mark.sweep(every=2)
 @pytest.mark.parametrize("server", SERVERS)
 @pytest.mark.parametrize("kind", LONG)
-def test_each_row_is_parsed_once_over_many_runs(local, site, tmp_path, small_pieces, kind, server):
+def test_each_row_is_parsed_once_over_many_runs(local, site, tmp_path, small_pages, kind, server):
     local.define(url=ServedFile(site, LONG[kind](rows()), **SERVERS[server]).url, **CSV)
     reports = to_the_end(local)
     assert [(report.fetched, report.new, report.warnings) for report in reports] == [(PAGE, PAGE, [])] * 7
@@ -169,7 +169,7 @@ def test_each_row_is_parsed_once_over_many_runs(local, site, tmp_path, small_pie
 
 
 @pytest.mark.parametrize("server", SERVERS)
-def test_under_drop_no_copy_is_kept(local, site, tmp_path, small_pieces, server):
+def test_under_drop_no_copy_is_kept(local, site, tmp_path, small_pages, server):
     local.define(url=ServedFile(site, LONG["shared"](rows()), **SERVERS[server]).url, **CSV, drop=["text"])
     while one_page(local).outcome == "unfinished":
         assert work_files(tmp_path) == []
@@ -178,76 +178,28 @@ def test_under_drop_no_copy_is_kept(local, site, tmp_path, small_pieces, server)
     ]
 
 
-@pytest.mark.parametrize("server", SERVERS)
-def test_a_large_archive_needs_no_disk(world, site, small_pieces, monkeypatch, server):
-    append = spool.Spool.append
-
-    def only_a_little(self, data):
-        assert self.size <= CHUNK_BYTES
-        append(self, data)
-
-    monkeypatch.setattr(spool.Spool, "append", only_a_little)
-    world.define(url=ServedFile(site, LONG["csv"](rows()), **SERVERS[server]).url, **CSV)
-    assert world.run(seconds=600).new == COUNT
-
-
 def test_a_full_disk_is_named(local, site, monkeypatch):
     def full(*arguments):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(spool.SpooledTemporaryFile, "write", full)
+    monkeypatch.setattr(tempfile.SpooledTemporaryFile, "write", full)
     error = local.collect(site, zipped({"a.csv": TABLE}), **CSV).error
     assert (error.kind, "No space left" in error.message) == ("limit", True)
 
 
-def test_photos_beside_the_file_are_not_fetched(local, site, small_pieces):
-    photos = random.Random(1).randbytes(20 * CHUNK_BYTES)
-    file = ServedFile(site, zipped({"1.jpg": photos, "a.csv": TABLE}, zipfile.ZIP_STORED))
-    local.define(url=file.url, **CSV)
-    assert (local.run().new, file.starts) == (2, [0, 20 * CHUNK_BYTES])
-
-
-def test_without_ranges_later_runs_read_a_working_copy(local, site, small_pieces):
-    file = ServedFile(site, LONG["shared"](rows()), etag=False)
-    local.define(url=file.url, **CSV)
-    one_page(local)
-    head = b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n" % len(file.data)
-    site.serve("/file", lambda request: Wire([head, file.data[: CHUNK_BYTES * 2]]))
-    assert [report.fetched for report in to_the_end(local)] == [PAGE] * 6
-
-
-@pytest.mark.parametrize("lost", ["work/acme", "some blocks"])
-def test_lost_working_files_cost_only_reading(local, site, tmp_path, small_pieces, lost):
-    local.define(url=ServedFile(site, LONG["csv"](rows()), etag=False).url, **CSV)
-    one_page(local)
-    for path in work_files(tmp_path):
-        if lost == "work/acme" or path.name != "size":
-            path.unlink()
-    assert (to_the_end(local)[-1].outcome, len(local.ids())) == ("ok", COUNT)
-
-
-def test_an_archive_too_slow_for_one_run_comes_a_block_at_a_time(local, site, tmp_path, monkeypatch):
-    monkeypatch.setattr(remote_zip, "_CHUNKS_IN_A_BLOCK", 1)
-    file = ServedFile(site, LONG["inline"](rows()))
-
-    def hangs_up_early(request):
-        reply = file.answer(request)
-        head = "".join(
-            f"{k}: {v}\r\n" for k, v in {**reply.headers, "Content-Length": len(reply.body)}.items()
-        )
-        return Wire(
-            [f"HTTP/1.1 {reply.status} OK\r\n{head}\r\n".encode(), reply.body[: CHUNK_BYTES * 3 // 2]]
-        )
-
-    local.define(url=site.serve("/file", hangs_up_early), **CSV)
-    assert "ok" in (local.run(seconds=600).outcome for _ in range(10))
-    assert (len(local.ids()), work_files(tmp_path)) == (COUNT, [])
+def test_an_archive_that_the_disk_has_no_room_for_is_refused_before_it_is_downloaded(
+    local, site, monkeypatch
+):
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=500 * limits.MB))
+    head = b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\nPK\x03\x04" % (600 * limits.MB)
+    error = local.collect(site, lambda request: Wire([head, bytes(2 * CHUNK_BYTES)]), **CSV).error
+    assert (error.kind, "it has 600 MB, and 500 MB are free" in error.message) == ("limit", True)
 
 
 @pytest.mark.sweep(every=3)
 @pytest.mark.parametrize("server", ["ranges", "no validator"])
 @pytest.mark.parametrize("kind", ["csv", "shared"])
-def test_an_archive_that_changed_in_between_starts_again(local, site, small_pieces, kind, server):
+def test_an_archive_that_changed_in_between_starts_again(local, site, small_pages, kind, server):
     file = ServedFile(site, LONG[kind](rows(1)), **SERVERS[server])
     local.define(url=file.url, **CSV)
     one_page(local), one_page(local)
@@ -256,7 +208,7 @@ def test_an_archive_that_changed_in_between_starts_again(local, site, small_piec
     assert len(local.ids()) == COUNT
 
 
-def test_a_workbook_that_differs_at_every_request_is_finished_all_the_same(local, site, small_pieces):
+def test_a_workbook_that_differs_at_every_request_is_finished_all_the_same(local, site, small_pages):
     clock, table = itertools.count(), "".join(inline(*row) for row in [("id", "text"), *rows()])
     local.define(
         url=ServedFile(site, lambda: with_sheet(inline(f"Made at {next(clock)}") + table)).url, **CSV
@@ -264,7 +216,7 @@ def test_a_workbook_that_differs_at_every_request_is_finished_all_the_same(local
     assert (to_the_end(local)[-1].outcome, len(local.ids())) == ("ok", COUNT)
 
 
-def test_merged_cells_reach_across_runs(local, tmp_path, small_pieces):
+def test_merged_cells_reach_across_runs(local, tmp_path, small_pages):
     table = [inline("building", "id", "text"), *(inline("North" * (not n), n, text) for n, text in rows())]
     merge = f'<mergeCells><mergeCell ref="A2:A{COUNT}"/></mergeCells>'
     (path := tmp_path / "flats.xlsx").write_bytes(with_sheet("".join(table), after=merge))

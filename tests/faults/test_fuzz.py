@@ -18,10 +18,11 @@ from collector.formats.json_paths import json_path
 from collector.formats.json_wrappers import json_in_script, unwrapped
 from collector.formats.packing import WantedFile, WantedTable
 from collector.formats.signs import Signs
-from collector.formats.unpacking import spooled, unpack
+from collector.formats.unpacking import unpack
 from collector.formats.workbook.numbers import writer_for
 from collector.formats.xml_stream import Splitter
 from collector.formats.xml_tree import tree_of
+from collector.formats.zip_archive import spooled
 from collector.formats.zones import UnknownZone
 from collector.http.retry import retry_after_seconds
 from collector.model.deadline import Deadline
@@ -127,7 +128,7 @@ def unpacked(data):
     table = WantedTable(None, lambda cells: "id" in cells, "id".__eq__, "link".__eq__, "an id")
     with ExitStack() as cleanup, suppress(SourceError):
         stored = spooled([data], cleanup)
-        b"".join(unpack(stored, WantedFile(None, (".csv",), table), Signs(), Deadline(), cleanup).content())
+        b"".join(unpack(stored, WantedFile(None, (".csv",), table), Signs(), Deadline(), cleanup).chunks)
 
 
 @cache

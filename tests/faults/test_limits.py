@@ -8,7 +8,7 @@ import zlib
 import pytest
 
 from collector.model.limits import MB
-from tests.support.packed import inline, unzipped, with_sheet, zipped
+from tests.support.packed import XMLNS, inline, unzipped, with_sheet, zipped
 from tests.support.site import Reply, Wire
 
 MEMORY, CPU_SECONDS = 400 * MB, 100
@@ -42,6 +42,7 @@ def zip_bomb(name, start, filler, megabytes, stated=None, beside=()):
 
 
 def workbook_bomb(part, start, filler, megabytes):
+    start = start.replace(b">", b" %b>" % XMLNS.encode(), 1)
     parts = unzipped(with_sheet(inline("id") + inline(1)))
     parts.pop(part, None)
     return zip_bomb(part, start, filler, megabytes, beside=parts)
@@ -49,7 +50,7 @@ def workbook_bomb(part, start, filler, megabytes):
 
 def one_text_everywhere():
     rows = inline("id") + ("<row>" + '<c t="s"><v>0</v></c>' * 2000 + "</row>") * 100
-    return with_sheet(rows, strings=f"<sst><si><t>{'x' * MB}</t></si></sst>")
+    return with_sheet(rows, strings=f"<sst {XMLNS}><si><t>{'x' * MB}</t></si></sst>")
 
 
 def endless(start):
@@ -78,9 +79,10 @@ CASES = {
     "a zip bomb of JSON": (WHOLE, lambda: zip_bomb("a.json", b"[", b" ", 200), "zip bomb"),
     "a zip bomb in a zip": (CSV, lambda: zipped({"a.zip": zip_bomb("a.csv", b"id\n", b"1\n", 4000)}), "itself packed"),
     "a zip of endless files": (CSV, lambda: zipped({f"{n}.csv": "" for n in range(90_000)}, method=0), "4 MB"),
-    "a sheet that is a bomb": (CSV, lambda: workbook_bomb("xl/a.xml", b"<worksheet><sheetData>", b"<row/>", 4000), "2 GB"),
+    "a sheet that is a bomb": (CSV, lambda: workbook_bomb("xl/a.xml", b"<worksheet><sheetData>", b"<row/>", 4000), "256 MB"),
+    "endless empty rows": (CSV, lambda: workbook_bomb("xl/a.xml", b"<worksheet><sheetData>", b"<row/>", 15), "2,000,000"),
     "an endless row of a sheet": (CSV, lambda: workbook_bomb("xl/a.xml", b"<worksheet><sheetData><row>", b"<c/>", 15), "4 MB"),
-    "texts that are a bomb": (CSV, lambda: workbook_bomb("xl/strings.xml", b"<sst>", b"<si/>", 1000), "256 MB"),
+    "texts that are a bomb": (CSV, lambda: workbook_bomb("xl/strings.xml", b"<sst>", b"<si/>", 1000), "128 MB"),
     "one text in every cell": (CSV, one_text_everywhere, "20 MB"),
     "an endless CSV row": ({"connector": "csv"}, lambda: bomb(b"id,a\n1,2\n3,", b"x", 4000), "10 MB"),
     "an endless XML record": (XML, lambda: bomb(b"<r><p><id>1</id>", b"x", 4000), "10 MB"),

@@ -4,6 +4,9 @@ import io
 import zipfile
 
 import openpyxl
+from openpyxl.xml.constants import REL_NS, SHEET_MAIN_NS
+
+XMLNS = f'xmlns="{SHEET_MAIN_NS}"'
 
 
 def zipped(files, method=zipfile.ZIP_DEFLATED, level=1):
@@ -33,14 +36,14 @@ def saved(book):
     return buffer.getvalue()
 
 
-def with_sheet(rows, head="<worksheet>", after="", **parts):
+def with_sheet(rows, head="", after="", **parts):
     """The least that a workbook can be, around a sheet's XML."""
     return zipped(
         {
-            "xl/workbook.xml": '<workbook xmlns:r="r"><sheets><sheet name="A" r:id="1"/></sheets></workbook>',
+            "xl/workbook.xml": f'<workbook {XMLNS} xmlns:r="{REL_NS}"><sheets><sheet name="A" sheetId="1" r:id="1"/></sheets></workbook>',
             "xl/_rels/workbook.xml.rels": '<Relationships><Relationship Id="1" Type="x/worksheet" Target="/xl/a.xml"/>'
             '<Relationship Id="2" Type="x/sharedStrings" Target="strings.xml"/></Relationships>',
-            "xl/a.xml": f"{head}<sheetData>{rows}</sheetData>{after}</worksheet>",
+            "xl/a.xml": f"{head}<worksheet {XMLNS}><sheetData>{rows}</sheetData>{after}</worksheet>",
         }
         | {f"xl/{name}.xml": content for name, content in parts.items()}
     )

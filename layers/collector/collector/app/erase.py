@@ -13,7 +13,7 @@ from collector.collect.ids.aliases import aliases_key, ids_today, stored_copies
 from collector.collect.listings.rejects import rejects_folder
 from collector.collect.removals.pass_files import passes_folder
 from collector.config.names import require_source
-from collector.model.archive import COPY_FOLDER, PACKED_FOLDER, work_folder
+from collector.model.archive import work_folder
 from collector.model.deadline import Deadline
 from collector.model.journal import Journal
 from collector.model.listing import item_key
@@ -89,8 +89,7 @@ def purge_listings(store: Store, source_id: str, item_ids: Sequence[str]) -> lis
     store.archive.clear(
         rejects_folder(source_id)
     )  # one may be theirs, and the next pass keeps the others again
-    for folder in (COPY_FOLDER, PACKED_FOLDER):  # a long file's working copy holds them too
-        store.archive.clear(f"{work_folder(source_id)}/{folder}")
+    store.archive.clear(work_folder(source_id))  # an earlier release kept copies of long files there
     _stop_and_unsettle(store, source_id)  # a run in the meantime may have taken them for stored
     return erased
 

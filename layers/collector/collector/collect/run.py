@@ -274,7 +274,6 @@ class Run:
             secret=self._secrets.resolve,
             now=self._runtime.clock,
             trusts_validators=transitions.trusts_validators(state),
-            may_keep_copies=not definition.rules.drop,
             allowance=self._allowance,
             cookies=http.cookies,
             tracks_changes=definition.rules.track_changes,

@@ -32,9 +32,8 @@ class Context:
     # The value behind a reference such as "ssm:/collector/acme".
     secret: Callable[[str], str]
     now: Clock
-    # For built-in connectors only: whether a 304 would do, and whether replies may be kept in the archive.
+    # For built-in connectors only: whether a 304 would do.
     trusts_validators: bool = True
-    may_keep_copies: bool = True
     # Also for them only: the run's share of the memory, for what they unpack themselves.
     allowance: Allowance = field(
         default_factory=lambda: Allowance(Memory(megabytes_available(os.environ)), Deadline())

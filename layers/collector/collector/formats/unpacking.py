@@ -1,16 +1,13 @@
-"""From a zip archive or a workbook to the one text in it that a connector reads."""
+"""Finds the one text that a connector reads in a zip archive or a workbook."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from itertools import chain
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
-from collector.formats.packing import WantedFile, is_zip, refuse_other_packing
+from collector.formats.packing import SAVE_AS_XLSX, WantedFile, is_zip, refuse_other_packing
 from collector.formats.signs import Signs
-from collector.formats.spool import Spool
-from collector.formats.workbook.book import Workbook, is_a_workbook
-from collector.formats.workbook.table import SheetTable, choose_tab
-from collector.formats.zip_archive import StoredBytes, ZipArchive
+from collector.formats.zip_archive import ZipArchive, spooled
 from collector.model import limits
 from collector.model.deadline import Deadline
 from collector.model.errors import SourceError
@@ -18,22 +15,25 @@ from collector.model.memory import Allowance
 from collector.model.text import clip
 
 _INNER_WORKBOOK_BYTES = 200 * limits.MB
+# Each is a zip archive too.
+_OTHER_SPREADSHEETS = {
+    "META-INF/manifest.xml": "an OpenDocument spreadsheet (.ods)",
+    "xl/workbook.bin": "a binary Excel workbook (.xlsb)",
+    "Index/Document.iwa": "a Numbers spreadsheet",
+}
 
 
 class Unpacked(NamedTuple):
-    """A file's chunks, or a sheet's pieces with the table that makes text of them."""
+    """A file of an archive, or a workbook's sheet, which is CSV in UTF-8."""
 
     chunks: Iterator[bytes]
-    table: SheetTable | None = None
-
-    def content(self) -> Iterator[bytes]:
-        return map(self.table.feed, self.chunks) if self.table else self.chunks
+    is_a_sheet: bool = False
 
 
 def unpack(
-    stored: StoredBytes, wanted: WantedFile, signs: Signs, deadline: Deadline, cleanup: ExitStack
+    file: IO[bytes], wanted: WantedFile, signs: Signs, deadline: Deadline, cleanup: ExitStack
 ) -> Unpacked:
-    archive = ZipArchive(stored, deadline)
+    archive = ZipArchive(file, deadline)
     if not is_a_workbook(archive):
         opened = open_member(archive, archive.choose(wanted.member, wanted.suffixes), deadline, cleanup)
         if not isinstance(opened, ZipArchive):
@@ -41,9 +41,19 @@ def unpack(
         archive = opened
     if wanted.table is None:
         raise SourceError('the file is a workbook. Read it with connector = "csv"', kind="shape")
-    book = cleanup.enter_context(closing(Workbook(archive)))
-    table = SheetTable(book, choose_tab(book, wanted.table, signs), wanted.table, signs)
-    return Unpacked(table.pieces(), table)
+    from collector.formats.workbook.book import Workbook
+    from collector.formats.workbook.table import SheetTable, choose_sheet
+
+    book = Workbook(archive)
+    table = SheetTable(book, choose_sheet(book, wanted.table, signs), wanted.table, signs, cleanup)
+    return Unpacked(table.chunks(), is_a_sheet=True)
+
+
+def is_a_workbook(archive: ZipArchive) -> bool:
+    """Whether the archive is a workbook. Raises SourceError for a spreadsheet of another kind."""
+    for name in _OTHER_SPREADSHEETS.keys() & archive.files.keys():
+        raise SourceError(f"the file is {_OTHER_SPREADSHEETS[name]}. {SAVE_AS_XLSX}", kind="shape")
+    return any(name.lower() in ("_rels/.rels", "xl/workbook.xml") for name in archive.files)
 
 
 def open_member(
@@ -60,13 +70,6 @@ def open_member(
     elif not first.startswith(b"\x1f\x8b"):
         return chain([first], chunks)
     raise SourceError(f"{clip(name, 100)} in the zip archive is itself packed. Pack it once", kind="shape")
-
-
-def spooled(chunks: Iterable[bytes], cleanup: ExitStack) -> Spool:
-    spool = cleanup.enter_context(closing(Spool()))
-    for chunk in chunks:
-        spool.append(chunk)
-    return spool
 
 
 def read_whole(chunks: Iterable[bytes], allowance: Allowance) -> bytes:

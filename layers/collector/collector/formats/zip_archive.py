@@ -1,14 +1,15 @@
 """A zip archive: which of its files is meant, and that file's bytes, within the limits."""
 
-import io
 import re
+import shutil
 import struct
 import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from fnmatch import fnmatchcase
-from typing import Protocol
+from tempfile import SpooledTemporaryFile, gettempdir
+from typing import IO
 
 from collector.http.body import CHUNK_BYTES
 from collector.model import limits
@@ -16,7 +17,7 @@ from collector.model.deadline import Deadline
 from collector.model.errors import SourceError
 from collector.model.text import choices, clip, quoted
 
-_DAMAGE = (zipfile.BadZipFile, zlib.error, struct.error, EOFError, ValueError, NotImplementedError)
+_DAMAGE = (zipfile.BadZipFile, zlib.error, struct.error, EOFError, ValueError, NotImplementedError, OSError)
 # Python unpacks the others with no bound on what one read gives.
 _SAFE_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 _METHOD_NAMES = {9: "Deflate64", 12: "bzip2", 14: "LZMA", 93: "zstd", 95: "xz", 98: "PPMd"}
@@ -30,21 +31,13 @@ _MOST_RATIOS = {256 * limits.MB: 200, 16 * limits.MB: 500}
 _NOT_DATA = re.compile(r"(^|/)(__MACOSX/|\.[^./]|~\$|(read_?me|licen[cs]e)(\.\w+)?$)", re.IGNORECASE)
 
 
-class StoredBytes(Protocol):
-    """A file that can be read at any offset, as an archive must be, since its directory is at its end."""
-
-    size: int
-
-    def read(self, offset: int, size: int) -> bytes: ...
-
-
 class ZipArchive:
     """An open archive. Its files are only ever read, so their names lead nowhere."""
 
-    def __init__(self, stored: StoredBytes, deadline: Deadline) -> None:
+    def __init__(self, file: IO[bytes], deadline: Deadline) -> None:
         self._deadline = deadline
         with _reporting_damage():
-            self._zip = zipfile.ZipFile(_SeekableFile(stored))
+            self._zip = zipfile.ZipFile(file)
             entries = self._zip.infolist()
             # What is left of a cut archive can end with a whole one that was inside it.
             if min((entry.header_offset for entry in entries), default=0):
@@ -136,25 +129,35 @@ def _reporting_damage() -> Iterator[None]:
         raise SourceError("the zip archive or workbook is damaged or cut short", kind="shape") from None
 
 
-class _SeekableFile(io.RawIOBase):
-    """Stored bytes as the file that `zipfile` wants."""
-
-    def __init__(self, stored: StoredBytes) -> None:
-        self._stored, self._offset = stored, 0
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._offset = max(0, offset + (0, self._offset, self._stored.size)[whence])
-        return self._offset
+class _Spool(SpooledTemporaryFile[bytes]):
+    """A temporary file that refuses to be read in one large piece, as `zipfile` reads a list of files."""
 
     def read(self, size: int = -1) -> bytes:
-        left = max(0, self._stored.size - self._offset)
-        size = left if size < 0 else min(size, left)
-        if size > _DIRECTORY_BYTES:  # nothing else is read in one piece
+        if size > _DIRECTORY_BYTES:
             limit = limits.describe_size(_DIRECTORY_BYTES)
             raise SourceError(f"the zip archive's list of files is over the limit of {limit}", kind="limit")
-        data = self._stored.read(self._offset, size) if size else b""
-        self._offset += len(data)
-        return data
+        return super().read(size)
+
+
+def spooled(chunks: Iterable[bytes], cleanup: ExitStack, stated_size: int = 0) -> IO[bytes]:
+    """The chunks in a temporary file. It has no name, so not even a crash leaves it behind."""
+    if stated_size > limits.MB and stated_size > (free := shutil.disk_usage(gettempdir()).free):
+        raise _no_room(f"it has {stated_size // limits.MB:,} MB, and {free // limits.MB:,} MB are free")
+    file = _Spool(limits.MB)
+    cleanup.callback(_discard, file)
+    try:
+        for chunk in chunks:
+            file.write(chunk)
+        file.seek(0)
+    except OSError as error:
+        raise _no_room(str(error.strerror)) from None
+    return file
+
+
+def _discard(file: IO[bytes]) -> None:
+    with suppress(OSError):  # closing writes what is buffered, which fails again on a full disk
+        file.close()
+
+
+def _no_room(reason: str) -> SourceError:
+    return SourceError(f"{gettempdir()} has no room for the file: {reason}", kind="limit")

@@ -2,13 +2,11 @@
 
 import gzip
 import io
-import zlib
 from collections.abc import Iterator
-from typing import Any
 
 from collector.http.messages import BrokenOff
 from collector.model.errors import SourceError
-from collector.model.limits import STREAM_BYTES, describe_size
+from collector.model.limits import describe_size
 
 # Every chunk but the last has exactly this size. Bookmarks in cursors count on it.
 CHUNK_BYTES = 128 * 1024
@@ -62,16 +60,6 @@ class Body:
             raise SourceError(f"the reply is over the limit of {describe_size(self._limit)}", kind="limit")
 
 
-def unpacked(packed: Iterator[bytes]) -> Iterator[bytes]:
-    """The chunks of a gzip file that is put together from pieces."""
-    try:
-        yield from (body := Body(io.BufferedReader(_Pieces(packed)), limit=STREAM_BYTES))
-    except (gzip.BadGzipFile, zlib.error, EOFError):
-        raise SourceError("the gzip file is damaged or cut short", kind="shape") from None
-    if body.broken_off:
-        raise body.broken_off
-
-
 class _ShortReads(io.BufferedIOBase):
     """A file that gives what it has, where waiting for more could end in an error and lose that."""
 
@@ -81,21 +69,3 @@ class _ShortReads(io.BufferedIOBase):
     def read(self, size: int | None = -1) -> bytes:
         # gzip needs the few bytes of a header's field in one piece.
         return self._source.read1(size) if size and size > _LONGEST_FIELD else self._source.read(size)
-
-
-class _Pieces(io.RawIOBase):
-    """A file made of the pieces that an iterator gives."""
-
-    def __init__(self, pieces: Iterator[bytes]) -> None:
-        self._pieces = pieces
-        self._current = io.BytesIO()
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        while (
-            not (size := self._current.readinto(buffer)) and (piece := next(self._pieces, None)) is not None
-        ):
-            self._current = io.BytesIO(piece)
-        return size

@@ -8,8 +8,6 @@ import msgspec
 
 from collector.model.errors import StoreError
 
-# Within a source's work folder, these hold its files as they were sent.
-COPY_FOLDER, PACKED_FOLDER = "copy", "packed"
 _KEY = re.compile(r"[\w-][\w.-]*(/[\w-][\w.-]*)+", re.ASCII)
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from typing import NamedTuple
 
 from collector.connectors.csv_file import CsvConnector
@@ -10,11 +10,8 @@ from collector.connectors.feed import FeedConnector
 from collector.connectors.json_api import JsonConnector
 from collector.formats.packing import WantedTable
 from collector.formats.signs import Signs
-from collector.formats.unpacking import open_member, spooled
-from collector.formats.workbook.book import Workbook, is_a_workbook
-from collector.formats.workbook.cells import CellReader
-from collector.formats.workbook.table import SheetTable, header_width
-from collector.formats.zip_archive import ZipArchive
+from collector.formats.unpacking import is_a_workbook, open_member
+from collector.formats.zip_archive import ZipArchive, spooled
 from collector.model.deadline import Deadline
 from collector.model.errors import SourceError
 from collector.model.text import clip
@@ -53,7 +50,7 @@ def parts_of(chunks: Iterable[bytes]) -> Iterator[Part]:
     with ExitStack() as cleanup:
         archive = ZipArchive(spooled(chunks, cleanup), Deadline())
         if is_a_workbook(archive):
-            yield from _sheets_of(archive, {})
+            yield from _sheets_of(archive, {}, cleanup)
             return
         names = archive.fitting(_SUFFIXES)
         if not names:
@@ -68,7 +65,7 @@ def parts_of(chunks: Iterable[bytes]) -> Iterator[Part]:
             try:
                 opened = open_member(archive, name, Deadline(), cleanup)
                 if isinstance(opened, ZipArchive):
-                    yield from _sheets_of(opened, options)
+                    yield from _sheets_of(opened, options, cleanup)
                 else:
                     yield Part(opened, options, name)
             except SourceError as error:
@@ -77,19 +74,22 @@ def parts_of(chunks: Iterable[bytes]) -> Iterator[Part]:
             raise failures[0]
 
 
-def _sheets_of(archive: ZipArchive, options: dict[str, str]) -> Iterator[Part]:
-    with closing(Workbook(archive)) as book:
-        tabs = [tab for tab in book.tabs if not tab.is_hidden and header_width(book, tab, _ANY_TABLE)]
-        if not tabs:
-            raise SourceError("no visible sheet of the workbook has a table with a header", kind="shape")
-        filled = [tab for tab in book.tabs if not tab.is_hidden and any(CellReader(book, tab))]
-        for tab in tabs[:_MOST_TRIED]:
-            table = SheetTable(book, tab, _ANY_TABLE, signs := Signs())
-            named = {"sheet": tab.name} if len(filled) > 1 else {}
-            units = {name: _literal_in(code) for name, code in table.number_formats.items()}
-            yield Part(
-                map(table.feed, table.pieces()), options | named, f'the sheet "{tab.name}"', signs, units
-            )
+def _sheets_of(archive: ZipArchive, options: dict[str, str], cleanup: ExitStack) -> Iterator[Part]:
+    from collector.formats.workbook.book import Workbook
+    from collector.formats.workbook.cells import SheetReader
+    from collector.formats.workbook.table import SheetTable, header_width
+
+    book = Workbook(archive)
+    visible = [sheet for sheet in book.sheets if not sheet.is_hidden]
+    with_a_table = [sheet for sheet in visible if header_width(book, sheet, _ANY_TABLE)]
+    if not with_a_table:
+        raise SourceError("no visible sheet of the workbook has a table with a header", kind="shape")
+    filled = [sheet for sheet in visible if any(SheetReader(book, sheet).rows())]
+    for sheet in with_a_table[:_MOST_TRIED]:
+        table = SheetTable(book, sheet, _ANY_TABLE, signs := Signs(), cleanup)
+        named = {"sheet": sheet.name} if len(filled) > 1 else {}
+        units = {name: _literal_in(code) for name, code in table.number_formats.items()}
+        yield Part(table.chunks(), options | named, f'the sheet "{sheet.name}"', signs, units)
 
 
 def _from_the_first_filled(cells: list[str]) -> list[str]:
@@ -99,5 +99,5 @@ def _from_the_first_filled(cells: list[str]) -> list[str]:
 
 
 def _literal_in(number_format: str) -> str:
-    """What it writes beside a number, as the "€" of '#,##0 [$€-407]' and the "m²" of '0 "m²"'."""
+    """The text that a format writes beside a number, as "€" for '0 [$€-407]' and "m²" for '0 "m²"'."""
     return "".join("".join(found) for found in _LITERAL.findall(number_format.partition(";")[0]))

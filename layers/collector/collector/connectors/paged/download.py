@@ -1,46 +1,105 @@
-"""A long file's text from a bookmark on, without fetching its beginning at every run.
+"""Downloads a long file, from its start or from a bookmark on.
 
-In order of preference: a range request; a working copy in the archive, made when there is no range
-to be had; and reading past the beginning, whose checksum then proves it to be the same. A zip archive
-is always unpacked from the beginning, and `remote_zip` sees to it that this costs no second download.
+There are two ways to resume. Plain text is asked for by range, if the server has ranges. Anything else is
+fetched again, and its beginning is skipped, whose checksum proves it to be the same.
 """
 
-import secrets
 import zlib
 from collections import deque
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from http import HTTPStatus
 from itertools import chain, islice
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from collector.connectors.contract import Context
-from collector.connectors.paged.bookmark import Bookmark, Changed, ChunkStart, Copy
-from collector.connectors.paged.remote_file import RemoteFile
+from collector.connectors.paged.bookmark import Bookmark, Changed, ChunkStart
+from collector.connectors.paged.keys import PageRequest
 from collector.formats.packing import WantedFile, is_zip, refuse_other_packing
+from collector.formats.rows import StreamedRow
 from collector.formats.signs import Signs
 from collector.http.body import CHUNK_BYTES
-from collector.http.conditional import Validator
+from collector.http.conditional import Validator, conditional_headers, refuse_unasked_304, validator_of
 from collector.http.decoding import SAMPLE_BYTES, Charset, Transcoder, declared_charset, detect
-from collector.http.messages import BrokenOff, Stream, shows_its_end
-from collector.model.archive import COPY_FOLDER, work_folder
-from collector.model.deadline import Deadline
+from collector.http.messages import BrokenOff, Headers, Stream, shows_its_end
+from collector.model.errors import HttpError
 from collector.model.text import digest
 
-if TYPE_CHECKING:
-    from collector.connectors.paged.remote_zip import RemoteZip
-    from collector.formats.workbook.table import SheetTable
-    from collector.formats.zip_archive import StoredBytes
-
-_CHUNKS_IN_A_PART = 16
-# Of the time left, so that a run that copies also gets somewhere.
-_SHARE_FOR_COPYING = 0.5
 # As text, as rows, and on their way to the store. The client counts only what it has received.
 _COPIES_OF_UNPACKED_TEXT = 3
 
 _Placed = tuple[ChunkStart, bytes]
+
+
+class RemoteFile:
+    """A file on a server or on disk. It has one reply open at a time."""
+
+    def __init__(self, request: PageRequest, context: Context) -> None:
+        self._request = request
+        self._context = context
+        self._reply = ExitStack()
+        # Where it was found, after redirects.
+        self.url = request.url
+
+    def close(self) -> None:
+        self._reply.close()
+
+    def open(
+        self, unless: Validator | None = None, whole_if: Callable[[bytes], bool] | None = None
+    ) -> Stream:
+        headers = conditional_headers(unless, digest(self._request.url))
+        try:
+            stream = self._open(headers, whole_if=whole_if)
+        except BrokenOff as broken:
+            if not (start := broken.start).content:
+                raise
+            self.url = start.url
+            stream = Stream(start.status, start.url, start.headers, _up_to(broken), broken.is_gzip_file)
+        refuse_unasked_304(stream.status, headers)
+        return stream
+
+    def validator(self, stream: Stream) -> Validator | None:
+        if self._request.method != "GET":
+            return None
+        return validator_of(digest(self._request.url), stream.headers, self._context.now())
+
+    def open_from(self, start: int, validator: Validator) -> Stream | None:
+        """The bytes as they are on the server, or None if it has no ranges or another edition."""
+        headers = {"Range": f"bytes={start}-", "If-Range": validator.value, "Accept-Encoding": "identity"}
+        try:
+            stream = self._open(headers, unpack=False)
+        except HttpError as error:
+            if error.kind != "request":
+                raise
+            return None
+        # Some servers honour Range and ignore If-Range.
+        is_same = stream.status == HTTPStatus.PARTIAL_CONTENT and self.validator(stream) in (validator, None)
+        begins_right = stream.headers.get("Content-Range", "").startswith(f"bytes {start}-")
+        return stream if is_same and begins_right and "Content-Encoding" not in stream.headers else None
+
+    def _open(
+        self, headers: Headers, *, whole_if: Callable[[bytes], bool] | None = None, unpack: bool = True
+    ) -> Stream:
+        self.close()
+        request = self._request
+        opened = self._context.http.stream(
+            request.url,
+            method=request.method,
+            body=request.body,
+            headers=headers,
+            whole_if=whole_if,
+            unpack=unpack,
+        )
+        stream = self._reply.enter_context(opened)
+        self.url = stream.url
+        return stream
+
+
+def _up_to(broken: BrokenOff) -> Iterator[bytes]:
+    """The chunks of a reply that broke off at each attempt, as they would have been had it done so later."""
+    yield broken.start.content
+    raise broken
 
 
 class Download:
@@ -53,8 +112,7 @@ class Download:
         # Set if the text ends where the reply broke off.
         self.broken_off: BrokenOff | None = None
         self._wanted, self._signs = wanted, signs
-        self._zip: RemoteZip | None = None
-        self._table: SheetTable | None = None
+        self._is_a_sheet = False
         self._cleanup = ExitStack()
         self._context = context
         self._bookmark = bookmark
@@ -62,7 +120,6 @@ class Download:
         self._place = bookmark.place
         # The chunks that a row may yet end in, each with the offset of its text.
         self._recent: deque[tuple[int, ChunkStart]] = deque()
-        self._copy_folder = f"{work_folder(context.source_id)}/{COPY_FOLDER}"
 
     def close(self) -> None:
         self._cleanup.close()
@@ -76,25 +133,19 @@ class Download:
         refuse_other_packing(first)
         content_type, bookmark = stream.headers.get("Content-Type", ""), self._described(stream, first)
         if bookmark.is_zip:
-            stored = self._zip_at(bookmark).fetch(stream, first, for_later_runs=bookmark.must_hold_on)
-            content_type, (first, chunks) = "", self._start_of(self._unzipped(stored), whole_if)
-        charset = detect(first, content_type=content_type, encoding=None if self._table else encoding)
+            content_type, (first, chunks) = "", self._start_of(self._unzipped(stream, first), whole_if)
+        encoding = "utf-8" if self._is_a_sheet else encoding
+        charset = detect(first, content_type=content_type, encoding=encoding)
         self._bookmark = replace(bookmark, charset=(charset.name, charset.is_lenient))
         is_open = charset.is_guess or (first.isascii() and charset.name == "utf-8")
-        if is_open and not (encoding or self._table):
+        if is_open and not encoding:
             self._bookmark = replace(self._bookmark, open_charset=declared_charset(first, content_type))
         self._chunks = chain([first], chunks if bookmark.is_zip else self._until_a_break(chunks))
-        if bookmark.must_hold_on and not bookmark.is_zip and stream.status != HTTPStatus.NOT_MODIFIED:
-            self._chunks = self._through_a_copy(self._chunks)
         return stream
 
     @property
-    def has_work_files(self) -> bool:
-        return self._bookmark.copy is not None or (self._zip is not None and self._zip.has_work_files)
-
-    @property
     def validator(self) -> Validator | None:
-        """None once the pass has started again: it has seen rows that are gone, so the next must be read."""
+        """The file's validator, or None once the pass has restarted: it has seen rows that are gone."""
         return None if self._bookmark.restarts else self._bookmark.validator
 
     @property
@@ -102,9 +153,9 @@ class Download:
         return self._bookmark.shows_its_end
 
     def text(self) -> Iterator[bytes]:
-        """UTF-8 from the bookmark on. Raises Changed."""
-        chunks = self._chunks or (self._zip_resumed() if self._bookmark.is_zip else self._resumed())
-        transcoder = self._table or Transcoder(Charset(*self._bookmark.charset), self._place.decoder)
+        """The file's text in UTF-8, from the bookmark on. Raises Changed."""
+        chunks = self._chunks or self._resumed()
+        transcoder = Transcoder(Charset(*self._bookmark.charset), self._place.decoder)
         offset, decoder, placed = -self._bookmark.skip, self._place.decoder, self._placed(chunks)
         while piece := next(placed, None):
             place, chunk = piece
@@ -119,8 +170,21 @@ class Download:
             offset += len(text)
         yield transcoder.feed(b"", final=True)
 
-    def bookmark(self, end: int, parser: str) -> Bookmark:
-        """For an offset into what `text` has yielded."""
+    def new_rows(self, rows: Iterator[StreamedRow]) -> Iterator[StreamedRow]:
+        """The rows of `text`, less those that the pass had stored before it last restarted."""
+        is_at_the_start = self._chunks is not None
+        if is_at_the_start and _checksum_of_ids(islice(rows, self._bookmark.rows), 0) != self._bookmark.ids:
+            self._signs.damage = (
+                "the file's rows change from one run to the next, so some may have been missed"
+            )
+        return rows
+
+    def bookmark(self, page: list[StreamedRow], parser: str) -> Bookmark:
+        """The bookmark after a page. It must be asked for after every page, in order."""
+        if self._bookmark.counts_rows:
+            ids = _checksum_of_ids(page, self._bookmark.ids)
+            self._bookmark = replace(self._bookmark, rows=self._bookmark.rows + len(page), ids=ids)
+        end = page[-1].end or 0
         while len(self._recent) > 1 and self._recent[1][0] <= end:
             self._recent.popleft()
         offset, place = self._recent[0]
@@ -146,16 +210,16 @@ class Download:
         self._bookmark = replace(self._bookmark, charset=(charset.name, True), open_charset=None)
         return charset, ahead
 
-    def _zip_at(self, bookmark: Bookmark) -> "RemoteZip":
-        from collector.connectors.paged.remote_zip import RemoteZip
-
-        self._zip = RemoteZip(self.file, bookmark, self._context, self._cleanup)
-        return self._zip
-
-    def _unzipped(self, stored: "StoredBytes") -> Iterator[bytes]:
+    def _unzipped(self, stream: Stream, first: bytes) -> Iterator[bytes]:
+        """The chunks of an archive's file. Its directory is at its end, so all of it is downloaded first."""
         from collector.formats.unpacking import unpack
+        from collector.formats.zip_archive import spooled
 
-        chunks, self._table = unpack(stored, self._wanted, self._signs, self._context.deadline, self._cleanup)
+        stated = stream.headers.get("Content-Length", "")
+        file = spooled(chain([first], stream.chunks), self._cleanup, int(stated) if stated.isdecimal() else 0)
+        chunks, self._is_a_sheet = unpack(
+            file, self._wanted, self._signs, self._context.deadline, self._cleanup
+        )
         return chunks
 
     def _start_of(
@@ -169,45 +233,19 @@ class Download:
             first = read_whole(chain([first], chunks), self._context.allowance)
         return first, chunks
 
-    def _zip_resumed(self) -> Iterator[bytes]:
-        stored = self._zip_at(self._bookmark).kept() if self._bookmark.must_hold_on else None
-        if stored is None:
-            stream = self.file.open()
-            now = self._described(stream, first := next(stream.chunks, b""))
-            if not now.is_zip:
-                raise Changed
-            self._bookmark = replace(self._bookmark, edition=now.edition)
-            stored = self._zip_at(now).fetch(stream, first, for_later_runs=True)
-        return self._past_the_beginning(self._unzipped(stored))
-
     def _resumed(self) -> Iterator[bytes]:
-        copy = self._bookmark.copy
-        is_in_the_copy = copy is not None and copy.start <= self._place.chunk < copy.end
-        if copy and is_in_the_copy and self._copy_is_current() and (yield from self._from_copy(copy)):
-            return
-        yield from self._from_source()
-
-    def _copy_is_current(self) -> bool:
-        if self._bookmark.must_hold_on:
-            return True
+        bookmark, start = self._bookmark, self._place.chunk * CHUNK_BYTES
+        validator = bookmark.validator if bookmark.ranges == "text" and not bookmark.is_zip else None
+        if validator and (rest := self.file.open_from(start, validator)):
+            return rest.chunks
+        # It may be a later edition. Keeping the old validator makes the next poll read it all.
         stream = self.file.open()
-        edition = self._described(stream, next(stream.chunks, b"")).edition
-        self.file.close()
-        return edition == self._bookmark.edition
-
-    def _from_source(self) -> Iterator[bytes]:
-        validator, ranges = self._bookmark.validator, self._bookmark.ranges
-        if (
-            validator
-            and ranges == "text"
-            and (stream := self.file.open_from(self._place.chunk * CHUNK_BYTES, validator))
-        ):
-            yield from stream.chunks
-            return
-        can_keep_packed = ranges == "gzip" and self.file.needs_working_files
-        chunks = self.file.unpacked_from_start(validator) if validator and can_keep_packed else None
-        rest = self._past_the_beginning(chunks or self._from_the_start())
-        yield from self._through_a_copy(self._until_a_break(rest))
+        first = next(stream.chunks, b"")
+        if is_zip(first) != bookmark.is_zip:
+            raise Changed
+        if bookmark.is_zip:
+            return self._past_the_beginning(self._unzipped(stream, first))
+        return self._until_a_break(self._past_the_beginning(chain([first], stream.chunks)))
 
     def _until_a_break(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
         """The chunks up to a break. It ends quietly, so that a parser gives up the records it holds."""
@@ -220,51 +258,9 @@ class Download:
         checksum = 0
         for chunk in islice(chunks, self._place.chunk):
             checksum = zlib.crc32(chunk, checksum)
-            if self._table:
-                self._table.skip(chunk)
         if checksum != self._place.before:
             raise Changed
         return chunks
-
-    def _from_the_start(self) -> Iterator[bytes]:
-        stream = self.file.open()
-        first = next(stream.chunks, b"")
-        # It may be a later edition. Keeping the old validator makes the next poll read it all.
-        self._bookmark = replace(self._bookmark, edition=self._described(stream, first).edition)
-        return chain([first], stream.chunks)
-
-    def _through_a_copy(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
-        """The same chunks, from where later runs can have them too."""
-        if not self.file.needs_working_files:
-            yield from chunks
-            return
-        context, start = self._context, self._place.chunk
-        context.archive.clear(self._copy_folder)
-        copy = Copy(secrets.token_hex(4), start, start, False)
-        copying = Deadline(context.deadline.remaining() * _SHARE_FOR_COPYING)
-        while not copy.reaches_the_end and (copy.end == start or not copying.expired):
-            part = list(islice(chunks, _CHUNKS_IN_A_PART))
-            context.archive.put(self._part_key(copy, copy.end), b"".join(part))
-            copy = replace(copy, end=copy.end + len(part), reaches_the_end=len(part) < _CHUNKS_IN_A_PART)
-        self.file.close()
-        self._bookmark = replace(self._bookmark, copy=copy)
-        if not (yield from self._from_copy(copy)):
-            yield from self._from_source()
-
-    def _from_copy(self, copy: Copy) -> Generator[bytes, None, bool]:
-        """Says whether it came to the end of the file."""
-        while (index := self._place.chunk) < copy.end:
-            part = self._context.archive.get(self._part_key(copy, index))
-            if not part:
-                return False
-            for start in range(
-                (index - copy.start) % _CHUNKS_IN_A_PART * CHUNK_BYTES, len(part), CHUNK_BYTES
-            ):
-                yield part[start : start + CHUNK_BYTES]
-        return copy.reaches_the_end
-
-    def _part_key(self, copy: Copy, chunk: int) -> str:
-        return f"{self._copy_folder}/{copy.name}-{(chunk - copy.start) // _CHUNKS_IN_A_PART}"
 
     def _described(self, stream: Stream, first: bytes) -> Bookmark:
         validator = self.file.validator(stream)
@@ -275,3 +271,9 @@ class Download:
         if validator is None or validator.value.startswith("W/") or "Content-Encoding" in stream.headers:
             return described
         return replace(described, ranges="gzip" if stream.is_gzip_file else "text")
+
+
+def _checksum_of_ids(rows: Iterable[StreamedRow], checksum: int) -> int:
+    for each in rows:
+        checksum = zlib.crc32(ascii(each.row.id).encode(), checksum)
+    return checksum

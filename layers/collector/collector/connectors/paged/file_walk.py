@@ -12,10 +12,9 @@ from msgspec.structs import replace
 from collector.connectors.contract import Context
 from collector.connectors.paged.bookmark import Bookmark, Changed
 from collector.connectors.paged.doubts import Ending, judge_ending
-from collector.connectors.paged.download import Download
+from collector.connectors.paged.download import Download, RemoteFile
 from collector.connectors.paged.paging import unfollowed_headers
 from collector.connectors.paged.progress import PassProgress, withhold_if_cut
-from collector.connectors.paged.remote_file import RemoteFile
 from collector.connectors.paged.walk import PagedConnector
 from collector.connectors.paged.watermark import Cursor
 from collector.formats.packing import WantedFile, is_zip, refuse_other_packing
@@ -78,14 +77,15 @@ class StreamedConnector(PagedConnector):
         refuse_other_packing(response.content)
         if not is_zip(response.content):
             return self.read(response)
-        from collector.formats.unpacking import read_whole, spooled, unpack
+        from collector.formats.unpacking import read_whole, unpack
+        from collector.formats.zip_archive import spooled
 
         with ExitStack() as cleanup:
             stored, signs = spooled([response.content], cleanup), Signs()
             unpacked = unpack(stored, self.wanted_file, signs, context.deadline, cleanup)
-            content = read_whole(unpacked.content(), context.allowance)
+            content = read_whole(unpacked.chunks, context.allowance)
         inner = Response(response.status, response.url, {}, content)
-        parsed = self.read_text(content, inner) if unpacked.table else self.read(inner)
+        parsed = self.read_text(content, inner) if unpacked.is_a_sheet else self.read(inner)
         parsed.warnings, parsed.verdict = signs.warnings + parsed.warnings, signs.verdict & parsed.verdict
         return parsed
 
@@ -120,10 +120,8 @@ class FileWalk:
                 self._signs.warnings.append(
                     "the file changed since the last run, so it is read from its start again"
                 )
-                self._pass.at, bookmark = (
-                    replace(self._pass.at, rows=0),
-                    Bookmark(restarts=bookmark.restarts + 1),
-                )
+                bookmark = bookmark.restarted()
+                self._pass.at = replace(self._pass.at, rows=bookmark.rows)
 
     def _read(self, download: Download, bookmark: Bookmark) -> Iterator[Page]:
         signs = self._signs
@@ -136,7 +134,7 @@ class FileWalk:
         try:
             start = next(text)
             signs.verdict &= INCREMENTAL if self._source.is_incremental(start) else WHOLE
-            for parsed in self._source.parse(chain([start], text), state, signs):
+            for parsed in download.new_rows(self._source.parse(chain([start], text), state, signs)):
                 if (len(batch) >= PAGE_ROWS or size >= _PAGE_BYTES) and batch[-1].end is not None:
                     yield self._page(batch, download)
                     batch, size = [], 0
@@ -160,10 +158,7 @@ class FileWalk:
         yield from self._last_pages(self._whole_rows(batch, download), download)
 
     def _whole_rows(self, batch: list[StreamedRow], download: Download) -> list[Row]:
-        """The batch's rows, less one that a break has cut.
-
-        An earlier run may have met the break, while it made the working copy.
-        """
+        """The batch's rows, less one that a break may have cut."""
         rows = [parsed.row for parsed in batch]
         if rows and rows[-1].may_be_cut and (download.broken_off or self._pass.at.has_gaps):
             rows.pop()
@@ -187,8 +182,7 @@ class FileWalk:
 
     def _page(self, batch: list[StreamedRow], download: Download) -> Page:
         rows = self._noted([parsed.row for parsed in batch])
-        bookmark = download.bookmark(batch[-1].end or 0, self._kept(batch[-1].state))
-        self._has_work_files |= download.has_work_files
+        bookmark = download.bookmark(batch, self._kept(batch[-1].state))
         self._pass.at = replace(self._pass.at, bookmark=bookmark)
         return self._pass.page(rows, download.file.url, self._signs)
 
@@ -199,7 +193,7 @@ class FileWalk:
         self._signs.count(self._pass.at.rows)
         self._pass.at = replace(self._pass.at, total=self._signs.total or self._pass.at.total)
         page = self._pass.last_page(rows, download.file.url, self._signs, download.validator)
-        if not (self._has_work_files or download.has_work_files):
+        if not self._has_work_files:
             yield page
             return
         # Working files may go only once this page's cursor is saved. That cursor says that the file is

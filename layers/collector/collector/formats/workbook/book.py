@@ -1,50 +1,43 @@
-"""A workbook's sheets, and what their cells share: texts and number formats."""
+"""An open workbook: its sheets, and the texts and number formats that their cells share.
 
-import posixpath
+It uses openpyxl's parsers, and not `load_workbook`. That either holds every cell in memory or leaves out
+links and merged cells. It also respells values, and refuses a workbook for a filter that it does not know.
+"""
+
 import re
-from array import array
-from collections.abc import Iterable, Iterator
-from itertools import accumulate, islice
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 from urllib.parse import unquote
+from xml.etree.ElementTree import Element, ParseError, XMLPullParser, fromstring
 
-from collector.formats.packing import SAVE_AS_XLSX
-from collector.formats.spool import Spool
-from collector.formats.workbook.numbers import BUILT_IN_FORMATS, plain, writer_for
-from collector.formats.workbook.parts import (
-    ElementList,
-    damaged,
-    namespace_of,
-    over_the_limit,
-    relation_of,
-    text_in,
-    unescaped,
-)
+from openpyxl.cell.text import Text
+from openpyxl.packaging.relationship import get_dependents, get_rels_path
+from openpyxl.reader.workbook import WorkbookParser
+from openpyxl.utils.datetime import MAC_EPOCH
+from openpyxl.utils.escape import unescape
+from openpyxl.xml.constants import ARC_WORKBOOK, REL_NS, SHEET_MAIN_NS
+
+from collector.formats.workbook.numbers import BUILT_IN_FORMATS, writer_for
 from collector.formats.zip_archive import ZipArchive
-from collector.model import limits
 from collector.model.errors import SourceError
+from collector.model.limits import MB, describe_size
 
-# Of what is kept in memory while a sheet is read, such as its hyperlinks, and of the texts, which are not.
-SIDE_BYTES, _TEXT_BYTES = 20 * limits.MB, 256 * limits.MB
-_MOST_TEXTS, _MOST_SHEETS = 10_000_000, 1000
-# Each is a zip archive too.
-_OTHER_SPREADSHEETS = {
-    "META-INF/manifest.xml": "an OpenDocument spreadsheet (.ods)",
-    "xl/workbook.bin": "a binary Excel workbook (.xlsb)",
-    "Index/Document.iwa": "a Numbers spreadsheet",
+# Of unpacked XML. Every run parses its sheet whole, and holds the shared texts in memory.
+SHEET_BYTES, _TEXT_BYTES, _OTHER_PART_BYTES = 256 * MB, 128 * MB, 32 * MB
+# Parsed, it can take twenty times as much.
+_ELEMENT_BYTES = 4 * MB
+_MOST_ELEMENTS = 2_000_000
+# Excel's "Strict Open XML" differs only in these, and openpyxl does not know it.
+_STRICT_NAMESPACES = {
+    b"http://purl.oclc.org/ooxml/spreadsheetml/main": SHEET_MAIN_NS.encode(),
+    b"http://purl.oclc.org/ooxml/officeDocument/relationships": REL_NS.encode(),
 }
-_COUNTS_FROM_1904 = re.compile(rb"""<(\w+:)?workbookPr\s[^<>]*\bdate1904\s*=\s*["'](1|true)""")
-_AWAITS_CALCULATION = re.compile(rb"""<(\w+:)?calcPr\s[^<>]*\bfullCalcOnLoad\s*=\s*["'](1|true)""")
+# openpyxl takes this to be set wherever it is left out.
+_AWAITS_CALCULATION = re.compile(rb"""\bfullCalcOnLoad\s*=\s*["'](1|true)""")
 
 
-class Relation(NamedTuple):
-    """What a part refers to."""
-
-    kind: str
-    target: str
-
-
-class Tab(NamedTuple):
+class Sheet(NamedTuple):
     """A sheet, as its workbook lists it."""
 
     name: str
@@ -52,105 +45,117 @@ class Tab(NamedTuple):
     is_hidden: bool
 
 
-def is_a_workbook(archive: ZipArchive) -> bool:
-    """Whether the archive is a workbook. Raises SourceError for a spreadsheet of another kind."""
-    for name in _OTHER_SPREADSHEETS.keys() & archive.files.keys():
-        raise SourceError(f"the file is {_OTHER_SPREADSHEETS[name]}. {SAVE_AS_XLSX}", kind="shape")
-    return any(name.lower() in ("_rels/.rels", "xl/workbook.xml") for name in archive.files)
-
-
 class Workbook:
-    """An open workbook."""
+    """An open workbook. A part is one of the XML files in its archive."""
 
     def __init__(self, archive: ZipArchive) -> None:
         self._archive = archive
-        self._names = {name.lower().lstrip("/"): name for name in archive.files}
-        main = self._parts_of("").get("officeDocument", "xl/workbook.xml")
-        settings, relations = b"".join(self.chunks(main, SIDE_BYTES)), self.relations(main)
-        self._counts_from_1904 = _COUNTS_FROM_1904.search(settings) is not None
-        # A program that cannot calculate says so, and may store 0 as the result of every formula.
-        self.awaits_calculation = _AWAITS_CALCULATION.search(settings) is not None
-        self.tabs = [
-            Tab(
-                unescaped(sheet.get("name", "")),
-                _resolved(main, relation.target),
-                sheet.get("state", "visible") != "visible",
-            )
-            for sheet in islice(ElementList(self.chunks(main), "sheets", "sheet"), _MOST_SHEETS)
-            if (relation := relations.get(relation_of(sheet))) and relation.kind == "worksheet"
-        ]
-        if not self.tabs:
+        self._names = {_normalized(name): name for name in archive.files}
+        with reporting_damage():
+            main = self._parts_of("").get("officeDocument", ARC_WORKBOOK)
+            parser = WorkbookParser(self, main, keep_links=False)
+            parser.parse()
+            self.sheets = [
+                Sheet(unescaped(sheet.name), relation.target, sheet.state != "visible")
+                for sheet, relation in parser.find_sheets()
+                if relation.Type.endswith("/worksheet")
+            ]
+            parts = self._parts_of(main)
+            # By the number of a cell's style.
+            self.number_formats = self._number_formats(parts["styles"]) if "styles" in parts else {}
+            self.texts = self._texts(parts["sharedStrings"]) if "sharedStrings" in parts else []
+        if not self.sheets:
             raise SourceError("the file is an Office document with no sheet of cells", kind="shape")
-        parts = self._parts_of(main)
-        self._shared = [parts[kind] for kind in ("styles", "sharedStrings") if self._has(parts.get(kind))]
-        self.number_formats = self._formats(parts["styles"]) if self._has(parts.get("styles")) else {}
-        writers = {
-            style: writer_for(code, self._counts_from_1904) for style, code in self.number_formats.items()
-        }
-        self.writers = {style: writer for style, writer in writers.items() if writer is not plain}
-        self._texts, self._text_ends = Spool(), array("I", [0])
-        if self._has(parts.get("sharedStrings")):
-            self._load_texts(self.chunks(parts["sharedStrings"], _TEXT_BYTES))
+        counts_from_1904 = parser.wb.epoch == MAC_EPOCH
+        self.writers = {style: writer_for(x, counts_from_1904) for style, x in self.number_formats.items()}
+        # A program that cannot calculate says so, and may store 0 as the result of every formula.
+        self.awaits_calculation = _AWAITS_CALCULATION.search(self.read(main)) is not None
 
-    def close(self) -> None:
-        self._texts.close()
+    def read(self, part: str) -> bytes:
+        """A small part's XML. openpyxl calls this in place of `ZipFile.read`."""
+        xml = b"".join(self._chunks(part, _OTHER_PART_BYTES))
+        if xml.count(b"<") > _MOST_ELEMENTS:
+            raise over_the_limit("the workbook's styles or links are", f"{_MOST_ELEMENTS:,} tags")
+        return xml
 
-    def chunks(self, part: str, limit: int = limits.STREAM_BYTES) -> Iterator[bytes]:
-        if not self._has(part):
-            raise damaged()
-        return self._archive.chunks(self._names[part.lower()], limit)
+    def elements(self, part: str, names: tuple[str, ...], limit: int) -> Iterator[Element]:
+        """A long part's elements of these names. Each is emptied when the next is asked for."""
+        parser: XMLPullParser[Element] = XMLPullParser()
+        tags, held, count = {f"{{{SHEET_MAIN_NS}}}{name}" for name in names}, 0, 0
+        for chunk in self._chunks(part, limit):
+            if (held := held + len(chunk)) > _ELEMENT_BYTES:
+                raise over_the_limit("a row or a text of the workbook is", describe_size(_ELEMENT_BYTES))
+            parser.feed(chunk)
+            for *_, element in parser.read_events():
+                if isinstance(element, Element) and element.tag in tags:
+                    yield element
+                    element.clear()
+                    held, count = 0, count + 1
+            if count > _MOST_ELEMENTS:
+                raise over_the_limit("the workbook's rows or texts are", f"{_MOST_ELEMENTS:,}")
+        parser.close()
 
-    def fingerprint(self, tab: Tab) -> bytes:
-        """Differs once the sheet would read differently, but not when the same workbook is packed again."""
-        parts = [part for part in (tab.part, _relations_part(tab.part), *self._shared) if self._has(part)]
-        return b" ".join(b"%d" % self._archive.files[self._names[part.lower()]].CRC for part in parts)
-
-    def relations(self, part: str) -> dict[str, Relation]:
-        if not self._has(name := _relations_part(part)):
+    def link_targets(self, sheet: Sheet) -> dict[str, str]:
+        """The URLs of a sheet's hyperlinks, by the id that each refers to."""
+        if not self._has(name := get_rels_path(sheet.part)):
             return {}
-        return {
-            each.get("Id", ""): Relation(each.get("Type", "").rpartition("/")[2], each.get("Target", ""))
-            for each in ElementList(self.chunks(name, SIDE_BYTES), "Relationships", "Relationship")
-        }
+        return {relation.id: relation.target for relation in get_dependents(self, name)}
 
-    def text(self, number: str) -> str:
-        """A text that cells refer to by its number."""
-        if not (number.isdecimal() and len(number) < 10 and (at := int(number)) + 1 < len(self._text_ends)):
-            raise damaged()
-        start = self._text_ends[at]
-        return self._texts.read(start, self._text_ends[at + 1] - start).decode()
+    def _has(self, part: str) -> bool:
+        return _normalized(part) in self._names
 
-    def _has(self, part: str | None) -> bool:
-        return part is not None and part.lower() in self._names
+    def _chunks(self, part: str, limit: int) -> Iterator[bytes]:
+        name = self._names[_normalized(part)]
+        if self._archive.files[name].file_size > limit:
+            raise over_the_limit(f"the workbook's {name} unpacks to", describe_size(limit))
+        chunks = self._archive.chunks(name)
+        first = next(chunks, b"")
+        # It could declare entities, which expand past every limit. The NULs are those of UTF-16.
+        if b"<!DOCTYPE" in first.replace(b"\0", b""):
+            raise ValueError("a part has a DOCTYPE")
+        for strict, usual in _STRICT_NAMESPACES.items():
+            first = first.replace(strict, usual)
+        yield first
+        yield from chunks
 
     def _parts_of(self, part: str) -> dict[str, str]:
-        return {kind: _resolved(part, target) for kind, target in self.relations(part).values()}
+        """The parts that this one refers to, by their kind."""
+        relations = get_dependents(self, name) if self._has(name := get_rels_path(part)) else ()
+        return {each.Type.rpartition("/")[2]: each.target for each in relations if self._has(each.target)}
 
-    def _formats(self, styles: str) -> dict[str, str]:
-        """By a cell's style, for the styles that have a number format."""
-        codes = {str(number): code for number, code in BUILT_IN_FORMATS.items()} | {
-            each.get("numFmtId", ""): each.get("formatCode", "")
-            for each in ElementList(self.chunks(styles, limits.BODY_BYTES), "numFmts", "numFmt")
-        }
-        found = (codes.get(x.get("numFmtId", "")) for x in ElementList(self.chunks(styles), "cellXfs", "xf"))
-        return {str(number): code for number, code in enumerate(found) if code}
+    def _number_formats(self, part: str) -> dict[int, str]:
+        styles = fromstring(self.read(part))
+        codes = {str(number): code for number, code in BUILT_IN_FORMATS.items()}
+        for each in styles.iterfind("{*}numFmts/{*}numFmt"):
+            codes[each.get("numFmtId", "")] = each.get("formatCode", "")
+        found = (codes.get(style.get("numFmtId", "")) for style in styles.iterfind("{*}cellXfs/{*}xf"))
+        return {number: code for number, code in enumerate(found) if code}
 
-    def _load_texts(self, chunks: Iterable[bytes]) -> None:
-        strings = ElementList(chunks, "sst", "si")
-        for piece in map(strings.parse, strings.pieces()):
-            namespace = namespace_of(piece)
-            texts = [text_in(string, namespace).encode() for string in piece]
-            self._text_ends.extend(islice(accumulate(map(len, texts), initial=self._texts.size), 1, None))
-            self._texts.append(b"".join(texts))
-            if len(self._text_ends) > _MOST_TEXTS:
-                raise over_the_limit("the workbook's different texts are", f"{_MOST_TEXTS:,}")
+    def _texts(self, part: str) -> list[str]:
+        """The shared texts, still escaped. openpyxl's own reader of them undoes one escape too many."""
+        return [Text.from_tree(each).content for each in self.elements(part, ("si",), _TEXT_BYTES)]
 
 
-def _relations_part(part: str) -> str:
-    folder, name = posixpath.split(part)
-    return posixpath.join(folder, "_rels", f"{name}.rels")
+def unescaped(text: str) -> str:
+    """The text with the characters that XML cannot hold, which are written as _x000D_."""
+    if "_x" not in text:
+        return text
+    return str(unescape(text)).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-def _resolved(part: str, target: str) -> str:
-    path = posixpath.join("/", posixpath.dirname(part), unquote(target).replace("\\", "/"))
-    return posixpath.normpath(path).lstrip("/")
+def over_the_limit(what: str, limit: str) -> SourceError:
+    return SourceError(f"{what} over the limit of {limit}. Save the sheet as CSV", kind="limit")
+
+
+@contextmanager
+def reporting_damage() -> Iterator[None]:
+    """Makes one error of the many that openpyxl raises for what it cannot read."""
+    try:
+        yield
+    except (ParseError, ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
+        problem = "the workbook is damaged. Open it in a spreadsheet, and save it again"
+        raise SourceError(problem, kind="shape") from error
+
+
+def _normalized(part: str) -> str:
+    return unquote(part).replace("\\", "/").lower().lstrip("/")

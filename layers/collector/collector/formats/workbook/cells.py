@@ -2,90 +2,76 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator
-from functools import lru_cache
-from typing import NamedTuple
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
 
-from collector.formats.workbook.book import SIDE_BYTES, Tab, Workbook
-from collector.formats.workbook.numbers import DIGITS, beyond_doubt, plain
-from collector.formats.workbook.parts import (
-    ElementList,
-    damaged,
-    namespace_of,
+from openpyxl.utils.cell import range_boundaries
+from openpyxl.worksheet._reader import FORMULA_TAG, ROW_TAG, VALUE_TAG, WorkSheetParser
+from openpyxl.xml.constants import REL_NS
+
+from collector.formats.workbook.book import (
+    SHEET_BYTES,
+    Sheet,
+    Workbook,
     over_the_limit,
-    relation_of,
-    text_in,
+    reporting_damage,
     unescaped,
 )
-from collector.model import limits
+from collector.formats.workbook.numbers import DIGITS, plain, unambiguous
+from collector.model.limits import MB, describe_size
 
-# One long text can stand in any number of cells, so a short piece of a sheet can come to any length.
-_PIECE_CHARACTERS = 20 * limits.MB
+# One long text can stand in any number of cells, so a short row can come to any length.
+_ROW_CHARACTERS = 20 * MB
 _MOST_COLUMNS = 16_384
-_MOST_MERGES = 200_000
 _FEWEST_ROUNDED_IDS = 3
-_RANGE = re.compile(r"([A-Z]+)(\d{1,9})(?::([A-Z]+)(\d{1,9}))?")
-_ROW_NUMBER = re.compile(rb"""[^<>]*?\sr\s*=\s*["'](\d{1,9})""")
-_HYPERLINK = re.compile(r'HYPERLINK\(\s*"([^"]+)"\s*[,;)]', re.IGNORECASE)
+_HYPERLINK = re.compile(r'=?HYPERLINK\(\s*"([^"]+)"\s*[,;)]', re.IGNORECASE)
 
 
 class SheetRow(NamedTuple):
-    """A row that is not empty. Its cells end with the last that is filled."""
+    """A row that is not empty."""
 
     number: int
-    cells: list[str]
+    # The filled cells, by their columns, which count from 0.
+    cells: dict[int, str]
 
 
-class SpecialColumns(NamedTuple):
-    """The columns that are read in a way of their own, counted from 0."""
+class _Cell(NamedTuple):
+    """A cell, with its value as the file spells it."""
 
-    ids: Collection[int] = ()
-    links: Collection[int] = ()
+    column: int
+    # "n" for a number, "b" for a boolean, "d" for a date, and others for text.
+    kind: str
+    value: str
+    style: int
+    element: Element
 
 
-class Margins:
-    """What a sheet says of its cells only after the last of them: which are merged, and their hyperlinks."""
+class _RowParser(WorkSheetParser):  # type: ignore[misc]
+    """openpyxl's parser, made to read every value as text, since converting one can round or respell it."""
 
-    def __init__(self) -> None:
+    def parse_cell(self, element: Element) -> _Cell:
+        if (kind := element.get("t", "n")) in ("n", "b", "d"):
+            element.set("t", "str")
+        cell: dict[str, Any] = super().parse_cell(element)
+        return _Cell(cell["column"] - 1, kind, cell["value"] or "", cell["style_id"], element)
+
+
+class SheetReader:
+    """One reading of a sheet, from its top.
+
+    A sheet lists its merged cells and hyperlinks after its last row, so they can be applied only afterwards.
+    """
+
+    def __init__(
+        self, book: Workbook, sheet: Sheet, ids: Collection[int] = (), links: Collection[int] = ()
+    ) -> None:
+        self._book, self._sheet = book, sheet
+        self._id_columns, self._link_columns = ids, links
         # By the first row of cells that are merged downwards: each column, and its last row.
         self.merged_down: dict[int, list[tuple[int, int]]] = defaultdict(list)
         # By row and column.
-        self.links: dict[tuple[int, int], str] = {}
-
-    def read(self, book: Workbook, tab: Tab, link_columns: Collection[int]) -> None:
-        rows = rows_in(book, tab)
-        chunks, size = [rows.root_tag], 0
-        for chunk in rows.rest():
-            chunks.append(chunk)
-            if (size := size + len(chunk)) > SIDE_BYTES:
-                raise over_the_limit("what follows the sheet's cells is", limits.describe_size(SIDE_BYTES))
-        for count, merge in enumerate(ElementList(chunks, "mergeCells", "mergeCell")):
-            if count == _MOST_MERGES:
-                raise over_the_limit("the sheet's merged cells are", f"{_MOST_MERGES:,}")
-            if (found := _RANGE.fullmatch(merge.get("ref", ""))) and int(found[4] or 0) > int(found[2]):
-                self.merged_down[int(found[2])].append((column_of(found[1]), int(found[4])))
-        relations = book.relations(tab.part) if link_columns else {}
-        for link in ElementList(chunks, "hyperlinks", "hyperlink") if relations else ():
-            found, relation = _RANGE.fullmatch(link.get("ref", "")), relations.get(relation_of(link))
-            if found and relation and column_of(found[1]) in link_columns:
-                fragment = f"#{link.get('location')}" if link.get("location") else ""
-                self.links[int(found[2]), column_of(found[1])] = relation.target + fragment
-
-
-class CellReader:
-    """Reads a sheet from its top, a piece at a time. Cells that are merged downwards all get their value."""
-
-    def __init__(
-        self, book: Workbook, tab: Tab, margins: Margins | None = None, columns: SpecialColumns | None = None
-    ) -> None:
-        self._book, self._margins, self._columns = book, margins or Margins(), columns or SpecialColumns()
-        self.xml = rows_in(book, tab)
-        self._number = 0
-        # By column, the last row of a merged cell and its value.
-        self._merged: dict[int, tuple[int, str]] = {}
-        # Pieces that were passed over, but start a merged cell: its last row, and the row before the piece.
-        self._passed: list[tuple[int, int, bytes]] = []
+        self._links: dict[tuple[int, int], str] = {}
         # By column, that of its latest number.
         self.number_formats: dict[int, str] = {}
         # The first cell whose formula has no stored result.
@@ -98,115 +84,93 @@ class CellReader:
         """Whether all the long ids end in zeros. One such may be real, but hardly all of several."""
         return self._rounded_ids == self._long_ids >= _FEWEST_ROUNDED_IDS
 
-    def skip(self, piece: bytes) -> None:
-        """Passes over a piece without parsing it."""
-        before, merged_down = self._number, self._margins.merged_down
-        last = _ROW_NUMBER.match(piece, piece.rfind(self.xml.item_start) + 1)
-        if not last:  # rows need not say their numbers
-            for row in piece.split(self.xml.item_start)[1:]:
-                self._number = int(own[1]) if (own := _ROW_NUMBER.match(row)) else self._number + 1
-        else:
-            self._number = int(last[1])
-        if merged_down:
-            starts = merged_down.keys() & range(before + 1, min(self._number, before + 2**20) + 1)
-            reach = max((end for start in starts for _, end in merged_down[start]), default=0)
-            self._passed = [
-                each for each in (*self._passed, (reach, before, piece)) if each[0] > self._number
-            ]
-
-    def rows(self, piece: bytes) -> list[SheetRow]:
-        number = self._number
-        for _, before, passed in self._passed:
-            self._number = before
-            self._parse(passed)
-        self._number, self._passed = number, []
-        return self._parse(piece)
-
-    def __iter__(self) -> Iterator[SheetRow]:
-        return (row for piece in self.xml.pieces() for row in self.rows(piece))
-
-    def _parse(self, piece: bytes) -> list[SheetRow]:
-        parsed = self.xml.parse(piece)
-        namespace, rows, size = namespace_of(parsed), [], 0
-        for row in parsed:
-            number = row.get("r", "")
-            self._number = int(number[:9]) if number.isdecimal() else self._number + 1
-            cells: list[str] = []
-            for column, text in self._filled(row, namespace).items():
-                size += len(text) + 3 * max(1, column + 1 - len(cells))
-                cells += [""] * (column + 1 - len(cells))
-                cells[column] = text
-                if size > _PIECE_CHARACTERS:
-                    raise too_wide()
-            if cells:
-                rows.append(SheetRow(self._number, cells))
-        return rows
-
-    def _filled(self, row: Element, namespace: str) -> dict[int, str]:
-        filled, column, size = {}, -1, 0
-        for cell in row.findall(namespace + "c"):
-            place = cell.get("r")
-            column = column_of(place.rstrip("0123456789")) if place else column + 1
-            if len(cell) and (
-                text := self._link(cell, column, namespace) or self._text(cell, column, namespace)
+    def rows(self) -> Iterator[SheetRow]:
+        with reporting_damage():
+            parser = _RowParser(None, self._book.texts, data_only=True)
+            targets = self._book.link_targets(self._sheet) if self._link_columns else {}
+            for element in self._book.elements(
+                self._sheet.part, ("row", "mergeCell", "hyperlink"), SHEET_BYTES
             ):
-                filled[column] = text
-                if (size := size + len(text)) > _PIECE_CHARACTERS:
-                    raise too_wide()
-        if self._merged:
-            self._merged = {at: merged for at, merged in self._merged.items() if merged[0] >= self._number}
-            # A row that has nothing of its own only makes the one above it taller.
-            filled |= {at: text for at, (_, text) in self._merged.items() if filled}
-        for column, last in self._margins.merged_down.get(self._number, ()):
-            if column in filled:
-                self._merged[column] = last, filled[column]
+                if element.tag != ROW_TAG:
+                    self._note_a_range(element, targets)
+                    continue
+                number, cells = parser.parse_row(element)
+                parser.row_dimensions.clear()  # or it keeps the height of every row
+                if filled := self._filled(number, cells):
+                    yield SheetRow(number, filled)
+
+    def with_links(self, rows: Iterable[SheetRow]) -> Iterator[SheetRow]:
+        """The rows, with its hyperlink in place of each text of a link column."""
+        for number, cells in rows:
+            for column in cells.keys() & self._link_columns:
+                cells[column] = self._links.get((number, column), cells[column])
+            yield SheetRow(number, cells)
+
+    def unmerged(self, rows: Iterable[SheetRow]) -> Iterator[SheetRow]:
+        """The rows, with the value of a cell that is merged downwards in each row that it spans."""
+        spans: dict[int, tuple[int, str]] = {}
+        for number, own in rows:
+            spans = {column: span for column, span in spans.items() if span[0] >= number}
+            cells = own | {column: text for column, (_, text) in spans.items()}
+            for column, last in self.merged_down.get(number, ()):
+                if column in cells:
+                    spans[column] = last, cells[column]
+            yield SheetRow(number, cells)
+
+    def _note_a_range(self, element: Element, targets: dict[str, str]) -> None:
+        try:
+            left, top, _, bottom = map(int, range_boundaries(element.get("ref", "")))
+        except (TypeError, ValueError):  # whole rows or columns, or a reference that has been deleted
+            return
+        if element.tag.endswith("mergeCell") and bottom > top:
+            self.merged_down[top].append((left - 1, bottom))
+        elif left - 1 in self._link_columns and (target := targets.get(element.get(f"{{{REL_NS}}}id", ""))):
+            fragment = f"#{element.get('location')}" if element.get("location") else ""
+            self._links.setdefault((top, left - 1), target + fragment)
+
+    def _filled(self, number: int, cells: list[_Cell]) -> dict[int, str]:
+        filled, size = {}, 0
+        for cell in cells:
+            if text := self._link(number, cell) or self._text(number, cell):
+                filled[cell.column] = text
+                if (size := size + len(text)) > _ROW_CHARACTERS:
+                    raise over_the_limit("a row of the sheet is", describe_size(_ROW_CHARACTERS))
+        if max(filled, default=0) >= _MOST_COLUMNS:
+            raise ValueError("a cell is past the last column")
         return filled
 
-    def _link(self, cell: Element, column: int, namespace: str) -> str | None:
-        if column not in self._columns.links:
+    def _link(self, number: int, cell: _Cell) -> str | None:
+        """The URL in a link column's formula. It wins over a hyperlink of the same cell."""
+        if cell.column not in self._link_columns:
             return None
-        formula = _HYPERLINK.match(cell.findtext(namespace + "f", "").lstrip("="))
-        return formula[1] if formula else self._margins.links.get((self._number, column))
+        if formula := _HYPERLINK.match(cell.element.findtext(FORMULA_TAG, "")):
+            self._links[number, cell.column] = formula[1]
+        return formula[1] if formula else None
 
-    def _text(self, cell: Element, column: int, namespace: str) -> str:
-        kind, value = cell.get("t", "n"), cell.findtext(namespace + "v")
-        if kind == "s":
-            return self._book.text(value.strip()) if value else ""
-        if kind == "inlineStr" and (string := cell.find(namespace + "is")) is not None:
-            return text_in(string, namespace)
-        has_no_result = value is None or (not value and kind != "str")
-        is_in_doubt = has_no_result or (value == "0" and self._book.awaits_calculation)
-        if is_in_doubt and cell.find(namespace + "f") is not None:
-            self.uncalculated = self.uncalculated or cell.get("r", f"row {self._number}")
+    def _text(self, number: int, cell: _Cell) -> str:
+        if self._is_uncalculated(cell):
+            self.uncalculated = self.uncalculated or cell.element.get("r", f"row {number}")
             return ""
-        if not value:
+        if not cell.value:
             return ""
-        if kind == "n":
-            if len(value) > DIGITS and column in self._columns.ids and value.isdecimal():
-                self._long_ids += 1
-                self._rounded_ids += not value[DIGITS:].strip("0")
-            self.number_formats[column] = self._book.number_formats.get(cell.get("s", "0"), "")
-            text = self._book.writers.get(cell.get("s", "0"), plain)(value.strip())
-            return text if "." not in text or column in self._columns.ids else beyond_doubt(text)
-        if kind == "b":
-            return "TRUE" if value.strip() in ("1", "true") else "FALSE"
-        return value.replace("T", " ").strip() if kind == "d" else unescaped(value)
+        if cell.kind == "n":
+            return self._number(cell)
+        if cell.kind == "b":
+            return "TRUE" if cell.value.strip() in ("1", "true") else "FALSE"
+        return cell.value.replace("T", " ").strip() if cell.kind == "d" else unescaped(cell.value)
 
+    def _is_uncalculated(self, cell: _Cell) -> bool:
+        if cell.kind in ("s", "inlineStr") or cell.element.find(FORMULA_TAG) is None:
+            return False
+        if cell.value:
+            return cell.value == "0" and self._book.awaits_calculation
+        return cell.kind != "str" or cell.element.find(VALUE_TAG) is None
 
-def rows_in(book: Workbook, tab: Tab) -> ElementList:
-    return ElementList(book.chunks(tab.part), "sheetData", "row")
-
-
-def too_wide() -> Exception:
-    return over_the_limit("a few rows of the sheet come to", limits.describe_size(_PIECE_CHARACTERS))
-
-
-@lru_cache(maxsize=1024)
-def column_of(letters: str) -> int:
-    """From 0, for "A"."""
-    if not re.fullmatch("[A-Za-z]{1,3}", letters):
-        raise damaged()
-    number = sum(26**at * (ord(letter) - 64) for at, letter in enumerate(reversed(letters.upper())))
-    if number > _MOST_COLUMNS:
-        raise damaged()
-    return number - 1
+    def _number(self, cell: _Cell) -> str:
+        value, is_an_id = cell.value.strip(), cell.column in self._id_columns
+        if is_an_id and len(value) > DIGITS and value.isdecimal():
+            self._long_ids += 1
+            self._rounded_ids += not value[DIGITS:].strip("0")
+        self.number_formats[cell.column] = self._book.number_formats.get(cell.style, "")
+        text = self._book.writers.get(cell.style, plain)(value)
+        return text if is_an_id or "." not in text else unambiguous(text)

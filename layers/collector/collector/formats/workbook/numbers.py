@@ -33,7 +33,7 @@ _DAY = 86_400_000
 
 
 def plain(value: str) -> str:
-    """Every digit of a whole number, and a fraction without the noise of binary arithmetic.
+    """Writes a number with every digit if it is whole, and otherwise without the noise of binary arithmetic.
 
     A long number that was rounded when it was saved keeps its exponent, and so cannot pass for an id.
     """
@@ -48,14 +48,14 @@ def plain(value: str) -> str:
     return f"{Decimal(text):f}" if "e" in text else text
 
 
-def beyond_doubt(number: str) -> str:
+def unambiguous(number: str) -> str:
     """Writes 72.125 as 72.1250, which no country would read as thousands."""
     return f"{number}0" if _LIKE_THOUSANDS.fullmatch(number) else number
 
 
 @lru_cache(maxsize=256)
 def writer_for(code: str, counts_from_1904: bool) -> Writer:
-    """What writes the numbers of a format.
+    """The function that writes a number of this format as text.
 
     Amounts are written plainly, since their formats round them and depend on the reader's country.
     """
@@ -72,16 +72,16 @@ def writer_for(code: str, counts_from_1904: bool) -> Writer:
 
 
 def _writer_of_one_section(tokens: list[str], counts_from_1904: bool) -> Writer:
-    marks = {token.lower() for token in tokens}
-    if any(map(_ELAPSED.fullmatch, marks)):
+    symbols = {token.lower() for token in tokens}
+    if any(map(_ELAPSED.fullmatch, symbols)):
         return _duration
-    has_time = not marks.isdisjoint("hs")
+    has_time = not symbols.isdisjoint("hs")
     # Letters beside digits are a unit that lacks its quotes.
-    is_an_amount = "general" in marks or "#" in marks or ("0" in marks and "s" not in marks)
-    has_date = not marks.isdisjoint("yd") or (not has_time and not marks.isdisjoint("me"))
+    is_an_amount = "general" in symbols or "#" in symbols or ("0" in symbols and "s" not in symbols)
+    has_date = not symbols.isdisjoint("yd") or (not has_time and not symbols.isdisjoint("me"))
     if (has_date or has_time) and not is_an_amount:
-        return partial(_moment, counts_from_1904, has_date, has_time, "0" in marks)
-    if "%" in marks:
+        return partial(_moment, counts_from_1904, has_date, has_time, "0" in symbols)
+    if "%" in symbols:
         return _percentage
     return partial(_patterned, tokens) if _is_a_pattern(tokens) else plain
 
@@ -99,7 +99,7 @@ def _percentage(value: str) -> str:
 
 
 def _moment(counts_from_1904: bool, has_date: bool, has_time: bool, has_fraction: bool, value: str) -> str:
-    """In ISO 8601. A day or a time that the format hides is written too."""
+    """Writes a date or a time in ISO 8601. A day or a time that the format hides is written too."""
     days = _number(value)
     if days is None or not 0 <= days < 2_957_000:  # the year 9999
         return plain(value)
