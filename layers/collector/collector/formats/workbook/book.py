@@ -11,7 +11,6 @@ from typing import NamedTuple
 from urllib.parse import unquote
 from xml.etree.ElementTree import Element, ParseError, XMLPullParser, fromstring
 
-from openpyxl.cell.text import Text
 from openpyxl.packaging.relationship import get_dependents, get_rels_path
 from openpyxl.reader.workbook import WorkbookParser
 from openpyxl.utils.datetime import MAC_EPOCH
@@ -28,6 +27,7 @@ SHEET_BYTES, _TEXT_BYTES, _OTHER_PART_BYTES = 256 * MB, 128 * MB, 32 * MB
 # Parsed, it can take twenty times as much.
 _ELEMENT_BYTES = 4 * MB
 _MOST_ELEMENTS = 2_000_000
+_RUN_TAG, _TEXT_TAG = f"{{{SHEET_MAIN_NS}}}r", f"{{{SHEET_MAIN_NS}}}t"
 # Excel's "Strict Open XML" differs only in these, and openpyxl does not know it.
 _STRICT_NAMESPACES = {
     b"http://purl.oclc.org/ooxml/spreadsheetml/main": SHEET_MAIN_NS.encode(),
@@ -63,7 +63,8 @@ class Workbook:
             parts = self._parts_of(main)
             # By the number of a cell's style.
             self.number_formats = self._number_formats(parts["styles"]) if "styles" in parts else {}
-            self.texts = self._texts(parts["sharedStrings"]) if "sharedStrings" in parts else []
+            strings = parts.get("sharedStrings")
+            self.texts = list(map(text_in, self.elements(strings, ("si",), _TEXT_BYTES))) if strings else []
         if not self.sheets:
             raise SourceError("the file is an Office document with no sheet of cells", kind="shape")
         counts_from_1904 = parser.wb.epoch == MAC_EPOCH
@@ -131,9 +132,11 @@ class Workbook:
         found = (codes.get(style.get("numFmtId", "")) for style in styles.iterfind("{*}cellXfs/{*}xf"))
         return {number: code for number, code in enumerate(found) if code}
 
-    def _texts(self, part: str) -> list[str]:
-        """The shared texts, still escaped. openpyxl's own reader of them undoes one escape too many."""
-        return [Text.from_tree(each).content for each in self.elements(part, ("si",), _TEXT_BYTES)]
+
+def text_in(string: Element) -> str:
+    """A string's text, still escaped. openpyxl would undo one escape too many, and refuse an odd font."""
+    runs = [string, *string.findall(_RUN_TAG)]
+    return "".join([run.findtext(_TEXT_TAG, "") for run in runs])
 
 
 def unescaped(text: str) -> str:

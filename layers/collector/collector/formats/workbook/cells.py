@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
 
 from openpyxl.utils.cell import range_boundaries
-from openpyxl.worksheet._reader import FORMULA_TAG, ROW_TAG, VALUE_TAG, WorkSheetParser
+from openpyxl.worksheet._reader import FORMULA_TAG, INLINE_STRING, ROW_TAG, VALUE_TAG, WorkSheetParser
 from openpyxl.xml.constants import REL_NS
 
 from collector.formats.workbook.book import (
@@ -16,6 +16,7 @@ from collector.formats.workbook.book import (
     Workbook,
     over_the_limit,
     reporting_damage,
+    text_in,
     unescaped,
 )
 from collector.formats.workbook.numbers import DIGITS, plain, unambiguous
@@ -51,10 +52,12 @@ class _RowParser(WorkSheetParser):  # type: ignore[misc]
     """openpyxl's parser, made to read every value as text, since converting one can round or respell it."""
 
     def parse_cell(self, element: Element) -> _Cell:
-        if (kind := element.get("t", "n")) in ("n", "b", "d"):
+        if (kind := element.get("t", "n")) != "s":
             element.set("t", "str")
         cell: dict[str, Any] = super().parse_cell(element)
-        return _Cell(cell["column"] - 1, kind, cell["value"] or "", cell["style_id"], element)
+        inline = element.find(INLINE_STRING)
+        value = cell["value"] if inline is None else text_in(inline)
+        return _Cell(cell["column"] - 1, kind, value or "", cell["style_id"], element)
 
 
 class SheetReader:
