@@ -8,12 +8,14 @@ import tracemalloc
 from functools import cache
 
 import pytest
+from msgspec.structs import replace
 
 from collector.app.erase import purge_listings
 from collector.connectors.paged import file_walk
 from collector.http.body import CHUNK_BYTES
 from collector.model import limits
 from collector.runtime.budget import Budget
+from collector.state.rows import update
 from tests.support.files import ServedFile
 
 COUNT, PAGE = 70, 10
@@ -191,6 +193,18 @@ def test_rows_that_move_at_every_request_remove_nothing(local, site):
         local.wait(days=1)
         assert any("may have been missed" in text for x in to_the_end(local) for text in x.warnings)
     assert len(local.active()) == COUNT
+
+
+@pytest.mark.parametrize("server", ["no validator", "gzip file"])
+def test_a_pass_that_an_earlier_release_left_in_a_working_copy_goes_on(local, site, tmp_path, server):
+    serve(local, site, server=server)
+    one_page(local), one_page(local)
+    cursor = local.state().cursor.replace('"bookmark":{', '"bookmark":{"copy":["1a2b",0,9,true],')
+    assert "1a2b" in cursor
+    update(local.store.states, local.state(), lambda state: replace(state, cursor=cursor))
+    local.store.archive.put("work/acme/copy/1a2b-0", b"1,a row")
+    assert [(report.fetched, report.new) for report in to_the_end(local)] == [(PAGE, PAGE)] * 5
+    assert work_files(tmp_path) == []
 
 
 def test_purge_erases_the_working_copies_of_an_earlier_release(local, site, tmp_path):

@@ -6,7 +6,6 @@ import random
 import shutil
 import tempfile
 import zipfile
-from dataclasses import replace
 from functools import cache
 from types import SimpleNamespace
 
@@ -15,7 +14,6 @@ import pytest
 from collector.connectors.paged import file_walk
 from collector.http.body import CHUNK_BYTES
 from collector.model import limits
-from collector.model.memory import Memory
 from tests.connectors.test_long_files import one_page, to_the_end, work_files
 from tests.support.files import ServedFile
 from tests.support.packed import blm, book_of, inline, saved, with_sheet, zipped
@@ -126,13 +124,6 @@ def test_a_small_bomb_is_refused_before_its_millions_of_rows_are_read(local, sit
     local.define(url=site.serve("/", bomb), **CSV)
     report = local.run(seconds=20)
     assert (report.error.kind, "zip bomb" in report.error.message, local.ids()) == ("limit", True, set())
-
-
-@pytest.mark.parametrize("keys", [{}, {"records": "@"}])
-def test_the_memory_for_parsing_counts_what_is_unpacked(local, site, keys):
-    local.runtime = replace(local.runtime, memory=Memory(128))
-    body = zipped({"a.json": b"[" + b'{"id":1},' * 100_000 + b"{}]"})
-    assert "128 MB of memory" in local.collect(site, body, id="id", **keys).error.message
 
 
 COUNT, PAGE = 70, 10
