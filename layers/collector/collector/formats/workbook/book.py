@@ -27,6 +27,7 @@ SHEET_BYTES, _TEXT_BYTES, _OTHER_PART_BYTES = 256 * MB, 128 * MB, 32 * MB
 # Parsed, it can take twenty times as much.
 _ELEMENT_BYTES = 4 * MB
 _MOST_ELEMENTS = 2_000_000
+_DAMAGE = (ParseError, ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 _RUN_TAG, _TEXT_TAG = f"{{{SHEET_MAIN_NS}}}r", f"{{{SHEET_MAIN_NS}}}t"
 # Excel's "Strict Open XML" differs only in these, and openpyxl does not know it.
 _STRICT_NAMESPACES = {
@@ -155,7 +156,7 @@ def reporting_damage() -> Iterator[None]:
     """Makes one error of the many that openpyxl raises for what it cannot read."""
     try:
         yield
-    except (ParseError, ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
+    except _DAMAGE as error:
         problem = "the workbook is damaged. Open it in a spreadsheet, and save it again"
         raise SourceError(problem, kind="shape") from error
 

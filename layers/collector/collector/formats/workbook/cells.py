@@ -96,11 +96,13 @@ class SheetReader:
             ):
                 if element.tag != ROW_TAG:
                     self._note_a_range(element, targets)
-                    continue
-                number, cells = parser.parse_row(element)
-                parser.row_dimensions.clear()  # or it keeps the height of every row
-                if filled := self._filled(number, cells):
-                    yield SheetRow(number, filled)
+                elif not any(map(len, element)):  # formatting alone can make a million such rows
+                    parser.row_counter = int(float(element.get("r", parser.row_counter + 1)))
+                else:
+                    number, cells = parser.parse_row(element)
+                    parser.row_dimensions.clear()  # or it keeps the height of every row
+                    if filled := self._filled(number, cells):
+                        yield SheetRow(number, filled)
 
     def with_links(self, rows: Iterable[SheetRow]) -> Iterator[SheetRow]:
         """The rows, with its hyperlink in place of each text of a link column."""
