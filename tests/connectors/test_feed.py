@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from collector.connectors.paged import file_walk
+from collector.connectors.paged import file_reader
 from collector.formats.xml_stream import Splitter
 
 FEED = {"connector": "feed"}
@@ -85,7 +85,7 @@ def test_a_json_feed_can_be_paged_cut_or_missing(local, site):
     ],
 )
 def test_links_follow_xml_base_also_in_a_later_run(local, site, monkeypatch, feed, entry, link, url):
-    monkeypatch.setattr(file_walk, "PAGE_ROWS", 1)
+    monkeypatch.setattr(file_reader, "PAGE_ROWS", 1)
     entries = "".join(f"<entry {entry}><id>{n}</id><link {link}/></entry>" for n in range(2))
     local.define(url=site.serve("/feeds/all", f"<feed {feed}>{entries}</feed>".encode()), **FEED)
     assert local.run_page_by_page()[1] == 2

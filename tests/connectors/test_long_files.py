@@ -11,7 +11,7 @@ import pytest
 from msgspec.structs import replace
 
 from collector.app.erase import purge_listings
-from collector.connectors.paged import file_walk
+from collector.connectors.paged import file_reader
 from collector.http.body import CHUNK_BYTES
 from collector.model import limits
 from collector.runtime.budget import Budget
@@ -58,7 +58,7 @@ SERVERS = {
 
 @pytest.fixture(autouse=True)
 def small_pages(monkeypatch):
-    monkeypatch.setattr(file_walk, "PAGE_ROWS", PAGE)
+    monkeypatch.setattr(file_reader, "PAGE_ROWS", PAGE)
 
 
 def serve(world, site, kind="csv", server="ranges", encoding="utf-8", **keys):

@@ -7,7 +7,7 @@ import pytest
 
 from collector.collect.listings.write import Writer
 from collector.collect.recorder import Recorder
-from collector.connectors.paged import file_walk
+from collector.connectors.paged import file_reader
 from collector.model.errors import StoreError
 from tests.support.api import INCREMENTAL, OLDEST_FIRST, Api, ids, rows
 from tests.support.editions import KEYS, Editions, flats, written
@@ -184,8 +184,8 @@ def test_a_sitemaps_page_need_not_close_its_tags(local, site):
 
 
 def test_a_crash_after_a_files_last_page_hides_no_removal(local, site, monkeypatch):
-    monkeypatch.setattr(file_walk, "PAGE_ROWS", 10)
-    monkeypatch.setattr(file_walk, "_LONGEST_INLINE_STATE", 0)
+    monkeypatch.setattr(file_reader, "PAGE_ROWS", 10)
+    monkeypatch.setattr(file_reader, "_LONGEST_INLINE_STATE", 0)
     source = tracked(local, site, "csv")
 
     def crashes(*_):

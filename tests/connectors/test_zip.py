@@ -11,7 +11,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from collector.connectors.paged import file_walk
+from collector.connectors.paged import file_reader
 from collector.http.body import CHUNK_BYTES
 from collector.model import limits
 from tests.connectors.test_long_files import one_page, to_the_end, work_files
@@ -145,7 +145,7 @@ SERVERS = {"ranges": {}, "no ranges": {"ranges": False}, "no validator": {"etag"
 
 @pytest.fixture
 def small_pages(monkeypatch):
-    monkeypatch.setattr(file_walk, "PAGE_ROWS", PAGE)
+    monkeypatch.setattr(file_reader, "PAGE_ROWS", PAGE)
 
 
 @pytest.mark.sweep(every=2)

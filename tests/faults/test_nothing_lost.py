@@ -8,7 +8,8 @@ from collector.collect import removals
 from collector.collect.listings import inventory
 from collector.collect.listings.write import Writer
 from collector.collect.recorder import Recorder
-from collector.connectors.paged import file_walk, progress
+from collector.connectors import replies
+from collector.connectors.paged import file_reader
 from collector.state.lease import Lease
 from collector.state.rows import update
 from collector.state.transitions import Checkpoint
@@ -24,8 +25,8 @@ PARTS = 4
 @pytest.fixture
 def story(request, site, monkeypatch):
     monkeypatch.setattr(listings, "_WRITES_AT_ONCE", 1)  # so that a seed settles the order of calls
-    monkeypatch.setattr(file_walk, "PAGE_ROWS", 5)
-    monkeypatch.setattr(file_walk, "_LONGEST_INLINE_STATE", 0)  # so that a pass has working files
+    monkeypatch.setattr(file_reader, "PAGE_ROWS", 5)
+    monkeypatch.setattr(file_reader, "_LONGEST_INLINE_STATE", 0)  # so that a pass has working files
     monkeypatch.setattr(inventory, "_LOOKUPS_TO_A_KILOBYTE", 0)  # so that a few listings get an inventory
 
     def begin(store, seed, kind=None):
@@ -86,12 +87,12 @@ def has_no_fence_for_versions(patch):
 
 
 def believes_a_cut_table(patch):
-    patch.setattr(file_walk.FileWalk, "_judge_the_ending", lambda *_: None)
-    patch.setattr(file_walk, "withhold_if_cut", lambda *_: None)
+    patch.setattr(file_reader.FileReader, "_judge_the_ending", lambda *_: None)
+    patch.setattr(file_reader, "withhold_if_cut", lambda *_: None)
 
 
 def believes_a_stale_reply(patch):
-    patch.setattr(progress, "stale_warning", lambda *_: None)
+    patch.setattr(replies, "stale_warning", lambda *_: None)
 
 
 def believes_half_a_reply(patch):

@@ -2,12 +2,17 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import msgspec
 
-from collector.connectors.paged.file_walk import StreamedConnector
+from collector.connectors.contract import Context
+from collector.connectors.paged.file_reader import FileReader
+from collector.connectors.paged.keys import PagedConnector
+from collector.connectors.paged.page_reader import PageReader
 from collector.formats.blm import BlmLayout, blm_rows, is_blm, split_at_data
 from collector.formats.csv_table import (
     CsvRow,
@@ -21,11 +26,20 @@ from collector.formats.csv_table import (
 )
 from collector.formats.lines import lines_of
 from collector.formats.packing import WantedFile, WantedTable
-from collector.formats.rows import Row, ShortLastRow, StreamedRow, id_of, no_id
+from collector.formats.rows import (
+    RecordPaths,
+    Row,
+    ShortLastRow,
+    StreamedRow,
+    StreamParser,
+    id_of,
+    no_id,
+)
 from collector.formats.signs import Signs
 from collector.http.messages import unexpected_page
 from collector.model import rawjson
 from collector.model.errors import CutShort, SourceError
+from collector.model.page import Page
 from collector.model.text import choices, count, digest, quoted
 
 _ROUNDED_NUMBER = re.compile(r"\d([.,]\d+)?E\+\d\d")
@@ -33,17 +47,20 @@ _FORMULA_ERROR = re.compile(r"#(N/A|(REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC)!|NAME\
 _TOTAL = re.compile(r"((grand|sub) ?)?totals?:?", re.IGNORECASE)
 
 
-class CsvConnector(StreamedConnector):
+class CsvConnector(PagedConnector):
     """Stores each row of a table as a JSON object of its cells."""
 
-    media_type: ClassVar[str] = rawjson.MEDIA_TYPE
     suffixes: ClassVar = (".csv", ".tsv", ".tab", ".blm", ".xlsx", ".xlsm")
 
+    id: Any
+    link: Any = None
+    member: str | None = None
     sheet: str | None = None
 
-    @property
-    def wanted_file(self) -> WantedFile:
-        ids = set(map(fold, self.id_paths))
+    @cached_property
+    def parser(self) -> "CsvParser":
+        paths = RecordPaths(self.id, self.link, self.updated)
+        ids = set(map(fold, paths.ids))
         # An id stays the text that its cell shows.
         links = {fold(self.link)} - ids if isinstance(self.link, str) else set()
         table = WantedTable(
@@ -51,18 +68,42 @@ class CsvConnector(StreamedConnector):
             is_header=lambda names: ids.issubset(map(fold, names)),
             is_id=lambda name: fold(name) in ids,
             is_link=lambda name: fold(name) in links,
-            described=f"a column for id = {' and '.join(map(quoted, self.id_paths))}",
+            described=f"a column for id = {' and '.join(map(quoted, paths.ids))}",
         )
-        return super().wanted_file._replace(table=table)
+        return CsvParser(paths, WantedFile(self.member, self.suffixes, table))
 
-    def parse(self, text: Iterator[bytes], state: str, signs: Signs) -> Iterator[StreamedRow]:
+    def fetch_new(self, cursor: str | None, context: Context) -> Iterator[Page]:
+        reader = PageReader if self.paging else FileReader
+        return reader(self, self.parser, cursor, context).pages()
+
+
+@dataclass
+class CsvParser(StreamParser):
+    """Makes a row of each line of a CSV or BLM table."""
+
+    media_type = rawjson.MEDIA_TYPE
+
+    paths: RecordPaths
+    wanted_file: WantedFile
+
+    def parse_stream(self, text: Iterator[bytes], state: str, signs: Signs) -> Iterator[StreamedRow]:
         start = next(text)
         parse = self._parse_blm if is_blm(start, state) else self._parse_csv
         return parse(lines_of(chain([start], text)), state, signs)
 
+    def reread(self, raw: bytes) -> Row | None:
+        record = rawjson.parse(raw)
+        if not (isinstance(record, dict) and all(isinstance(cell, str) for cell in record.values())):
+            return None
+        header = Header(",", False, list(record))
+        row = _RowMaker(self.paths, header).row(CsvRow(list(record.values()), raw))
+        if row and None in map(header.column, self.paths.ids):
+            row.id = None
+        return row
+
     def _parse_blm(self, lines: Iterator[bytes], state: str, signs: Signs) -> Iterator[StreamedRow]:
         layout, end, lines = (BlmLayout.load(state), 0, lines) if state else split_at_data(lines)
-        if missing := [name for name in self.id_paths if layout.header.column(name) is None]:
+        if missing := [name for name in self.paths.ids if layout.header.column(name) is None]:
             raise _no_column(missing[0], layout.names)
         table, state = self._row_maker(layout.header, signs), layout.dump()
         for line in blm_rows(lines, layout, signs):
@@ -76,7 +117,7 @@ class CsvConnector(StreamedConnector):
         if state:
             header = Header.load(state)
         else:
-            found, above, lines = split_at_header(lines, self.id_paths)
+            found, above, lines = split_at_header(lines, self.paths.ids)
             if found is None:
                 raise self._no_header(above)
             header, end, state = found, sum(map(len, above)), found.dump()
@@ -101,20 +142,10 @@ class CsvConnector(StreamedConnector):
                 yield StreamedRow(row, end, state)
 
     def _row_maker(self, header: Header, signs: Signs) -> "_RowMaker":
-        for name in self.link_paths:
+        for name in self.paths.links:
             if header.column(name) is None:
                 signs.warnings.append(f"no column for link = {quoted(name)}. {choices(name, header.names)}")
-        return _RowMaker(self, header)
-
-    def _reread(self, raw: bytes) -> Row | None:
-        record = rawjson.parse(raw)
-        if not (isinstance(record, dict) and all(isinstance(cell, str) for cell in record.values())):
-            return None
-        header = Header(",", False, list(record))
-        row = _RowMaker(self, header).row(CsvRow(list(record.values()), raw))
-        if row and None in map(header.column, self.id_paths):
-            row.id = None
-        return row
+        return _RowMaker(self.paths, header)
 
     def _no_header(self, start: list[bytes]) -> SourceError:
         opening = b"".join(start).lstrip()
@@ -126,22 +157,22 @@ class CsvConnector(StreamedConnector):
             (header for header, _ in possible_headers(start)), key=lambda h: len(h.names), default=None
         )
         names = widest.names if widest else []
-        missing = next((name for name in self.id_paths if not widest or widest.column(name) is None), "")
+        missing = next((name for name in self.paths.ids if not widest or widest.column(name) is None), "")
         return _no_column(missing, names)
 
 
 class _RowMaker:
     """Makes records of a table's cells, by its header."""
 
-    def __init__(self, source: CsvConnector, header: Header) -> None:
+    def __init__(self, paths: RecordPaths, header: Header) -> None:
         self._header = header
         self._folded_names = list(map(fold, header.names))
         self._keys = distinct_names(header.names)
         self._unnamed = [key for key, name in zip(self._keys, header.names, strict=True) if not name]
-        self._id_columns = {name: header.column(name) or 0 for name in source.id_paths}
-        self._link_by = source.link_by
-        self._link_columns = {x: at for x in source.link_paths if (at := header.column(x)) is not None}
-        self._updated = header.column(source.updated) if source.updated else None
+        self._id_columns = {name: header.column(name) or 0 for name in paths.ids}
+        self._link_by = paths.link_by
+        self._link_columns = {x: at for x in paths.links if (at := header.column(x)) is not None}
+        self._updated = header.column(paths.updated) if paths.updated else None
 
     def row(self, line: CsvRow, *, is_strict: bool = False) -> Row | None:
         """None for a row that is empty, or is the header again."""

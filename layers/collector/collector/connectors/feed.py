@@ -3,25 +3,31 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
 from typing import Any, ClassVar, NamedTuple
 from xml.etree.ElementTree import Element
 
-from collector.connectors.contract import Coverage
-from collector.connectors.xml_file import MarkupConnector
-from collector.formats import json_feed
+from collector.connectors.contract import Context, Coverage
+from collector.connectors.paged.file_reader import FileReader
+from collector.connectors.paged.keys import PagedConnector
+from collector.connectors.paged.page_reader import PageReader
+from collector.connectors.xml_file import ElementParser
 from collector.formats.json_document import Document, starts_with_object
 from collector.formats.json_paths import json_path
-from collector.formats.rows import ParsedReply, Row, StreamedRow, id_of, no_id
-from collector.formats.signs import Signs
+from collector.formats.packing import WantedFile
+from collector.formats.rows import ParsedReply, RecordPaths, Row, StreamedRow, id_of, no_id
+from collector.formats.signs import Signs, members_around
 from collector.formats.xml_stream import Record, Splitter
 from collector.formats.xml_tree import link_in, xml_path
 from collector.http.messages import Response
 from collector.model import rawjson
 from collector.model.errors import CutShort, SourceError
+from collector.model.page import Page
+from collector.model.text import clip
 
 ITEM_PATHS = [("rss", "channel", "item"), ("rss", "item"), ("RDF", "item"), ("feed", "entry")]
+_JSON_ITEMS = json_path("items")
 
 
 class _ItemPaths(NamedTuple):
@@ -48,45 +54,63 @@ _IN_JSON = _ItemPaths(
 )
 
 
-class FeedConnector(MarkupConnector):
+class FeedConnector(PagedConnector):
     """Stores each item of a feed. The feed's format says where its id, link and time are."""
 
     suffixes: ClassVar = (".rss", ".atom", ".xml", ".rdf", ".json")
-    has_a_total: ClassVar = False
     refused_keys = dict.fromkeys(["link", "updated"], "")
 
     id: Any = None
     updated: str | None = "pubDate"
+    member: str | None = None
 
-    @property
-    def id_paths(self) -> list[str]:
-        return super().id_paths if self.id else ["guid"]
-
-    @property
-    def record_paths(self) -> list[tuple[str, ...]]:
-        return list(ITEM_PATHS)
+    @classmethod
+    def check_path(cls, path: str) -> None:
+        xml_path(path)
 
     def coverage(self) -> Coverage:
         """Even on disk, a feed shows only its latest items."""
         return replace(super().coverage(), shows="search", is_newest_first=self.since is None)
 
+    @cached_property
+    def parser(self) -> "FeedParser":
+        paths = RecordPaths(self.id or "guid", updated=self.updated)
+        return FeedParser(paths, WantedFile(self.member, self.suffixes))
+
+    def fetch_new(self, cursor: str | None, context: Context) -> Iterator[Page]:
+        reader = PageReader if self.paging else FileReader
+        return reader(self, self.parser, cursor, context).pages()
+
+
+class FeedParser(ElementParser):
+    """Makes a row of each item of a feed, in XML or in JSON."""
+
+    has_a_total = False
+
+    @property
+    def record_paths(self) -> list[tuple[str, ...]]:
+        return list(ITEM_PATHS)
+
     def is_read_whole(self, start: bytes) -> bool:
         return starts_with_object(start)
 
-    def parse(self, text: Iterator[bytes], state: str, signs: Signs) -> Iterator[StreamedRow]:
+    def parse_stream(self, text: Iterator[bytes], state: str, signs: Signs) -> Iterator[StreamedRow]:
         start = next(text)
         if state or not starts_with_object(start):
-            return super().parse(chain([start], text), state, signs)
-        rows = self._json_rows(json_feed.feed_document(b"".join([start, *text])), signs)
+            return super().parse_stream(chain([start], text), state, signs)
+        rows = self._json_rows(Document(b"".join([start, *text]), _JSON_ITEMS), signs)
         return (StreamedRow(row, None) for row in rows)
 
-    def read_text(self, utf8: bytes, response: Response) -> ParsedReply:
+    def parse_reply(self, utf8: bytes, response: Response) -> ParsedReply:
         if not starts_with_object(utf8):
-            return super().read_text(utf8, response)
-        document = json_feed.feed_document(utf8)
+            return super().parse_reply(utf8, response)
+        document = Document(utf8, _JSON_ITEMS)
         parsed = ParsedReply(find=lambda path: document.find(json_path(path)))
         parsed.rows = self._json_rows(document, parsed)
         return parsed
+
+    def reread(self, raw: bytes) -> Row:
+        return self._json_row(rawjson.parse(raw), raw) if raw.startswith(b"{") else super().reread(raw)
 
     def row(self, record: Record, tree: Element) -> Row:
         for link in tree.findall("link"):
@@ -96,8 +120,12 @@ class FeedConnector(MarkupConnector):
         row.link = _first(_IN_XML.links, lambda path: link_in(record, tree, path)) or row.link
         return row
 
+    def check_emptiness(self, splitter: Splitter, signs: Signs) -> None:
+        if splitter.root != "feed" and "channel" not in splitter.siblings:
+            raise SourceError("the feed has no channel", kind="shape")
+
     def _json_rows(self, document: Document, signs: Signs) -> list[Row]:
-        rows = [self._json_row(item, raw) for item, raw in json_feed.items_in(document, signs)]
+        rows = [self._json_row(item, raw) for item, raw in _json_items(document, signs)]
         if signs.damage and not rows:
             raise CutShort(signs.damage)
         return rows
@@ -107,9 +135,6 @@ class FeedConnector(MarkupConnector):
         row.media_type = rawjson.MEDIA_TYPE
         return row
 
-    def _reread(self, raw: bytes) -> Row:
-        return self._json_row(rawjson.parse(raw), raw) if raw.startswith(b"{") else super()._reread(raw)
-
     def _item(self, raw: bytes, paths: _ItemPaths, find: Callable[[str], Any]) -> Row:
         own_id = _first(paths.ids, find)
         is_an_address = isinstance(own_id, str) and own_id.startswith(("http://", "https://"))
@@ -117,20 +142,33 @@ class FeedConnector(MarkupConnector):
         row = Row(raw=raw, link=address, updated=_first(paths.updated, find))
         # These two mean the same in every kind of feed.
         built_in = {"guid": address if own_id is None else own_id, "link": address}
-        parts = [built_in[path] if path in built_in else find(path) for path in self.id_paths]
+        parts = [built_in[path] if path in built_in else find(path) for path in self.paths.ids]
         if None not in parts:
             row.id = id_of(parts)
-        elif built_in["guid"] is not None or self.id_paths not in (["guid"], ["link"]):
-            row.problem = no_id(self.id_paths[parts.index(None)])
+        elif built_in["guid"] is not None or self.paths.ids not in (["guid"], ["link"]):
+            row.problem = no_id(self.paths.ids[parts.index(None)])
         elif title := find("title"):
             row.id = id_of([title, *filter(None, [_first(paths.dates, find)])])
         else:
             row.problem = "the item has no guid, link or title"
         return row
 
-    def check_emptiness(self, splitter: Splitter, signs: Signs) -> None:
-        if splitter.root != "feed" and "channel" not in splitter.siblings:
-            raise SourceError("the feed has no channel", kind="shape")
+
+def is_json_feed(reply: Any) -> bool:
+    return isinstance(reply, dict) and "jsonfeed.org" in str(reply.get("version"))
+
+
+def _json_items(document: Document, signs: Signs) -> Iterator[tuple[Any, bytes]]:
+    """Each item's value and bytes."""
+    items, reply = document.records(_JSON_ITEMS, None), document.envelope
+    signs.read(members_around(reply, ["items"]))
+    if items is None:
+        keys = clip(", ".join(reply), 120) if isinstance(reply, dict) else "none"
+        problem = signs.damage or f"its keys are: {keys}"
+        raise document.not_json or SourceError(f"the reply is JSON, but no feed: {problem}", kind="shape")
+    yield from items
+    if document.not_json:
+        signs.damage = "the JSON is cut short"
 
 
 def _first(paths: tuple[str, ...], find: Callable[[str], Any]) -> Any:

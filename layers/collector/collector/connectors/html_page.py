@@ -1,21 +1,25 @@
 """The `html` connector: the cards of a result page."""
 
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 from pydantic import field_validator, model_validator
 from selectolax.lexbor import LexborNode
 
-from collector.connectors.contract import Coverage
-from collector.connectors.paged.walk import PagedConnector
+from collector.connectors.contract import Context, Coverage
+from collector.connectors.paged.keys import PagedConnector
+from collector.connectors.paged.page_reader import PageReader
 from collector.formats import html_document
 from collector.formats.html_paths import checked_selector, html_path
-from collector.formats.rows import ParsedReply, Row, id_of, no_id
+from collector.formats.rows import ParsedReply, Parser, RecordPaths, Row, id_of, no_id
 from collector.formats.suggested_cards import results_among
 from collector.http import urls
 from collector.http.messages import Response, shows_its_end
 from collector.model import limits
 from collector.model.errors import CutShort, SourceError
+from collector.model.page import Page
 
 # A card within a card is stored in both, so cards that nest could grow by the square of their number.
 _CARDS_TO_A_PAGE = 8
@@ -25,10 +29,11 @@ _CARDS_IN_CARDS = f"the cards lie within each other, beyond the limit of {_CARDS
 class HtmlConnector(PagedConnector):
     """Stores each card's markup, with the fields that are picked from it."""
 
-    media_type: ClassVar[str] = html_document.MEDIA_TYPE
     reads_web_pages: ClassVar[bool] = True
     keeps_cursor: ClassVar[frozenset[str]] = PagedConnector.keeps_cursor | {"fields", "empty", "drop"}
 
+    id: Any
+    link: Any = None
     records: str
     # What holds several cards and says what they share, such as their address. It is stored with each.
     building: str | None = None
@@ -61,14 +66,44 @@ class HtmlConnector(PagedConnector):
                 html_path(self.fields.get(name, name))
             except ValueError as error:
                 raise ValueError(f"drop: {error}, nor one of fields") from None
-            if self.fields.get(name, name) in (*self.link_paths, *self.id_paths):
+            if self.fields.get(name, name) in (*self.parser.paths.links, *self.parser.paths.ids):
                 raise ValueError(f'drop: "{name}" is also the id or the link, which is stored')
         return self
 
     def coverage(self) -> Coverage:
-        return replace(super().coverage(), restate=self._restated, drops=self.drop)
+        return replace(super().coverage(), restate=self.parser.restate, drops=self.drop)
 
-    def read_text(self, utf8: bytes, response: Response) -> ParsedReply:
+    @cached_property
+    def parser(self) -> "CardParser":
+        return CardParser(
+            RecordPaths(self.id, self.link, self.updated),
+            records=self.records,
+            building=self.building,
+            fields=self.fields,
+            empty=self.empty,
+            drop=self.drop,
+            has_more=self.has_more,
+        )
+
+    def fetch_new(self, cursor: str | None, context: Context) -> Iterator[Page]:
+        return PageReader(self, self.parser, cursor, context).pages()
+
+
+@dataclass
+class CardParser(Parser):
+    """Makes a row of each card of a result page. Its fields are the connector's keys."""
+
+    media_type = html_document.MEDIA_TYPE
+
+    paths: RecordPaths
+    records: str
+    building: str | None
+    fields: dict[str, str]
+    empty: str | None
+    drop: tuple[str, ...]
+    has_more: str | None
+
+    def parse_reply(self, utf8: bytes, response: Response) -> ParsedReply:
         page, unclosed = html_document.parse_to_its_end(utf8, shows_its_end=shows_its_end(response.headers))
         base = html_document.base_of(page, response.url)
         begun = page.css(self.records)
@@ -100,7 +135,11 @@ class HtmlConnector(PagedConnector):
         parsed.ends_between_records = ends_between_records
         return parsed
 
-    def _restated(self, raw: bytes, fields: dict[str, Any]) -> tuple[bytes, dict[str, Any]]:
+    def reread(self, raw: bytes) -> Row | None:
+        cards = html_document.parse_parts(raw)
+        return self._row(cards[0], self._id_parts(cards[0]), "") if cards else None
+
+    def restate(self, raw: bytes, fields: dict[str, Any]) -> tuple[bytes, dict[str, Any]]:
         """A field that was null is picked again, since its selector may have been mended."""
         if not self.drop and fields.keys() == self.fields.keys() and None not in fields.values():
             return raw, fields
@@ -109,10 +148,6 @@ class HtmlConnector(PagedConnector):
         if self._cut(cards):
             raw, fields = html_document.markup_of(cards), {}
         return raw, {name: fields.get(name) or value for name, value in self._picked(cards[0]).items()}
-
-    def _reread(self, raw: bytes) -> Row | None:
-        cards = html_document.parse_parts(raw)
-        return self._row(cards[0], self._id_parts(cards[0]), "") if cards else None
 
     def _cut(self, cards: list[LexborNode]) -> list[str]:
         """Cuts out what `drop` names, and returns the names that matched."""
@@ -124,11 +159,11 @@ class HtmlConnector(PagedConnector):
         }
 
     def _id_parts(self, card: LexborNode) -> list[str | None]:
-        return [html_path(path).find(card) for path in self.id_paths]
+        return [html_path(path).find(card) for path in self.paths.ids]
 
     def _row(self, card: LexborNode, id_parts: list[str | None], base: str) -> Row:
         """Of a card from which `drop` has cut, so that not even the link keeps what was dropped."""
-        link = self.link_by(
+        link = self.paths.link_by(
             lambda path: html_path(path).find(card),
             lambda path: html_path(path).find(card, default_attribute="href"),
         )
@@ -136,9 +171,10 @@ class HtmlConnector(PagedConnector):
             raw=html_document.markup_of([card]),
             id=id_of(id_parts),
             link=urls.absolute(base, link),
-            updated=self.updated and html_path(self.updated).find(card, default_attribute="datetime"),
+            updated=self.paths.updated
+            and html_path(self.paths.updated).find(card, default_attribute="datetime"),
             fields=self._picked(card),
-            problem=no_id(self.id_paths[id_parts.index(None)]) if None in id_parts else None,
+            problem=no_id(self.paths.ids[id_parts.index(None)]) if None in id_parts else None,
         )
 
 

@@ -1,21 +1,24 @@
 """The `json` connector: JSON, JSON Lines, or the JSON inside a web page."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 from typing import Any, ClassVar, Literal
 
 from pydantic import field_validator
 
-from collector.connectors.contract import Coverage
-from collector.connectors.paged.file_walk import StreamedConnector
+from collector.connectors.contract import Context, Coverage
+from collector.connectors.paged.file_reader import FileReader
+from collector.connectors.paged.keys import PagedConnector
+from collector.connectors.paged.page_reader import PageReader
 from collector.formats import json_hints
 from collector.formats.json_document import Document, parse_value, starts_with_object
 from collector.formats.json_paths import JsonPath, json_path
 from collector.formats.json_wrappers import unwrapped
 from collector.formats.lines import lines_of
-from collector.formats.rows import ParsedReply, Row, StreamedRow, id_of
+from collector.formats.packing import WantedFile
+from collector.formats.rows import ParsedReply, RecordPaths, Row, StreamedRow, StreamParser, id_of
 from collector.formats.signs import Signs, members_around
 from collector.http import urls
 from collector.http.messages import Response
@@ -23,17 +26,20 @@ from collector.http.settings import WEB_POLICY, ClientPolicy
 from collector.http.urls import is_file_url
 from collector.model import limits, rawjson
 from collector.model.errors import CutShort, SourceError
+from collector.model.page import Page
 from collector.model.text import count, quoted
 
 _IN_LINES = "lines"
 
 
-class JsonConnector(StreamedConnector):
+class JsonConnector(PagedConnector):
     """Stores each item of a JSON list, as the bytes that it was sent as."""
 
-    media_type: ClassVar[str] = rawjson.MEDIA_TYPE
     suffixes: ClassVar = (".json", ".jsonl", ".ndjson", ".geojson")
 
+    id: Any
+    link: Any = None
+    member: str | None = None
     records: str | None = None
     embedded: str | None = None
 
@@ -65,14 +71,40 @@ class JsonConnector(StreamedConnector):
             return "stock"
         return "search" if self.embedded else "either"
 
-    @property
-    def streams(self) -> bool:
-        return super().streams and not (self.records or self.embedded)
+    @cached_property
+    def parser(self) -> "JsonParser":
+        return JsonParser(
+            RecordPaths(self.id, self.link, self.updated),
+            WantedFile(self.member, self.suffixes),
+            records=self.records,
+            embedded=self.embedded,
+            is_paged=self.paging is not None,
+            next_page=getattr(self.paging, "path", None),
+        )
+
+    def fetch_new(self, cursor: str | None, context: Context) -> Iterator[Page]:
+        reader = PageReader if self.paging or self.records or self.embedded else FileReader
+        return reader(self, self.parser, cursor, context).pages()
+
+
+@dataclass
+class JsonParser(StreamParser):
+    """Makes a row of each item of a JSON list, or of each line of JSON Lines."""
+
+    media_type = rawjson.MEDIA_TYPE
+
+    paths: RecordPaths
+    wanted_file: WantedFile
+    records: str | None = None
+    embedded: str | None = None
+    # Whether paging goes on from a reply, and by what path, so as to warn of a pointer that it misses.
+    is_paged: bool = False
+    next_page: str | None = None
 
     def is_read_whole(self, start: bytes) -> bool:
         return not starts_with_object(start)
 
-    def read_text(self, utf8: bytes, response: Response) -> ParsedReply:
+    def parse_reply(self, utf8: bytes, response: Response) -> ParsedReply:
         if self.embedded:
             from collector.formats.embedded_json import embedded_json
 
@@ -84,10 +116,10 @@ class JsonConnector(StreamedConnector):
                 row.link = urls.absolute(base, row.link)
             return replace(parsed, looks=lambda: looks, damage=parsed.damage or damage)
         if not self.records and starts_with_object(utf8):
-            return super().read_text(utf8, response)
+            return super().parse_reply(utf8, response)
         return self._read_document(unwrapped(utf8))
 
-    def parse(self, text: Iterator[bytes], state: str, signs: Signs) -> Iterator[StreamedRow]:
+    def parse_stream(self, text: Iterator[bytes], state: str, signs: Signs) -> Iterator[StreamedRow]:
         """With no `records`, a text that starts with an object is JSON Lines, and any other one list."""
         start = next(text)
         if state or starts_with_object(start):
@@ -95,6 +127,9 @@ class JsonConnector(StreamedConnector):
         parsed = self._read_document(unwrapped(b"".join([start, *text])))
         signs.damage = signs.damage or parsed.damage
         return (StreamedRow(row, None) for row in parsed.rows)
+
+    def reread(self, raw: bytes) -> Row:
+        return self._row(parse_value(raw), raw)
 
     def _read_document(self, utf8: bytes) -> ParsedReply:
         path = json_path(self.records or "@")
@@ -121,8 +156,8 @@ class JsonConnector(StreamedConnector):
         # Paging must count the rows that a filter leaves out, or it would stop or slip.
         if unfiltered := path.unfiltered():
             parsed.unfiltered = [self._row(*record) for record in document.records(unfiltered, None) or ()]
-        pointer = getattr(self.paging, "path", None)
-        if not self.paging or (pointer and json_hints.is_absent(json_path(pointer), document.envelope)):
+        pointer = self.next_page
+        if not self.is_paged or (pointer and json_hints.is_absent(json_path(pointer), document.envelope)):
             parsed.note_unfollowed(json_hints.unfollowed_pointers(document.envelope))
         return parsed
 
@@ -173,23 +208,22 @@ class JsonConnector(StreamedConnector):
         return iter(head)
 
     @cached_property
-    def _paths(self) -> tuple[list[JsonPath], JsonPath | None]:
-        return [json_path(path) for path in self.id_paths], json_path(self.updated) if self.updated else None
+    def _compiled_paths(self) -> tuple[list[JsonPath], JsonPath | None]:
+        return [json_path(path) for path in self.paths.ids], json_path(
+            self.paths.updated
+        ) if self.paths.updated else None
 
     @cached_property
     def _keys_read(self) -> frozenset[str] | None:
         """The members of a record that its paths start from, if they are plain enough to tell."""
-        paths = [json_path(path) for path in (*self.id_paths, *self.link_paths, self.updated) if path]
+        paths = [json_path(path) for path in (*self.paths.ids, *self.paths.links, self.paths.updated) if path]
         starts = [path.keys[0] if path.keys else None for path in paths]
         return None if None in starts else frozenset(map(str, starts))
 
-    def _reread(self, raw: bytes) -> Row:
-        return self._row(parse_value(raw), raw)
-
     def _row(self, value: Any, raw: bytes) -> Row:
-        id_paths, updated = self._paths
+        id_paths, updated = self._compiled_paths
         found = id_paths[0].find_or_none(value) if len(id_paths) == 1 else None
-        link = self.link and self.link_by(lambda path: json_path(path).find_or_none(value))
+        link = self.paths.link and self.paths.link_by(lambda path: json_path(path).find_or_none(value))
         row = Row(raw, found, link, updated and updated.find_or_none(value))
         if type(found) not in (str, int):
             parts = [path.find_or_none(value) for path in id_paths]

@@ -1,18 +1,23 @@
 """The `jsonld` connector: a page's schema.org nodes."""
 
 from collections import defaultdict
-from collections.abc import Callable
-from typing import Any, ClassVar
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
 
-from collector.connectors.paged.walk import PagedConnector
+from collector.connectors.contract import Context
+from collector.connectors.paged.keys import PagedConnector
+from collector.connectors.paged.page_reader import PageReader
 from collector.formats import html_document
 from collector.formats.html_paths import html_path
 from collector.formats.linked_data import Node, bare_type, linked_data_in, types_of
-from collector.formats.rows import ParsedReply, Row
+from collector.formats.rows import ParsedReply, Parser, Row
 from collector.http import urls
 from collector.http.messages import Response, shows_its_end
 from collector.model import rawjson
 from collector.model.errors import CutShort
+from collector.model.page import Page
 from collector.model.text import digest
 from collector.model.times import parse_time
 
@@ -20,18 +25,34 @@ from collector.model.times import parse_time
 class JsonLdConnector(PagedConnector):
     """Stores each schema.org node of the wanted types."""
 
-    media_type: ClassVar[str] = rawjson.MEDIA_TYPE
     reads_web_pages: ClassVar[bool] = True
     refused_keys = dict.fromkeys(["id", "link", "updated", "since", "date_order"], "")
 
-    id: Any = "@id"
     types: tuple[str, ...] = ()
 
     @classmethod
     def check_path(cls, path: str) -> None:
         html_path(path)
 
-    def read_text(self, utf8: bytes, response: Response) -> ParsedReply:
+    @cached_property
+    def parser(self) -> "JsonLdParser":
+        return JsonLdParser(self.types, tuple(self.params), self.has_more)
+
+    def fetch_new(self, cursor: str | None, context: Context) -> Iterator[Page]:
+        return PageReader(self, self.parser, cursor, context).pages()
+
+
+@dataclass
+class JsonLdParser(Parser):
+    """Makes a row of each schema.org node in a page."""
+
+    media_type = rawjson.MEDIA_TYPE
+
+    types: tuple[str, ...]
+    param_names: tuple[str, ...]
+    has_more: str | None
+
+    def parse_reply(self, utf8: bytes, response: Response) -> ParsedReply:
         page, unclosed = html_document.parse_to_its_end(utf8, shows_its_end=shows_its_end(response.headers))
         data = linked_data_in(page)
         nodes = data.nodes([bare_type(name) for name in self.types])
@@ -51,13 +72,13 @@ class JsonLdConnector(PagedConnector):
         parsed.ends_between_records = not data.broken and html_document.ends_after_a_tag(utf8)
         return parsed
 
-    def _reread(self, raw: bytes) -> Row:
+    def reread(self, raw: bytes) -> Row:
         """Only what the node itself says: a link that its page gave it is not in `raw`."""
         return Row(raw=raw, link=_own_link(Node(rawjson.parse(raw), raw, None)))
 
     def _own_address(self, response: Response) -> str:
         """Without `params`, which may hold a key."""
-        return urls.with_params(response.url, dict.fromkeys(self.params))
+        return urls.with_params(response.url, dict.fromkeys(self.param_names))
 
 
 def _rows(nodes: list[Node], canonical: str, warn: Callable[[str], None]) -> list[Row]:

@@ -1,20 +1,27 @@
 """The `reso` connector: the RESO Web API, on the terms of MLS Grid, Bridge and Trestle."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from pydantic import model_validator
 
-from collector.connectors.contract import Coverage
-from collector.connectors.json_api import JsonConnector
+from collector.connectors.contract import Context, Coverage
+from collector.connectors.json_api import JsonConnector, JsonParser
+from collector.connectors.paged.keys import PagedConnector
+from collector.connectors.paged.page_reader import PageReader
 from collector.connectors.paged.paging import FetchedPage, Linked, Position, next_in_link_header
 from collector.formats.json_document import parse_value
-from collector.formats.rows import ParsedReply
+from collector.formats.json_paths import json_path
+from collector.formats.packing import WantedFile
+from collector.formats.rows import ParsedReply, RecordPaths
 from collector.http import urls
 from collector.http.messages import Response
 from collector.http.settings import ClientPolicy
+from collector.model.page import Page
 from collector.model.times import parse_rate
 
 ProviderName = Literal["mlsgrid", "bridge", "trestle"]
@@ -56,8 +63,8 @@ class ODataLink(Linked):
         return "$skip=" in unquote(at.link or "")
 
 
-class ResoConnector(JsonConnector):
-    """A `json` source whose paging, order and time filter follow from its provider."""
+class ResoConnector(PagedConnector):
+    """Stores each record of a RESO resource. Its paging, order and time filter follow from its provider."""
 
     refused_keys = dict.fromkeys(
         ["records", "embedded", "paging", "since", "method", "body", "date_order", "member"], ""
@@ -65,8 +72,12 @@ class ResoConnector(JsonConnector):
 
     provider: ProviderName | None = None
     id: Any = "ListingKey"
-    records: str | None = "value"
+    link: Any = None
     paging: Any = ODataLink()
+
+    @classmethod
+    def check_path(cls, path: str) -> None:
+        json_path(path)
 
     @model_validator(mode="before")
     @classmethod
@@ -106,8 +117,20 @@ class ResoConnector(JsonConnector):
             super().coverage(), policy=ClientPolicy(rate=parse_rate(_PROVIDERS[self.provider].rate))
         )
 
-    def read_text(self, utf8: bytes, response: Response) -> ParsedReply:
-        parsed = super().read_text(utf8, response)
+    @cached_property
+    def parser(self) -> "ResoParser":
+        paths = RecordPaths(self.id, self.link, self.updated)
+        return ResoParser(paths, WantedFile(None, JsonConnector.suffixes), records="value", is_paged=True)
+
+    def fetch_new(self, cursor: str | None, context: Context) -> Iterator[Page]:
+        return PageReader(self, self.parser, cursor, context).pages()
+
+
+class ResoParser(JsonParser):
+    """A JSON parser that also finds the records which the provider has withdrawn."""
+
+    def parse_reply(self, utf8: bytes, response: Response) -> ParsedReply:
+        parsed = super().parse_reply(utf8, response)
         # MLS Grid sends such a record only to say that it must not be kept.
         if hidden := [row.id for row in parsed.rows if _is_hidden(row.raw)]:
             parsed.unfiltered, parsed.erase = parsed.rows, [each for each in hidden if each is not None]

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from http import HTTPStatus
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 from urllib.parse import urlsplit
 
 import msgspec
@@ -14,16 +13,13 @@ from selectolax.lexbor import LexborHTMLParser
 
 from collector.connectors.built_in import FORMAT, UrlConnector, load_cursor
 from collector.connectors.contract import Context, Coverage
+from collector.connectors.replies import fetch_if_changed, skip_if_not_newer
 from collector.formats import html_document, html_limits
 from collector.formats.challenges import refuse_a_challenge
 from collector.formats.html_paths import checked_selector, html_path
 from collector.formats.views import is_json, is_well_formed, is_xml
 from collector.http.conditional import (
     Validator,
-    conditional_headers,
-    modified_at,
-    refuse_unasked_304,
-    stale_warning,
     validator_of,
 )
 from collector.http.messages import Response, shows_its_end
@@ -54,6 +50,9 @@ class _PageCursor(msgspec.Struct, omit_defaults=True):
     validator: Validator | None = None
     modified: datetime | None = None
     is_closed: bool | None = None
+
+    def with_modified(self, modified: datetime | None) -> Self:
+        return replace(self, modified=modified)
 
     def dump(self) -> str:
         return msgspec.json.encode(self).decode()
@@ -104,17 +103,11 @@ class PageConnector(UrlConnector):
 
     def fetch_new(self, cursor: str | None, context: Context) -> Iterator[Page]:
         saved = load_cursor(cursor, _PageCursor) if cursor else _PageCursor(FORMAT)
-        headers = conditional_headers(
-            saved.validator if context.trusts_validators else None, digest(self.url)
-        )
-        response = context.http.get(self.url, headers=headers)
-        refuse_unasked_304(response.status, headers)
-        if response.status == HTTPStatus.NOT_MODIFIED:
-            yield Page(cursor=cursor, unchanged=True, last=True)
-            return
-        after = replace(saved, modified=modified_at(response.headers))
-        if warning := stale_warning(response.headers, saved.modified):
-            yield Page(cursor=after.dump(), warnings=[warning], partial=True, last=True)
+        validator = saved.validator if context.trusts_validators else None
+        response = fetch_if_changed(context.http, validator, "GET", self.url)
+        skipped, after = skip_if_not_newer(response, saved)
+        if skipped:
+            yield skipped
             return
         refuse_a_challenge(response, self.encoding)
         content = self.read(response)

@@ -1,34 +1,83 @@
-"""The `xml` connector."""
+"""The `xml` connector: the elements at one path of an XML document."""
 
 import json
 import re
 from abc import abstractmethod
 from collections.abc import Iterator
-from functools import cache
-from typing import ClassVar
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any, ClassVar
 from xml.etree.ElementTree import Element
 
 import msgspec
 from pydantic import field_validator
 
-from collector.connectors.paged.file_walk import StreamedConnector
-from collector.formats.rows import ParsedReply, Row, StreamedRow, id_of, no_id
+from collector.connectors.contract import Context
+from collector.connectors.paged.file_reader import FileReader
+from collector.connectors.paged.keys import PagedConnector
+from collector.connectors.paged.page_reader import PageReader
+from collector.formats.packing import WantedFile
+from collector.formats.rows import (
+    ParsedReply,
+    RecordPaths,
+    Row,
+    StreamedRow,
+    StreamParser,
+    id_of,
+    no_id,
+)
 from collector.formats.signs import Signs
 from collector.formats.xml_damage import may_hide_records
 from collector.formats.xml_stream import ANY_NAME, XML_BASE, Open, Record, Splitter, local_name
 from collector.formats.xml_tree import MEDIA_TYPE, link_in, parse_tree, tree_of, xml_path
 from collector.http.messages import Response
 from collector.model.errors import SourceError
+from collector.model.page import Page
 from collector.model.text import clip, closest, quoted
 
 _PARTIAL_OPENIMMO = re.compile(rb"""<(\w+:)?uebertragung\b[^<>]*\bumfang\s*=\s*["']TEIL""")
 _REFUSALS = ("error", "errors", "fault")
 
 
-class MarkupConnector(StreamedConnector):
-    """What `xml` and `feed` share."""
+class XmlConnector(PagedConnector):
+    """Stores each element at a path, as the bytes that it was sent as."""
 
-    media_type: ClassVar[str] = MEDIA_TYPE
+    suffixes: ClassVar = (".xml",)
+
+    id: Any
+    link: Any = None
+    member: str | None = None
+    records: str
+
+    @classmethod
+    def check_path(cls, path: str) -> None:
+        xml_path(path)
+
+    @field_validator("records")
+    @classmethod
+    def _is_an_element_path(cls, records: str) -> str:
+        if not re.fullmatch(r"/?([\w.:-]+|\*)(/([\w.:-]+|\*))*", records):
+            raise ValueError('must name each element from the root down, as "/root/property" or "/root/*"')
+        return records
+
+    @cached_property
+    def parser(self) -> "XmlParser":
+        paths = RecordPaths(self.id, self.link, self.updated)
+        return XmlParser(paths, WantedFile(self.member, self.suffixes), self.records)
+
+    def fetch_new(self, cursor: str | None, context: Context) -> Iterator[Page]:
+        reader = PageReader if self.paging else FileReader
+        return reader(self, self.parser, cursor, context).pages()
+
+
+@dataclass
+class ElementParser(StreamParser):
+    """Makes a row of each XML element at `record_paths`. `xml` and `feed` each say how."""
+
+    media_type = MEDIA_TYPE
+
+    paths: RecordPaths
+    wanted_file: WantedFile
 
     @property
     @abstractmethod
@@ -40,13 +89,9 @@ class MarkupConnector(StreamedConnector):
     def check_emptiness(self, splitter: Splitter, signs: Signs) -> None:
         """Called when the document has the right root, and no record."""
 
-    @classmethod
-    def check_path(cls, path: str) -> None:
-        xml_path(path)
-
-    def parse(self, text: Iterator[bytes], state: str, signs: Signs) -> Iterator[StreamedRow]:
+    def parse_stream(self, text: Iterator[bytes], state: str, signs: Signs) -> Iterator[StreamedRow]:
         splitter = Splitter(self.record_paths, tuple(Open(*element) for element in json.loads(state or "[]")))
-        paths = [xml_path(path) for path in (*self.id_paths, *self.link_paths, self.updated) if path]
+        paths = [xml_path(path) for path in (*self.paths.ids, *self.paths.links, self.paths.updated) if path]
         wanted = {path.key for path in paths if path.levels_up} | {XML_BASE}
         for record in splitter.records(text):
             row = self.row(record, tree := tree_of(record))
@@ -85,30 +130,22 @@ class MarkupConnector(StreamedConnector):
         signs.read([(tree.tag, " ".join(tree.itertext()).strip() or " ".join(tree.attrib.values()))])
         return not (len(tree) or tree.attrib) or tree.tag.lower() in _REFUSALS
 
-    def _reread(self, raw: bytes) -> Row:
+    def reread(self, raw: bytes) -> Row:
         return self.row(Record(raw, 0, ()), parse_tree(raw))
 
-    def read_text(self, utf8: bytes, response: Response) -> ParsedReply:
-        parsed = super().read_text(utf8, response)
+    def parse_reply(self, utf8: bytes, response: Response) -> ParsedReply:
+        parsed = super().parse_reply(utf8, response)
         root = cache(lambda: _root_of(utf8, parsed.rows))
         parsed.find = lambda path: xml_path(path).find(root())
         parsed.find_link = lambda path: link_in(Record(utf8, 0, ()), root(), path)
         return parsed
 
 
-class XmlConnector(MarkupConnector):
-    """Stores each element at a path, as the bytes that it was sent as."""
-
-    suffixes: ClassVar = (".xml",)
+@dataclass
+class XmlParser(ElementParser):
+    """Reads each element by the paths that the user gives."""
 
     records: str
-
-    @field_validator("records")
-    @classmethod
-    def _is_an_element_path(cls, records: str) -> str:
-        if not re.fullmatch(r"/?([\w.:-]+|\*)(/([\w.:-]+|\*))*", records):
-            raise ValueError('must name each element from the root down, as "/root/property" or "/root/*"')
-        return records
 
     @property
     def record_paths(self) -> list[tuple[str, ...]]:
@@ -121,10 +158,12 @@ class XmlConnector(MarkupConnector):
         def find(path: str | None) -> str | None:
             return xml_path(path).find(tree, record.ancestors) if path else None
 
-        parts = [find(path) for path in self.id_paths]
-        problem = _no_id_in(tree, self.id_paths[parts.index(None)]) if None in parts else None
-        link = self.link_by(find, lambda path: link_in(record, tree, path))
-        return Row(raw=record.raw, id=id_of(parts), link=link, updated=find(self.updated), problem=problem)
+        parts = [find(path) for path in self.paths.ids]
+        problem = _no_id_in(tree, self.paths.ids[parts.index(None)]) if None in parts else None
+        link = self.paths.link_by(find, lambda path: link_in(record, tree, path))
+        return Row(
+            raw=record.raw, id=id_of(parts), link=link, updated=find(self.paths.updated), problem=problem
+        )
 
     def check_emptiness(self, splitter: Splitter, signs: Signs) -> None:
         """A feed may well be empty, but not when its records seem to go by another name."""

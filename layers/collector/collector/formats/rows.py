@@ -1,15 +1,23 @@
-"""The rows that a parser makes of a reply, whatever its format."""
+"""What a parser is, and the rows that it makes of a reply, whatever the format."""
 
-from collections.abc import Callable, Sequence
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
+from urllib.parse import quote
 
 import msgspec
 
+from collector.formats.packing import WantedFile
 from collector.formats.signs import Signs
+from collector.http.messages import Response
 from collector.model.errors import CutShort, SourceError
 from collector.model.text import quoted
+from collector.model.verdict import INCREMENTAL, WHOLE
+
+LINK_PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 
 
 class NoRecords(SourceError):
@@ -80,6 +88,96 @@ class StreamedRow(NamedTuple):
     # None where there is no carrying on.
     end: int | None
     state: str = ""
+
+
+class LinkTemplate(NamedTuple):
+    """A link such as "https://portal.example/expose/{id}", where each pair of braces holds a path."""
+
+    template: str
+
+    @property
+    def paths(self) -> list[str]:
+        return LINK_PLACEHOLDER.findall(self.template)
+
+    def filled(self, find: Callable[[str], Any]) -> str | None:
+        """None if a value is missing. Each is escaped, so that no record can choose the host."""
+        values = {path: find(path) for path in self.paths}
+        texts = {path: str(x).strip() for path, x in values.items() if type(x) in (str, int)}
+        if not all(texts.get(path, "").strip(".") for path in values):
+            return None
+        return LINK_PLACEHOLDER.sub(
+            lambda found: quote(texts[found[1]], safe="", errors="replace"), self.template
+        )
+
+
+class RecordPaths(NamedTuple):
+    """Where a record's id, link and time are, in its format's path language."""
+
+    id: str | list[str]
+    link: str | LinkTemplate | None = None
+    updated: str | None = None
+
+    @property
+    def ids(self) -> list[str]:
+        return [self.id] if isinstance(self.id, str) else self.id
+
+    @property
+    def links(self) -> list[str]:
+        return self.link.paths if isinstance(self.link, LinkTemplate) else [self.link] if self.link else []
+
+    def link_by(self, find: Callable[[str], Any], find_link: Callable[[str], Any] | None = None) -> Any:
+        """A record's link. `find` gives the value at a path, and `find_link` one that is a whole link."""
+        if isinstance(self.link, LinkTemplate):
+            return self.link.filled(find)
+        return self.link and (find_link or find)(self.link)
+
+
+class Parser(ABC):
+    """Turns one format's text into rows. It knows nothing of requests or cursors."""
+
+    media_type: ClassVar[str]
+    # Whether a total in a reply can be one that a pass should come to.
+    has_a_total: ClassVar[bool] = True
+
+    @abstractmethod
+    def parse_reply(self, utf8: bytes, response: Response) -> ParsedReply:
+        """Parses a whole reply, or raises SourceError if it lacks the expected structure."""
+
+    @abstractmethod
+    def reread(self, raw: bytes) -> Row | None:
+        """A stored record's row, where the record alone is enough to find it."""
+
+
+class StreamParser(Parser):
+    """A parser that can also take a file as it arrives, so that the file may be of any size, or zipped."""
+
+    # What to take from a zip archive or a workbook.
+    wanted_file: WantedFile
+
+    @abstractmethod
+    def parse_stream(self, text: Iterator[bytes], state: str, signs: Signs) -> Iterator[StreamedRow]:
+        """Yields the rows.
+
+        `state` is empty at a file's start, and otherwise that of the row before `text`.
+        """
+
+    def is_read_whole(self, start: bytes) -> bool:
+        """Whether a file that starts so cannot be parsed in pieces after all."""
+        return False
+
+    def is_incremental(self, start: bytes) -> bool:
+        """Whether a file that starts so says that it holds only some of the source's listings."""
+        return False
+
+    def parse_reply(self, utf8: bytes, response: Response) -> ParsedReply:
+        parsed = ParsedReply(verdict=INCREMENTAL if self.is_incremental(utf8) else WHOLE)
+        try:
+            for each in self.parse_stream(iter([utf8]), "", parsed):
+                parsed.rows.append(each.row)
+        except CutShort as cut:
+            parsed.damage = str(cut)
+        parsed.count(len(parsed.rows))
+        return parsed
 
 
 def id_of(parts: list[Any]) -> Any:

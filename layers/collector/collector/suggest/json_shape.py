@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from collector.connectors.feed import is_json_feed
 from collector.formats.json_document import parse_value
-from collector.formats.json_feed import is_json_feed
 from collector.formats.json_paths import path_to
 from collector.formats.suggested_cards import RECOMMENDED, SUGGESTED_PART
 from collector.model.text import count

@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from collector.config.definition import Definition, define
-from collector.connectors.paged.keys import RecordKeys
+from collector.connectors.paged.keys import PagedConnector
 from collector.connectors.registry import Registry
 from collector.facts.reader import Facts
 from collector.formats.rows import Row
@@ -74,14 +74,14 @@ def definition_of(draft: Draft, sample: Sample, **changes: Any) -> Definition:
 def harvest(draft: Draft, sample: Sample) -> Harvest:
     definition = definition_of(draft, sample)
     connector, reader = definition.connector, definition.facts
-    assert isinstance(connector, RecordKeys)  # as every connector that can have pages is
+    assert isinstance(connector, PagedConnector)  # as every connector that can have pages is
     try:
-        rows = connector.read_text(sample.utf8, Response(HTTPStatus.OK, sample.url, {}, b"")).rows
+        rows = connector.parser.parse_reply(sample.utf8, Response(HTTPStatus.OK, sample.url, {}, b"")).rows
     except SourceError:
         rows = []
     rows = list({str(row.id): row for row in rows if not row.problem}.values())
     facts = [
-        reader.read(row.raw, row.media_type or connector.media_type, None, _link_of(row))
+        reader.read(row.raw, row.media_type or connector.parser.media_type, None, _link_of(row))
         if reader
         else Facts()
         for row in rows

@@ -78,8 +78,8 @@ def draft_sitemap(entries: int, noun: str, sample: Sample) -> Draft:
 
 
 def _describe_feed_ids(draft: Draft, items: list[Record]) -> None:
-    feed = FeedConnector(url="https://feed.example")
-    rows = [feed.row(item, tree_of(item)) for item in items]
+    parser = FeedConnector(url="https://feed.example").parser
+    rows = [parser.row(item, tree_of(item)) for item in items]
     ids, links = {str(row.id) for row in rows}, {row.link for row in rows}
     if len(ids) < len(links) and None not in links:
         draft.set("id", "link", "items with different links share a guid, so the link is the id.")

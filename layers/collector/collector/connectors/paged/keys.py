@@ -2,13 +2,12 @@
 
 import re
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta, tzinfo
 from functools import cached_property
 from typing import Any, ClassVar, Literal, NamedTuple, Self
-from urllib.parse import quote
 
 from pydantic import field_validator, model_validator
 
@@ -17,7 +16,7 @@ from collector.connectors.contract import Context, Coverage
 from collector.connectors.paged.paging import Paging
 from collector.connectors.paged.watermark import Order, Pass, Since
 from collector.formats.dates import AmbiguousDate, DateOrder, read_time
-from collector.formats.rows import ParsedReply, Row
+from collector.formats.rows import LINK_PLACEHOLDER, LinkTemplate, ParsedReply, Parser, Row
 from collector.formats.zones import UnknownZone
 from collector.http import forms, urls
 from collector.http.messages import Response
@@ -29,9 +28,8 @@ from collector.model.times import zone_named
 
 # A parameter named "body.page.size" goes into the body, not the query.
 BODY_PREFIX = "body."
-_PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 # Its host is written out, or is the source's.
-_TEMPLATE = re.compile(rf"(?:https?://[^/{{}}]+)?/[^{{}}]*(?:{_PLACEHOLDER.pattern}[^{{}}]*)+")
+_TEMPLATE = re.compile(rf"(?:https?://[^/{{}}]+)?/[^{{}}]*(?:{LINK_PLACEHOLDER.pattern}[^{{}}]*)+")
 
 
 class PageRequest(NamedTuple):
@@ -42,32 +40,9 @@ class PageRequest(NamedTuple):
     body: Any = None
 
 
-class LinkTemplate(NamedTuple):
-    """A link such as "https://portal.example/expose/{id}", where each pair of braces holds a path."""
+class PagedConnector(UrlConnector):
+    """The keys that say how to ask for a source's pages. Each format adds its own, and a parser."""
 
-    template: str
-
-    @property
-    def paths(self) -> list[str]:
-        return _PLACEHOLDER.findall(self.template)
-
-    def filled(self, find: Callable[[str], Any]) -> str | None:
-        """None if a value is missing. Each is escaped, so that no record can choose the host."""
-        values = {path: find(path) for path in self.paths}
-        texts = {path: str(x).strip() for path, x in values.items() if type(x) in (str, int)}
-        if not all(texts.get(path, "").strip(".") for path in values):
-            return None
-        return _PLACEHOLDER.sub(
-            lambda found: quote(texts[found[1]], safe="", errors="replace"), self.template
-        )
-
-
-class RecordKeys(UrlConnector):
-    """Where the records are, and how to page through them. A format supplies `read_text` and `check_path`."""
-
-    media_type: ClassVar[str]
-    # Whether a total in a reply can be one that a pass should come to.
-    has_a_total: ClassVar[bool] = True
     keeps_cursor: ClassVar[frozenset[str]] = frozenset(
         {"link", "lookback", "order", "encoding", "date_order", "timezone", "max_pages", "strip"}
     )
@@ -75,8 +50,6 @@ class RecordKeys(UrlConnector):
     method: Literal["GET", "POST"] = "GET"
     params: dict[str, Any] = {}  # noqa: RUF012 - pydantic copies it
     body: Any = None
-    id: Any
-    link: Any = None
     updated: str | None = None
     date_order: DateOrder | None = None
     since: Since | None = None
@@ -88,15 +61,16 @@ class RecordKeys(UrlConnector):
     max_pages: PageCount | None = None
     strip: tuple[str, ...] = ()
 
+    @property
+    @abstractmethod
+    def parser(self) -> Parser: ...
+
     def read(self, response: Response) -> ParsedReply:
         """Parses a reply, or raises SourceError if it lacks the expected structure."""
         decoded = response.decoded(self.encoding)
-        parsed = self.read_text(decoded.utf8, response)
+        parsed = self.parser.parse_reply(decoded.utf8, response)
         parsed.warnings += filter(None, [decoded.charset.warning])
         return parsed
-
-    @abstractmethod
-    def read_text(self, utf8: bytes, response: Response) -> ParsedReply: ...
 
     def finds_something_in(self, response: Response, target: str) -> bool:
         try:
@@ -108,20 +82,6 @@ class RecordKeys(UrlConnector):
     @classmethod
     def check_path(cls, path: str) -> None:
         """Raises ValueError unless `path` is in this format's path language."""
-
-    @property
-    def id_paths(self) -> list[str]:
-        return [self.id] if isinstance(self.id, str) else list(self.id)
-
-    @property
-    def link_paths(self) -> list[str]:
-        return self.link.paths if isinstance(self.link, LinkTemplate) else [self.link] if self.link else []
-
-    def link_by(self, find: Callable[[str], Any], find_link: Callable[[str], Any] | None = None) -> Any:
-        """A record's link. `find` gives the value at a path, and `find_link` one that is a whole link."""
-        if isinstance(self.link, LinkTemplate):
-            return self.link.filled(find)
-        return self.link and (find_link or find)(self.link)
 
     @cached_property
     def zone(self) -> tzinfo:
@@ -195,13 +155,9 @@ class RecordKeys(UrlConnector):
                 warnings["none"] = f"some records have no readable time at updated = {quoted(self.updated)}"
         return list(warnings.values())
 
-    def _reread(self, raw: bytes) -> Row | None:
-        """A stored record's row, where the record alone is enough to find it."""
-        return None
-
     def _reread_with_time(self, raw: bytes) -> Row | None:
         with suppress(ValueError, RecursionError):
-            if row := self._reread(raw):
+            if row := self.parser.reread(raw):
                 self.read_times([row])
                 return row
         return None
@@ -219,7 +175,7 @@ class RecordKeys(UrlConnector):
                 raise ValueError(f'{name} is a table. Quote a name that has a dot, as "{name}.key" = 1')
         return params
 
-    @field_validator("link")
+    @field_validator("link", check_fields=False)
     @classmethod
     def _is_a_path_or_a_template(cls, link: Any) -> Any:
         is_a_template = isinstance(link, dict) and link.keys() == {"template"}
@@ -228,11 +184,11 @@ class RecordKeys(UrlConnector):
             raise ValueError(
                 'must be a path, or a template such as { template = "https://portal.example/{id}" }'
             )
-        for path in _PLACEHOLDER.findall(text) if is_a_template else [text]:
+        for path in LINK_PLACEHOLDER.findall(text) if is_a_template else [text]:
             cls.check_path(path)
         return LinkTemplate(text) if is_a_template else text
 
-    @field_validator("id", "updated")
+    @field_validator("id", "updated", check_fields=False)
     @classmethod
     def _are_paths(cls, paths: Any) -> Any:
         for path in paths if isinstance(paths, list) and paths else [paths]:

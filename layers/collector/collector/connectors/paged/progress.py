@@ -1,38 +1,35 @@
 """What paging and streaming share: where a pass stands, and the page and cursor that say so."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 
 from msgspec.structs import replace
 
+from collector.connectors import replies
 from collector.connectors.contract import Context
-from collector.connectors.paged.doubts import RowCount, judge_flag, judge_total, looks_capped
-from collector.connectors.paged.keys import RecordKeys
-from collector.connectors.paged.paging import START
-from collector.connectors.paged.session import Session
-from collector.connectors.paged.watermark import Cursor
+from collector.connectors.paged.keys import PagedConnector
+from collector.connectors.paged.paging import START, Position
+from collector.connectors.paged.watermark import Cursor, Pass
+from collector.connectors.replies import RowCount, judge_flag, judge_total, looks_capped
 from collector.formats.rows import Row, times_of
 from collector.formats.signs import Signs
 from collector.http import urls
-from collector.http.conditional import Validator, modified_at, stale_warning
-from collector.http.messages import Headers
+from collector.http.conditional import Validator
+from collector.http.messages import Response, Stream
 from collector.model.page import Candidate, Page, Reject
 from collector.model.verdict import INCREMENTAL, TRUNCATED, WHOLE, Verdict
+from collector.model.written_keys import SHORTEST_TELLING_VALUE
 
 _OUTRUN = "more was new than max_pages covers, so some listings were not read. Raise it, or poll more often"
-
-
-def withhold_if_cut(rows: list[Row], signs: Signs, context: Context) -> None:
-    """Takes out a table's last row if it is the stored one with its end missing."""
-    stored = context.stored_record(rows[-1].id) if rows and rows[-1].may_be_cut else None
-    if stored and stored != rows[-1].raw and stored.startswith(rows[-1].raw.removesuffix(b'"}')):
-        rows.pop()
-        signs.damage = "the table seems to end in the middle of a row"
+# Such as the town that was searched for, which is no reason to give up a position.
+_PLAIN_WORDS = re.compile(r"[A-Z]?[a-z]{1,15}(-[A-Z]?[a-z]{1,15})*")
+_PLACEHOLDER = re.compile(r"\{cookie:([^{}]+)\}")
 
 
 class PassProgress:
     """One run's part of a pass. `saved` is what outlasts the pass, and `at` how far it has come."""
 
-    def __init__(self, source: RecordKeys, cursor: str | None, context: Context) -> None:
+    def __init__(self, source: PagedConnector, cursor: str | None, context: Context) -> None:
         self._source = source
         self.saved = Cursor.load(cursor, context.now())
         self._is_asked_for_all = context.full_pass
@@ -52,16 +49,9 @@ class PassProgress:
             return self._is_asked_for_all and capped_at != source.max_pages
         return self._is_asked_for_all or capped_at != source.max_pages  # for what the old cap hid
 
-    def unchanged(self) -> Page:
-        return Page(cursor=self.saved.dump(), unchanged=True, last=True)
-
-    def if_stale(self, headers: Headers) -> Page | None:
-        """For the one reply of a pass: the page that passes over it, if it is older than the last."""
-        warning = stale_warning(headers, self.saved.modified)
-        self.saved = replace(self.saved, modified=modified_at(headers))
-        if warning is None:
-            return None
-        return Page(cursor=self.saved.dump(), warnings=[warning], partial=True, last=True)
+    def skip_if_not_newer(self, reply: Response | Stream, *, compares_times: bool) -> Page | None:
+        page, self.saved = replies.skip_if_not_newer(reply, self.saved, compares_times=compares_times)
+        return page
 
     def page(self, rows: Sequence[Row], base: str, signs: Signs) -> Page:
         """A page after which the pass goes on."""
@@ -110,7 +100,7 @@ class PassProgress:
             is_short = bool(total and source.paging and rows >= 20 and looks_capped(total, rows))
         else:
             before, is_short, counts_rows = self.saved.reach, False, self.saved.reach.total_counts_rows
-            if total and source.has_a_total:
+            if total and source.parser.has_a_total:
                 is_short, counts_rows = judge_total(total, rows, before, is_paged=bool(source.paging))
             is_a_cap = judge_flag(flag, rows, before)
             self.saved = replace(
@@ -132,7 +122,7 @@ class PassProgress:
                 id=row.id,
                 raw=row.raw,
                 url=None if row.link is None else urls.absolute(base, row.link),
-                media_type=row.media_type or source.media_type,
+                media_type=row.media_type or source.parser.media_type,
                 fields=row.fields,
                 updated=row.time,
             )
@@ -150,3 +140,56 @@ class PassProgress:
             verdict=verdict & INCREMENTAL if source.since and not at.asks_for_all else verdict,
             offset=None if goes_by_time else max(0, at.rows - len(rows)),
         )
+
+
+class Session:
+    """The site's cookies during one run.
+
+    They are never saved, so a later run asks for the first page again.
+    """
+
+    def __init__(self, cookies: Callable[[], Mapping[str, str]], *, begins_in_the_middle: bool) -> None:
+        self._cookies = cookies
+        self._of_the_first_page: Mapping[str, str] | None = {} if begins_in_the_middle else None
+
+    def note_the_first_page(self) -> None:
+        self._of_the_first_page = self._cookies()
+
+    def noted_in(self, at: Pass) -> Pass:
+        """The pass, after one more reply."""
+        if self._of_the_first_page is None:
+            self.note_the_first_page()
+        if (cookies := self._cookies()) != self._of_the_first_page:
+            return replace(at, cookies="changing")
+        return replace(at, cookies=at.cookies or "steady") if cookies else at
+
+    def concealed(self, at: Pass) -> Pass:
+        """The pass as it may be saved. A link or token that repeats a cookie has its name instead."""
+        pointer = _pointer_of(at.position)
+        first = self._of_the_first_page or {}
+        for name, value in [*first.items(), *self._cookies().items()] if pointer else ():
+            if len(value) < SHORTEST_TELLING_VALUE or value not in pointer:
+                continue
+            if first.get(name) == value:
+                pointer = pointer.replace(value, f"{{cookie:{name}}}")
+            elif not _PLAIN_WORDS.fullmatch(value):  # no later run could get it again
+                return at.restarted()
+        return replace(at, position=_with_pointer(at.position, pointer))
+
+    def revealed(self, at: Pass) -> Pass | None:
+        """Undoes `concealed` with this run's cookies. None if one of them has not come again."""
+        pointer, cookies = _pointer_of(at.position), self._cookies()
+        if not cookies.keys() >= set(_PLACEHOLDER.findall(pointer)):
+            return None
+        pointer = _PLACEHOLDER.sub(lambda found: cookies[found[1]], pointer)
+        return replace(at, position=_with_pointer(at.position, pointer))
+
+
+def _pointer_of(position: Position) -> str:
+    return position.link or (position.token if isinstance(position.token, str) else "")
+
+
+def _with_pointer(position: Position, pointer: str) -> Position:
+    if position.link:
+        return replace(position, link=pointer)
+    return replace(position, token=pointer) if pointer else position

@@ -2,7 +2,7 @@
 
 import re
 from datetime import UTC, datetime, timedelta, tzinfo
-from typing import Literal
+from typing import Literal, Self
 
 import msgspec
 from msgspec.structs import replace
@@ -10,8 +10,8 @@ from pydantic import field_validator
 
 from collector.connectors.built_in import FORMAT, load_cursor
 from collector.connectors.paged.bookmark import Bookmark
-from collector.connectors.paged.doubts import Ending, RowCount
 from collector.connectors.paged.paging import START, Position
+from collector.connectors.replies import Ending, RowCount
 from collector.formats.signs import Total
 from collector.http.conditional import Validator
 from collector.model.options import Options
@@ -194,6 +194,9 @@ class Cursor(msgspec.Struct, frozen=True, omit_defaults=True):
             saved = replace(saved, open=None)
         is_ahead = saved.watermark and saved.watermark > now + CLOCK_SKEW
         return replace(saved, watermark=None, sequel=None) if is_ahead else saved
+
+    def with_modified(self, modified: datetime | None) -> Self:
+        return replace(self, modified=modified)
 
     def dump(self) -> str:
         return msgspec.json.encode(self).decode()

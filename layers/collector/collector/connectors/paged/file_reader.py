@@ -1,26 +1,22 @@
-"""Streaming a source that is one file, and yielding its rows a page at a time."""
+"""Reads a source that is one file as it arrives, and yields its rows a page at a time."""
 
-from abc import abstractmethod
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import closing
 from http import HTTPStatus
 from itertools import chain
-from typing import ClassVar
 
 from msgspec.structs import replace
 
 from collector.connectors.contract import Context
 from collector.connectors.paged.bookmark import Bookmark, Changed
-from collector.connectors.paged.doubts import Ending, judge_ending
 from collector.connectors.paged.download import Download, RemoteFile
+from collector.connectors.paged.keys import PagedConnector
 from collector.connectors.paged.paging import unfollowed_headers
-from collector.connectors.paged.progress import PassProgress, withhold_if_cut
-from collector.connectors.paged.walk import PagedConnector
+from collector.connectors.paged.progress import PassProgress
 from collector.connectors.paged.watermark import Cursor
-from collector.formats.packing import WantedFile, is_zip, refuse_other_packing
-from collector.formats.rows import ParsedReply, Row, ShortLastRow, StreamedRow, times_of
+from collector.connectors.replies import Ending, judge_ending, rows_before_a_break, withhold_if_cut
+from collector.formats.rows import Row, ShortLastRow, StreamedRow, StreamParser, times_of
 from collector.formats.signs import Signs, total_in
-from collector.http.messages import Response
 from collector.model.archive import work_folder
 from collector.model.errors import CutShort, SourceError
 from collector.model.limits import MB
@@ -35,69 +31,13 @@ _LONGEST_INLINE_STATE = 120
 _IN_ARCHIVE = "@"
 
 
-class StreamedConnector(PagedConnector):
-    """A connector whose format can be parsed as it arrives. With no `paging`, its file may be of any size."""
+class FileReader:
+    """Reads one file for one run, from its start or from the cursor's bookmark."""
 
-    # How its files are named, by which one is chosen from a zip archive.
-    suffixes: ClassVar[tuple[str, ...]]
-
-    member: str | None = None
-
-    @abstractmethod
-    def parse(self, text: Iterator[bytes], state: str, signs: Signs) -> Iterator[StreamedRow]:
-        """`state` is empty at the start of a file, and otherwise that of the row before `text`."""
-
-    @property
-    def streams(self) -> bool:
-        return self.paging is None
-
-    @property
-    def wanted_file(self) -> WantedFile:
-        return WantedFile(self.member, self.suffixes)
-
-    def is_read_whole(self, start: bytes) -> bool:
-        """Whether a file that starts so cannot be parsed in pieces after all."""
-        return False
-
-    def is_incremental(self, start: bytes) -> bool:
-        """Whether a file that starts so says that it holds only some of the source's listings."""
-        return False
-
-    def read_text(self, utf8: bytes, response: Response) -> ParsedReply:
-        parsed = ParsedReply(verdict=INCREMENTAL if self.is_incremental(utf8) else WHOLE)
-        try:
-            for each in self.parse(iter([utf8]), "", parsed):
-                parsed.rows.append(each.row)
-        except CutShort as cut:
-            parsed.damage = str(cut)
-        parsed.count(len(parsed.rows))
-        return parsed
-
-    def unpack_and_read(self, response: Response, context: Context) -> ParsedReply:
-        refuse_other_packing(response.content)
-        if not is_zip(response.content):
-            return self.read(response)
-        from collector.formats.unpacking import read_whole, unpack
-        from collector.formats.zip_archive import spooled
-
-        with ExitStack() as cleanup:
-            stored, signs = spooled([response.content], cleanup), Signs()
-            unpacked = unpack(stored, self.wanted_file, signs, context.deadline, cleanup)
-            content = read_whole(unpacked.chunks, context.allowance)
-        inner = Response(response.status, response.url, {}, content)
-        parsed = self.read_text(content, inner) if unpacked.is_a_sheet else self.read(inner)
-        parsed.warnings, parsed.verdict = signs.warnings + parsed.warnings, signs.verdict & parsed.verdict
-        return parsed
-
-    def fetch_new(self, cursor: str | None, context: Context) -> Iterator[Page]:
-        return FileWalk(self, cursor, context).pages() if self.streams else super().fetch_new(cursor, context)
-
-
-class FileWalk:
-    """One run's way through one file."""
-
-    def __init__(self, source: StreamedConnector, cursor: str | None, context: Context) -> None:
-        self._source, self._context = source, context
+    def __init__(
+        self, source: PagedConnector, parser: StreamParser, cursor: str | None, context: Context
+    ) -> None:
+        self._source, self._parser, self._context = source, parser, context
         self._pass, self._signs = PassProgress(source, cursor, context), Signs()
         self._folder = work_folder(context.source_id)
         self._has_work_files = self._pass.at.bookmark is not None
@@ -112,7 +52,7 @@ class FileWalk:
             try:
                 request = self._source.request_for(self._pass.at, self._context)
                 file = RemoteFile(request, self._context)
-                download = Download(file, bookmark, self._context, self._source.wanted_file, self._signs)
+                download = Download(file, bookmark, self._context, self._parser.wanted_file, self._signs)
                 with closing(file), closing(download):
                     yield from self._read(download, bookmark)
                 return
@@ -133,8 +73,8 @@ class FileWalk:
         size, text = 0, download.text()
         try:
             start = next(text)
-            signs.verdict &= INCREMENTAL if self._source.is_incremental(start) else WHOLE
-            for parsed in download.new_rows(self._source.parse(chain([start], text), state, signs)):
+            signs.verdict &= INCREMENTAL if self._parser.is_incremental(start) else WHOLE
+            for parsed in download.new_rows(self._parser.parse_stream(chain([start], text), state, signs)):
                 if (len(batch) >= PAGE_ROWS or size >= _PAGE_BYTES) and batch[-1].end is not None:
                     yield self._page(batch, download)
                     batch, size = [], 0
@@ -160,22 +100,18 @@ class FileWalk:
     def _whole_rows(self, batch: list[StreamedRow], download: Download) -> list[Row]:
         """The batch's rows, less one that a break may have cut."""
         rows = [parsed.row for parsed in batch]
-        if rows and rows[-1].may_be_cut and (download.broken_off or self._pass.at.has_gaps):
-            rows.pop()
-        if download.broken_off and not (rows or self._pass.at.bookmark):
-            raise download.broken_off
-        return rows
+        if not (download.broken_off or self._pass.at.has_gaps):
+            return rows
+        return rows_before_a_break(rows, download.broken_off, has_earlier_rows=bool(self._pass.at.bookmark))
 
     def _begin(self, download: Download, *, is_restart: bool) -> Iterable[Page] | None:
         """Asks for the file from its start. Returns the pass's pages, if the reply has nothing to read."""
         validator, self._signs.verdict = None if is_restart else self._pass.validator, WHOLE
-        stream = download.begin(validator, self._source.encoding, self._source.is_read_whole)
-        if stream.status == HTTPStatus.NOT_MODIFIED:
-            return [self._pass.unchanged()]
+        stream = download.begin(validator, self._source.encoding, self._parser.is_read_whole)
         if stream.status == HTTPStatus.NO_CONTENT:
             return self._last_pages([], download)
-        if not is_restart and (stale := self._pass.if_stale(stream.headers)):
-            return [stale]
+        if skipped := self._pass.skip_if_not_newer(stream, compares_times=not is_restart):
+            return [skipped]
         self._pass.at = replace(self._pass.at, total=total_in(stream.headers))
         self._signs.note_unfollowed(unfollowed_headers(stream.headers))
         return None

@@ -1,13 +1,14 @@
-"""Paging through a source: ask for a page, parse it, and yield it with the cursor that leads on."""
+"""Reads a source page by page: asks for one, parses it, and yields it with the cursor that leads on."""
 
 from collections.abc import Generator, Iterator, Sequence
+from contextlib import ExitStack
 from http import HTTPStatus
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from collector.connectors.contract import Context
-from collector.connectors.paged.keys import PageRequest, RecordKeys
+from collector.connectors.paged.keys import PagedConnector, PageRequest
 from collector.connectors.paged.paging import (
     START,
     FetchedPage,
@@ -17,11 +18,13 @@ from collector.connectors.paged.paging import (
     Position,
     unfollowed_headers,
 )
-from collector.connectors.paged.progress import PassProgress, withhold_if_cut
+from collector.connectors.paged.progress import PassProgress
 from collector.connectors.paged.watermark import Pass
-from collector.formats.rows import NoRecords, ParsedReply, Row, times_of
-from collector.formats.signs import meaning_of, total_in
-from collector.http.conditional import Validator, conditional_headers, refuse_unasked_304, validator_of
+from collector.connectors.replies import fetch_if_changed, rows_before_a_break, withhold_if_cut
+from collector.formats.packing import is_zip, refuse_other_packing
+from collector.formats.rows import NoRecords, ParsedReply, Parser, Row, StreamParser, times_of
+from collector.formats.signs import Signs, meaning_of, total_in
+from collector.http.conditional import Validator, validator_of
 from collector.http.messages import BrokenOff, Response, shows_its_end
 from collector.model.errors import HttpError, SourceError
 from collector.model.links import Stripper
@@ -47,22 +50,11 @@ class _PositionLost(SourceError):
         super().__init__(why, kind="shape")
 
 
-class PagedConnector(RecordKeys):
-    """A connector that asks for one page after another, and parses each whole."""
+class PageReader:
+    """Reads a source's pages for one run, and parses each whole."""
 
-    def fetch_new(self, cursor: str | None, context: Context) -> Iterator[Page]:
-        return Walk(self, cursor, context).pages()
-
-    def unpack_and_read(self, response: Response, context: Context) -> ParsedReply:
-        """Reads a reply. A connector whose replies can be archives overrides this."""
-        return self.read(response)
-
-
-class Walk:
-    """One run's way through a source's pages."""
-
-    def __init__(self, source: PagedConnector, cursor: str | None, context: Context) -> None:
-        self._source, self._context = source, context
+    def __init__(self, source: PagedConnector, parser: Parser, cursor: str | None, context: Context) -> None:
+        self._source, self._parser, self._context = source, parser, context
         self._pass = PassProgress(source, cursor, context)
         self._is_resuming = self._pass.at.position != START
         self._is_first_page = self._pass.saved.open is None
@@ -108,11 +100,8 @@ class Walk:
             progress.at = replace(progress.at, fallbacks=0)
             yield self._page(fetched)
             raise SourceError(_NEVER_FINISHES, kind="stalled")
-        if response.status == HTTPStatus.NOT_MODIFIED:
-            yield progress.unchanged()
-            return False
-        if not self._source.paging and (stale := progress.if_stale(response.headers)):
-            yield stale
+        if skipped := progress.skip_if_not_newer(response, compares_times=not self._source.paging):
+            yield skipped
             return False
         try:
             step = _step_after(self._source, _counted(self._source, progress.at, fetched), fetched)
@@ -191,12 +180,10 @@ class Walk:
 
     def _fetch(self) -> tuple[PageRequest, FetchedPage]:
         request = self._source.request_for(self._pass.at, self._context)
-        headers = (
-            conditional_headers(self._pass.validator, digest(request.url)) if self._is_first_page else {}
-        )
+        validator = self._pass.validator if self._is_first_page else None
         try:
-            response = self._context.http.request(
-                request.method, request.url, headers=headers, body=request.body
+            response = fetch_if_changed(
+                self._context.http, validator, request.method, request.url, request.body
             )
         except HttpError as error:
             if not (error.status == HTTPStatus.NOT_FOUND and self._may_be_past_the_end()):
@@ -204,7 +191,6 @@ class Walk:
             response = Response(HTTPStatus.NO_CONTENT, request.url, {}, b"")
         except BrokenOff as broken:
             return request, self._fetched(broken.start, self._read_the_start(broken))
-        refuse_unasked_304(response.status, headers)
         self._pass.at = self._pass.session.noted_in(self._pass.at)
         has_more = self._source.has_more
         if response.status == HTTPStatus.NO_CONTENT and has_more and self._pass.at.position != START:
@@ -223,16 +209,33 @@ class Walk:
         return FetchedPage(response, parsed, flag, recent=self._pass.at.started - CLOCK_SKEW)
 
     def _read_the_start(self, broken: BrokenOff) -> ParsedReply:
-        """The whole records of a reply that broke off. With none, the break is the failure."""
+        """Parses as much as came of a reply that broke off."""
         try:
-            parsed = self._source.unpack_and_read(broken.start, self._context)
+            parsed = self._unpack_and_parse(broken.start)
         except SourceError:
             raise broken from None
-        parsed.rows = [row for row in parsed.rows if not row.may_be_cut]
-        if not parsed.rows:
-            raise broken
+        parsed.rows = rows_before_a_break(parsed.rows, broken)
         parsed.damage, self._pass.at = str(broken), self._pass.session.noted_in(self._pass.at)
         return self._with_ids_stripped(parsed)
+
+    def _unpack_and_parse(self, response: Response) -> ParsedReply:
+        parser, context = self._parser, self._context
+        if not isinstance(parser, StreamParser):
+            return self._source.read(response)
+        refuse_other_packing(response.content)
+        if not is_zip(response.content):
+            return self._source.read(response)
+        from collector.formats.unpacking import read_whole, unpack
+        from collector.formats.zip_archive import spooled
+
+        with ExitStack() as cleanup:
+            stored, signs = spooled([response.content], cleanup), Signs()
+            unpacked = unpack(stored, parser.wanted_file, signs, context.deadline, cleanup)
+            content = read_whole(unpacked.chunks, context.allowance)
+        inner = Response(response.status, response.url, {}, content)
+        parsed = parser.parse_reply(content, inner) if unpacked.is_a_sheet else self._source.read(inner)
+        parsed.warnings, parsed.verdict = signs.warnings + parsed.warnings, signs.verdict & parsed.verdict
+        return parsed
 
     def _with_ids_stripped(self, parsed: ParsedReply) -> ParsedReply:
         if self._source.strip:  # or paging could not tell that it has met a row before
@@ -243,7 +246,7 @@ class Walk:
 
     def _read(self, response: Response) -> ParsedReply:
         try:
-            parsed = self._source.unpack_and_read(response, self._context)
+            parsed = self._unpack_and_parse(response)
         except NoRecords as error:
             is_like_the_first = error.looks == self._looks or set(error.looks) & set(self._looks)
             if error.may_be_the_end and is_like_the_first and self._may_be_past_the_end():

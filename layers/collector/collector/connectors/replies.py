@@ -1,13 +1,89 @@
-"""Judges whether a pass got all that it should, by what earlier passes were like. Pure."""
+"""What every connector makes of a reply that is unchanged, stale, broken off or capped.
 
-from typing import Literal
+Most of these are judged by what earlier replies were like, which the cursor keeps.
+"""
+
+from datetime import datetime
+from http import HTTPStatus
+from typing import Any, Literal, Protocol, Self, TypeVar
 
 import msgspec
 
-from collector.formats.signs import Flag, Total
+from collector.connectors.contract import Context
+from collector.formats.rows import Row
+from collector.formats.signs import Flag, Signs, Total
+from collector.http.conditional import (
+    Validator,
+    conditional_headers,
+    modified_at,
+    refuse_unasked_304,
+    stale_warning,
+)
+from collector.http.messages import BrokenOff, Http, Response, Stream
+from collector.model.page import Page
+from collector.model.text import digest
 
 # A sum of rents is hundreds of times the number of flats, and a cap on results is a round number.
 _LIKELY_RATIO, _LIKELY_RATIO_AT_A_CAP = 20, 200
+
+
+class _Cursor(Protocol):
+    """A cursor that keeps the time at which its source was last modified."""
+
+    @property
+    def modified(self) -> datetime | None: ...
+
+    def with_modified(self, modified: datetime | None) -> Self: ...
+
+    def dump(self) -> str: ...
+
+
+C = TypeVar("C", bound=_Cursor)
+
+
+def fetch_if_changed(
+    http: Http, validator: Validator | None, method: str, url: str, body: Any = None
+) -> Response:
+    """Makes a conditional request, if the validator is this URL's."""
+    headers = conditional_headers(validator, digest(url))
+    response = http.request(method, url, headers=headers, body=body)
+    refuse_unasked_304(response.status, headers)
+    return response
+
+
+def skip_if_not_newer(
+    reply: Response | Stream, saved: C, *, compares_times: bool = True
+) -> tuple[Page | None, C]:
+    """The page that ends the pass in place of a 304 or a stale reply, if it is one, and the cursor after it.
+
+    Times can be compared only where one reply is the whole pass.
+    """
+    if reply.status == HTTPStatus.NOT_MODIFIED:
+        return Page(cursor=saved.dump(), unchanged=True, last=True), saved
+    if not compares_times:
+        return None, saved
+    after = saved.with_modified(modified_at(reply.headers))
+    if warning := stale_warning(reply.headers, saved.modified):
+        return Page(cursor=after.dump(), warnings=[warning], partial=True, last=True), after
+    return None, after
+
+
+def rows_before_a_break(
+    rows: list[Row], broken: BrokenOff | None, *, has_earlier_rows: bool = False
+) -> list[Row]:
+    """The whole rows of a reply that broke off. If it brought none at all, the break is the failure."""
+    whole = [row for row in rows if not row.may_be_cut]
+    if broken and not (whole or has_earlier_rows):
+        raise broken
+    return whole
+
+
+def withhold_if_cut(rows: list[Row], signs: Signs, context: Context) -> None:
+    """Takes out a table's last row if it is the stored one with its end missing."""
+    stored = context.stored_record(rows[-1].id) if rows and rows[-1].may_be_cut else None
+    if stored and stored != rows[-1].raw and stored.startswith(rows[-1].raw.removesuffix(b'"}')):
+        rows.pop()
+        signs.damage = "the table seems to end in the middle of a row"
 
 
 class RowCount(msgspec.Struct, frozen=True, array_like=True):
