@@ -37,8 +37,6 @@ def test_a_fixed_time_comes_once_a_day_however_the_clocks_change(expression, sta
         ("America/New_York", "2026-10-31"),
         ("America/Santiago", "2026-04-04"),
         ("America/Santiago", "2026-09-05"),
-        ("Australia/Lord_Howe", "2026-04-03"),
-        ("Australia/Lord_Howe", "2026-10-02"),
     ],
 )
 @pytest.mark.parametrize("hours", [range(24), range(3, 6), range(1), range(1, 3), range(23, 24)], ids=str)

@@ -7,8 +7,6 @@ from itertools import islice, pairwise
 
 import msgspec
 
-from collector.model.times import both_rounds
-
 _EXAMPLE = 'For example, "*/15 8-19 * * MON-FRI" is each quarter of an hour in office hours'
 _TIMES_SAMPLED = 8
 
@@ -24,38 +22,23 @@ class Cron(msgspec.Struct, frozen=True):
 
     def readings_after(self, reading: datetime) -> Iterator[datetime]:
         """What the clock shows at each of its times, with no zone."""
-        from cronsim import CronSim
-
-        # The library takes SUN for day 0 alone, and so would refuse SAT-SUN.
-        expression = re.sub(r"(?i)(?<!sun)-sun\b", "-7", self.expression)
-        return CronSim(expression, reading.replace(tzinfo=None))
+        return self._times_after(reading.replace(tzinfo=None))
 
     def after(self, moment: datetime) -> datetime:
-        """Its first time after `moment`.
-
-        The library is given no zone, since it goes astray where the clocks change by half an hour.
-        """
-        local = moment.astimezone(self.zone)
-        first, second = both_rounds(local, self.zone)
-        later: list[datetime] = []
-        # In an hour that is repeated, an earlier reading may be yet to come again.
-        for reading in self.readings_after(local - (second - first)):
-            instants = self._instants_of(reading)
-            later += [instant for instant in instants if instant > moment]
-            if instants and instants[0] > moment:
-                break
-        return min(later)
+        """Its first time after `moment`."""
+        times = (time.astimezone(UTC) for time in self._times_after(moment.astimezone(self.zone)))
+        # In an hour that is repeated, the library may give a fixed time's first round, which is past.
+        return next(time for time in times if time > moment)
 
     def shortest_gap(self, near: datetime) -> timedelta:
         readings = islice(self.readings_after(near.astimezone(self.zone)), _TIMES_SAMPLED)
         return min((later - earlier for earlier, later in pairwise(readings)), default=timedelta(days=365))
 
-    def _instants_of(self, reading: datetime) -> list[datetime]:
-        is_fixed = not any(field.startswith("*") for field in self.expression.split()[:2])
-        first, second = both_rounds(reading, self.zone)
-        if first > second:  # the clocks skip it
-            return self._instants_of(reading + timedelta(minutes=1)) if is_fixed else []
-        return [first] if is_fixed else [first, second]
+    def _times_after(self, start: datetime) -> Iterator[datetime]:
+        from cronsim import CronSim
+
+        # The library takes SUN for day 0 alone, and so would refuse SAT-SUN.
+        return CronSim(re.sub(r"(?i)(?<!sun)-sun\b", "-7", self.expression), start)
 
 
 # When a source runs: at a period, or by the clock.
