@@ -6,8 +6,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from collector.connectors.paged.watermark import Since
-from collector.formats.dates import read_time
-from collector.formats.zones import UnknownZone
+from collector.formats.dates import UnknownZone, read_time
 
 BERLIN = ZoneInfo("Europe/Berlin")
 NOON = datetime(2026, 7, 1, 12, tzinfo=UTC)

@@ -5,6 +5,8 @@ import json
 
 import pytest
 
+from collector.formats import html_limits
+from collector.model.errors import SourceError
 from tests.support.site import Reply
 
 CARDS = {
@@ -126,8 +128,34 @@ def test_a_saved_page_that_the_results_no_longer_reach_is_no_new_layout(local, s
 
 
 @pytest.mark.parametrize("levels", [201, 100_000])
-def test_a_page_nested_too_deep_is_refused(local, site, levels):
-    assert "200 levels" in local.collect(site, page("<div>" * levels), **CARDS).error.message
+@pytest.mark.parametrize(
+    "tag", ["<div>", "<aside>", "<X-FLAT>", "<optgroup>", "<nav/>", "<span><div></span>"]
+)
+def test_a_page_nested_too_deep_is_refused(local, site, tag, levels):
+    assert "200 levels" in local.collect(site, page(tag * levels), **CARDS).error.message
+
+
+@pytest.mark.parametrize(
+    "markup",
+    ["<b>" * 100_000, "<template>" + "<aside>" * 100_000, ("<aside>" * 50 + "<br>" * 5000) * 5],
+    ids=["formatting", "in a template", "a little in each piece"],
+)
+def test_depth_is_refused_before_a_large_page_is_parsed_whole(markup):
+    with pytest.raises(SourceError, match="200 levels"):
+        html_limits._check_depth_in_pieces(markup.encode())
+
+
+@pytest.mark.parametrize(
+    ("start", "card", "cards"),
+    [
+        ("<ul>", "<li class=card><span><a href=/1>Flat", 8000),
+        ("<table>", "<tr class=card><td><div>Flat<td>900", 8000),
+        ("", "<p class=card>Flat<svg><path/><path/></svg><!-- <div> --><script>'<div>'</script>", 8000),
+        ("", "<font size=2><img class=card>Flat<br>", 500),
+    ],
+)
+def test_tags_that_real_pages_leave_open_are_no_depth(start, card, cards):
+    assert len(html_limits.parse_page((start + card * cards).encode()).css(".card")) == cards
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from collector.formats.dates import read_time
-from collector.formats.zones import UnknownZone
+from collector.formats.dates import UnknownZone, read_time
 from collector.model.times import parse_time
 from tests.support.api import OLDEST_FIRST, Api, ids
 

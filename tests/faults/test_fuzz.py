@@ -12,7 +12,7 @@ from collector.config.url_rows import url_rows
 from collector.formats.blm import blm_rows, split_at_data
 from collector.formats.csv_table import rows_of, split_at_header
 from collector.formats.cutting import cut_json, cut_xml
-from collector.formats.dates import AmbiguousDate, read_time
+from collector.formats.dates import AmbiguousDate, UnknownZone, read_time
 from collector.formats.flight import Flight
 from collector.formats.json_paths import json_path
 from collector.formats.json_wrappers import json_in_script, unwrapped
@@ -23,7 +23,6 @@ from collector.formats.workbook.numbers import writer_for
 from collector.formats.xml_stream import Splitter
 from collector.formats.xml_tree import tree_of
 from collector.formats.zip_archive import spooled
-from collector.formats.zones import UnknownZone
 from collector.http.retry import retry_after_seconds
 from collector.model.deadline import Deadline
 from collector.model.errors import SourceError

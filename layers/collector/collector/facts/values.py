@@ -25,8 +25,7 @@ from collector.facts.sizes import MOST_ROOMS, bare_area, find_area, find_bedroom
 from collector.facts.texts import agent_in, lasting_text, place_in
 from collector.facts.vocabulary import AREA_UNITS, Period
 from collector.facts.words import EDGE
-from collector.formats.dates import AmbiguousDate, read_time
-from collector.formats.zones import UnknownZone
+from collector.formats.dates import AmbiguousDate, UnknownZone, read_time
 from collector.http import urls
 from collector.model.countries import COUNTRIES, home_of
 from collector.model.words import Terms

@@ -11,14 +11,16 @@ from collector.model.errors import SourceError
 _LONGEST_CHALLENGE = 700
 _LARGEST_CHALLENGE = 256 * 1024
 _HEADERS = ("cf-mitigated", "x-amzn-waf-action")
-_WORDS = re.compile(
+CHALLENGE_WORDS = re.compile(
     r"just a moment|checking (?:your browser|if the site)|attention required|access denied"
     r"|pardon our interruption|unusual (?:traffic|activity)|request (?:was |has been )?(?:blocked|rejected)"
     r"|(?:are you|you are|you're|not) (?:a )?(?:human|robot)|enable (?:javascript|js) and (?:cookies|disable)"
     r"|(?:solve|complete|enter) the (?:captcha|security check)|\Acaptcha\b"
     r"|kein roboter|zugriff verweigert|pas un robot|accès refusé|no eres un robot"
     r"|non sei un robot|geen robot|ein mensch sind|êtes (?:un )?humain|eres (?:un )?humano|sei un umano"
-    r"|\A(?:security check|sicherheits(?:abfrage|überprüfung))|browser wird (?:über|ge)prüft|incident id",
+    r"|\A(?:security check|sicherheits(?:abfrage|überprüfung))|browser wird (?:über|ge)prüft|incident id"
+    r"|(?:you have|you've) been blocked|access to this page has been denied|press (?:&|and) hold"
+    r"|(?:вы|не) робот",
     re.IGNORECASE,
 )
 
@@ -33,5 +35,5 @@ def refuse_a_challenge(response: Response, encoding: str | None) -> None:
 def is_a_challenge(headers: Headers, text: str) -> bool:
     """Whether the page is a challenge. `text` is what a reader of the page would see, with its title."""
     return any(name in headers for name in _HEADERS) or (
-        len(text) <= _LONGEST_CHALLENGE and _WORDS.search(text) is not None
+        len(text) <= _LONGEST_CHALLENGE and CHALLENGE_WORDS.search(text) is not None
     )

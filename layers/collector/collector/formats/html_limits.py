@@ -14,55 +14,76 @@ def _in_any_case(names: bytes) -> bytes:
     return re.sub(rb"[a-z]", lambda letter: b"[%b%b]" % (letter[0], letter[0].upper()), names)
 
 
-# Elements that pages take care to close, so that counting them gives the true depth.
-_CONTAINERS = b"div|section|article|span|table|ul|ol|blockquote"
-_CONTAINER = re.compile(rb"<(/?(?:%b))[\s>]" % _CONTAINERS)
-_OPENED_BY = {b"/" + name: name for name in _CONTAINERS.split(b"|")}
 _SCRIPT = re.compile(rb"<%b\b[^<]*+(?:<(?!/%b)[^<]*+)*+" % ((_in_any_case(b"script"),) * 2))
-# While one of these is left open, a parser must copy it into each block that follows.
-_COPIED = rb"b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u"
+_COMMENT = re.compile(rb"<!--.*?(?:-->|\Z)", re.DOTALL)
+# HTML's formatting elements. While one is left open, a parser must copy it into each block that follows.
+_FORMATTING = b"b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u"
+_FORMATTING_TAGS = frozenset(_FORMATTING.decode().split("|"))
+# Old pages leave hundreds of them open, so each counts as only this much of a level.
+_FORMATTING_LEVEL = 0.1
 _ATTRIBUTES = rb"""(?:[\s/](?:[^<>=]++|=(?:"[^"]*+"|'[^']*+')?)*+)?"""
 # The first two characters of those tags, which rule out nearly all others in one step.
-_MAY_BE_COPIED = rb"(?=[bcefinstuBCEFINSTU][\s/>imotIMOT])"
-_OPENS_COPIED = re.compile(rb"<%b(?:%b)%b>" % (_MAY_BE_COPIED, _in_any_case(_COPIED), _ATTRIBUTES))
-_TAG = re.compile(rb"<(/?)(?:(%b|a)|(t[dh]|table)|\w++)%b>" % (_COPIED, _ATTRIBUTES), re.IGNORECASE)
+_MAY_BE_FORMATTING = rb"(?=[bcefinstuBCEFINSTU][\s/>imotIMOT])"
+_OPENS_FORMATTING = re.compile(
+    rb"<%b(?:%b)%b>" % (_MAY_BE_FORMATTING, _in_any_case(_FORMATTING), _ATTRIBUTES)
+)
+_TAG = re.compile(rb"<(/?)(?:(%b|a)|(t[dh]|table)|\w++)%b>" % (_FORMATTING, _ATTRIBUTES), re.IGNORECASE)
 _NODE_BYTES, _COPIES_BYTES = 250, 128 * limits.MB
 # Of those that are written alike, a parser keeps no more than this many open.
 _MOST_ALIKE = 3
 # So many tags parse in under a second, however they nest.
 _FEW_TAGS = 15_000
-_TOO_DEEP = ">".join("*" * limits.NESTING_LEVELS)
+_PIECE = re.compile(rb"(?:<[^<]*+){1,5000}")
+_TEMPLATE = re.compile(rb"(?<=[</])template", re.IGNORECASE)
+_MAY_BE_TOO_DEEP = ">".join("*" * limits.NESTING_LEVELS)
 
 
 def parse_page(utf8: bytes) -> LexborHTMLParser:
-    """A small page's depth is asked of its tree, which is far quicker than counting its tags."""
-    markup, tags = _SCRIPT.sub(b"", utf8), utf8.count(b"<")
-    if tags > _FEW_TAGS:
-        _check_depth(markup)
-    # Few pages have so many different ones that it could matter, even if none were closed.
-    weight = sum(_NODE_BYTES + len(tag) for tag in set(_OPENS_COPIED.findall(markup)))
+    """Parses a page, or raises SourceError if it is nested too deeply or its tree would be too large."""
+    markup, tags = _SCRIPT.sub(b"<script>", utf8), utf8.count(b"<")
+    # Few pages have so many different formatting tags that it could matter, even if none were closed.
+    weight = sum(_NODE_BYTES + len(tag) for tag in set(_OPENS_FORMATTING.findall(markup)))
     if weight * _MOST_ALIKE * tags > _COPIES_BYTES:
         _check_copies(markup)
+    if tags > _FEW_TAGS:
+        _check_depth_in_pieces(markup)
     page = LexborHTMLParser(utf8)
-    if tags <= _FEW_TAGS and page.css_first(_TOO_DEEP):
-        _check_depth(markup)
+    _check_depth(page)
     return page
 
 
-def _check_depth(markup: bytes) -> None:
-    """Parsing takes time by the square of the depth."""
-    open_tags: list[bytes] = []
-    for tag in _CONTAINER.findall(markup.lower()):
-        if tag not in _OPENED_BY:
-            open_tags.append(tag)
-            if len(open_tags) > limits.NESTING_LEVELS:
-                raise limits.too_deep()
-        elif (opened := _OPENED_BY[tag]) in open_tags:
-            while open_tags.pop() != opened:
-                pass
+def _check_depth(page: LexborHTMLParser) -> None:
+    """Asks the parser's own tree, so it holds for every tag, and for those that close by themselves."""
+    if page.body is None or not page.css_first(_MAY_BE_TOO_DEEP):
+        return
+    waiting = [(page.body, 0.0)]
+    while waiting:
+        node, depth = waiting.pop()
+        if depth > limits.NESTING_LEVELS:
+            raise limits.too_deep()
+        for child in node.iter():
+            level = _FORMATTING_LEVEL if child.tag in _FORMATTING_TAGS else child.is_element_node
+            waiting.append((child, depth + level))
+
+
+def _check_depth_in_pieces(markup: bytes) -> None:
+    """Parses a large page a piece at a time, since parsing takes time by the square of the depth.
+
+    Each piece starts within the elements that the last left open. An added template shows which those are,
+    as it may stand anywhere. The page's own are renamed, which also brings their content into the tree.
+    """
+    left_open = b""
+    for piece in _PIECE.finditer(_TEMPLATE.sub(b"object", _COMMENT.sub(b"", markup))):
+        page = LexborHTMLParser(left_open + piece[0] + b"<template>")
+        _check_depth(page)
+        if node := page.css_first("template"):
+            left_open = b""
+            while (node := node.parent) and node.is_element_node:
+                left_open = f"<{node.tag}>".encode() + left_open
 
 
 def _check_copies(markup: bytes) -> None:
+    """Adds up the copies that unclosed formatting tags would make. A small page can make gigabytes."""
     open_tags: dict[bytes, list[bytes]] = defaultdict(list)
     outside_tables: list[tuple[dict[bytes, list[bytes]], int]] = []
     weight = copies = 0

@@ -10,8 +10,7 @@ from itertools import combinations
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from collector.formats.dates import AmbiguousDate, order_shown_by, read_time
-from collector.formats.zones import UnknownZone
+from collector.formats.dates import AmbiguousDate, UnknownZone, order_shown_by, read_time
 from collector.model.words import plain_words, word_set
 from collector.suggest.draft import Draft, NothingFound
 from collector.suggest.evidence import Context

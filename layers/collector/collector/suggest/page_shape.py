@@ -11,6 +11,7 @@ from urllib.parse import unquote
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from collector.formats import html_document, html_limits
+from collector.formats.challenges import CHALLENGE_WORDS
 from collector.formats.embedded_json import flight_in
 from collector.formats.flight import FLIGHT_MARK, is_flight
 from collector.formats.html_paths import checked_selector, html_path
@@ -32,7 +33,7 @@ from collector.suggest.link_pattern import link_by_pattern, link_in_markup
 from collector.suggest.paging import Envelope
 from collector.suggest.sample import Sample
 from collector.suggest.trial import Harvest, harvest
-from collector.suggest.vocabulary import CHALLENGE
+from collector.suggest.vocabulary import CONSENT
 
 _LISTING_TYPES = {
     *("RealEstateListing", "RentAction", "Product", "Accommodation", "Residence", "VacationRental"),
@@ -121,7 +122,9 @@ def _outdoes(data: Harvest, cards: Harvest) -> bool:
 
 def _is_a_challenge(outline: Outline) -> bool:
     text = f"{html_document.title_of(outline.page)} {outline.blocks[0].text}"
-    return len(text) < _LONGEST_CHALLENGE and CHALLENGE.are_in(text)
+    # A page with no prices is suspect already, so here the bare word is enough.
+    is_a_test = CHALLENGE_WORDS.search(text) is not None or "captcha" in text.lower()
+    return len(text) < _LONGEST_CHALLENGE and (is_a_test or CONSENT.are_in(text))
 
 
 def _why_nothing(outline: Outline) -> str:

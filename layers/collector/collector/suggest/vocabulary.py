@@ -179,12 +179,7 @@ DECORATIONS = Terms("*logo*, icon*, avatar*, badge, placeholder, sprite, button,
 ADVERTS = Terms("ad, ads, advert*, adv, banner, sponsor*, promo*, partner*, werbung, publicidad, publicité")
 
 SORTING = Terms("sort*, order*, trier, tri, orden*, ordina*, ordre, ordem, sıral*")
-CHALLENGE = Terms(
-    "*captcha*, robot, roboter, just a moment, are you human, are you a human, you are human, access denied",
-    "attention required, pardon our interruption, unusual traffic, checking your browser, security check",
-    "press hold, request blocked, been blocked, has been denied, zugriff verweigert, accès refusé, робот",
-    "before you continue, we value your privacy, accept all, alle akzeptieren, tout accepter",
-)
+CONSENT = Terms("before you continue, we value your privacy, accept all, alle akzeptieren, tout accepter")
 NEXT_PAGE = Terms(
     "next, nächste*, naechste*, weiter, vor, suivant*, siguiente, seguinte, próxim*, successiv*, avanti",
     "volgende, następn*, dalej, nästa, neste, næste, seuraava, další, következő, următoarea, sonraki",

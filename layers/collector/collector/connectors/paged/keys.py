@@ -15,9 +15,8 @@ from collector.connectors.built_in import UrlConnector
 from collector.connectors.contract import Context, Coverage
 from collector.connectors.paged.paging import Paging
 from collector.connectors.paged.watermark import Order, Pass, Since
-from collector.formats.dates import AmbiguousDate, DateOrder, read_time
+from collector.formats.dates import AmbiguousDate, DateOrder, UnknownZone, read_time
 from collector.formats.rows import LINK_PLACEHOLDER, LinkTemplate, ParsedReply, Parser, Row
-from collector.formats.zones import UnknownZone
 from collector.http import forms, urls
 from collector.http.messages import Response
 from collector.model.errors import SourceError
