@@ -175,7 +175,7 @@ class _RowMaker:
         self._updated = header.column(paths.updated) if paths.updated else None
 
     def row(self, line: CsvRow, *, is_strict: bool = False) -> Row | None:
-        """None for a row that is empty, or is the header again."""
+        """A line's row, or None if it is empty or is the header again."""
         cells, width = line.cells, len(self._keys)
         if not any(map(str.strip, cells)) or self._is_header(cells):
             return None
@@ -219,7 +219,7 @@ def _no_column(name: str, names: list[str]) -> SourceError:
 
 
 def _id_part(cell: str) -> str:
-    """Data frames write 7 as 7.0 as soon as a column has a gap, which must not make every id new."""
+    """A cell as part of an id. Data frames write 7 as 7.0 once a column has a gap, and it is still 7."""
     text = cell.strip()
     return text[:-2] if text.endswith(".0") and text[:-2].isdecimal() else text
 

@@ -111,8 +111,8 @@ class CardParser(Parser):
         if not cards and unclosed:
             raise CutShort(f"{html_document.describe(page)} is cut short before its first card ends")
         if not cards and not (self.empty and page.css_first(self.empty)):
-            mend = 'If it truly has no results, say what shows that, as empty = ".no-results"'
-            error = html_document.nothing_at("records", self.records, page, response.url, mend)
+            hint = 'If it truly has no results, say what shows that, as empty = ".no-results"'
+            error = html_document.nothing_at("records", self.records, page, response.url, hint)
             error.may_be_the_end = not self.empty
             raise error
         ends_between_records = len(cards) == len(begun) and html_document.ends_after_a_tag(utf8)
@@ -140,7 +140,10 @@ class CardParser(Parser):
         return self._row(cards[0], self._id_parts(cards[0]), "") if cards else None
 
     def restate(self, raw: bytes, fields: dict[str, Any]) -> tuple[bytes, dict[str, Any]]:
-        """A field that was null is picked again, since its selector may have been mended."""
+        """A stored card and its fields, by today's keys.
+
+        A null is picked again, as its selector may be new.
+        """
         if not self.drop and fields.keys() == self.fields.keys() and None not in fields.values():
             return raw, fields
         if not (cards := html_document.parse_parts(raw)):
@@ -162,7 +165,7 @@ class CardParser(Parser):
         return [html_path(path).find(card) for path in self.paths.ids]
 
     def _row(self, card: LexborNode, id_parts: list[str | None], base: str) -> Row:
-        """Of a card from which `drop` has cut, so that not even the link keeps what was dropped."""
+        """A card's row. `drop` has cut from it already, so that not even the link keeps what was dropped."""
         link = self.paths.link_by(
             lambda path: html_path(path).find(card),
             lambda path: html_path(path).find(card, default_attribute="href"),
@@ -179,7 +182,7 @@ class CardParser(Parser):
 
 
 def _without_copies(rows: list[tuple[Row, bool]]) -> list[Row]:
-    """Pages repeat each card for other screen sizes. A copy is hidden, or says the same."""
+    """The rows less the copies that pages have for other screen sizes. A copy is hidden, or says the same."""
     shown = {str(row.id) for row, is_hidden in rows if not is_hidden}
     kept: dict[object, Row] = {}
     for row, is_hidden in rows:

@@ -108,13 +108,15 @@ class JsonParser(StreamParser):
         if self.embedded:
             from collector.formats.embedded_json import embedded_json
 
-            text, looks, damage, base = embedded_json(
+            text, site_fingerprints, damage, base = embedded_json(
                 utf8, self.embedded, json_path(self.records or "@"), response.url
             )
             parsed = self._read_document(text)
             for row in parsed.rows if urls.is_file_url(response.url) else ():
                 row.link = urls.absolute(base, row.link)
-            return replace(parsed, looks=lambda: looks, damage=parsed.damage or damage)
+            return replace(
+                parsed, site_fingerprints=lambda: site_fingerprints, damage=parsed.damage or damage
+            )
         if not self.records and starts_with_object(utf8):
             return super().parse_reply(utf8, response)
         return self._read_document(unwrapped(utf8))

@@ -59,11 +59,11 @@ class JsonLdParser(Parser):
         if not nodes:
             present = ", ".join(sorted({name for node in data.every_node() for name in types_of(node)}))
             wanted = f"node of types = {list(self.types)}" if present else "readable JSON-LD"
-            mend = f"Its types are: {present}" if present else "The site may be refusing this client"
+            hint = f"Its types are: {present}" if present else "The site may be refusing this client"
             problem = f"no {wanted} in {html_document.describe(page)}"
             if unclosed:
                 raise CutShort(f"{problem}, which is cut short")
-            raise html_document.no_records(problem, page, response.url, mend)
+            raise html_document.no_records(problem, page, response.url, hint)
         canonical = html_document.canonical_of(page, response.url) or self._own_address(response)
         parsed = html_document.parsed_page([], page, response.url, self.has_more)
         parsed.rows += _rows(nodes, canonical, parsed.warnings.append)
@@ -73,11 +73,11 @@ class JsonLdParser(Parser):
         return parsed
 
     def reread(self, raw: bytes) -> Row:
-        """Only what the node itself says: a link that its page gave it is not in `raw`."""
+        """A row of what the node itself says. A link that its page gave it is not in `raw`."""
         return Row(raw=raw, link=_own_link(Node(rawjson.parse(raw), raw, None)))
 
     def _own_address(self, response: Response) -> str:
-        """Without `params`, which may hold a key."""
+        """The page's URL without `params`, which may hold a key."""
         return urls.with_params(response.url, dict.fromkeys(self.param_names))
 
 
@@ -102,7 +102,8 @@ def _rows(nodes: list[Node], canonical: str, warn: Callable[[str], None]) -> lis
 def _suffixes(nodes: list[Node], warn: Callable[[str], None]) -> list[str]:
     """What tells each node from those with the same id.
 
-    Earlier releases read no escaped node, so one has no say in the ids of the others.
+    An escaped node has no say in the ids of the others. Listings are stored under those ids, and no alias
+    could find them again, since a stored node does not show what else its page held.
     """
     among_all = _told_apart(nodes, warn)
     if not any(node.was_escaped for node in nodes):
@@ -130,7 +131,7 @@ def _told_apart(nodes: list[Node], warn: Callable[[str], None]) -> list[str]:
 
 
 def _own_link(node: Node) -> str | None:
-    """Result pages often put it on the list's item, or on the offer."""
+    """The node's URL, which result pages often put on the list's item, or on the offer."""
     list_item = node.parent if node.parent and "ListItem" in types_of(node.parent) else None
     offers = node.value.get("offers")
     for holder in (node.value, list_item, offers[0] if isinstance(offers, list) and offers else offers):

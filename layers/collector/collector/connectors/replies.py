@@ -103,7 +103,7 @@ def judge_total(total: Total, rows: int, before: RowCount, *, is_paged: bool) ->
         counts_rows = False
     if counts_rows is not None:
         return counts_rows, counts_rows
-    is_likely = total.number <= rows * _LIKELY_RATIO or looks_capped(total, rows)
+    is_likely = total.number <= rows * _LIKELY_RATIO or seems_capped(total, rows)
     return is_likely and (is_paged or total.is_of_results), None
 
 
@@ -119,7 +119,7 @@ def _has_drifted(rows: int, before: int) -> bool:
     return 0 < abs(rows - before) <= max(2, rows / 10) and before > 0 and rows % 10 > 0
 
 
-def looks_capped(total: Total, rows: int) -> bool:
+def seems_capped(total: Total, rows: int) -> bool:
     is_round = rows % 10 == 0 or rows % 25 == 0
     return is_round and _is_well_above(total.number, rows) and total.number <= rows * _LIKELY_RATIO_AT_A_CAP
 

@@ -155,8 +155,8 @@ class PageConnector(UrlConnector):
         if self.select or self.drop:
             parts = page.css(self.select or ":root")
             if not parts:
-                mend = "The page has changed its layout, or the site is refusing this client"
-                error = html_document.nothing_at("select", self.select or "", page, response.url, mend)
+                hint = "The page has changed its layout, or the site is refusing this client"
+                error = html_document.nothing_at("select", self.select or "", page, response.url, hint)
                 raise SourceError(str(error), kind="shape")
             met = [path for path in self.drop if html_document.cut(parts, path)]
             raw = html_document.markup_of(parts)

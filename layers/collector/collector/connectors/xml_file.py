@@ -87,7 +87,7 @@ class ElementParser(StreamParser):
     def row(self, record: Record, tree: Element) -> Row: ...
 
     def check_emptiness(self, splitter: Splitter, signs: Signs) -> None:
-        """Called when the document has the right root, and no record."""
+        """Fails or warns, if need be, when the document has the right root and no record."""
 
     def parse_stream(self, text: Iterator[bytes], state: str, signs: Signs) -> Iterator[StreamedRow]:
         splitter = Splitter(self.record_paths, tuple(Open(*element) for element in json.loads(state or "[]")))
@@ -166,7 +166,7 @@ class XmlParser(ElementParser):
         )
 
     def check_emptiness(self, splitter: Splitter, signs: Signs) -> None:
-        """A feed may well be empty, but not when its records seem to go by another name."""
+        """Fails if the records seem to go by another name, or an error stands in their place."""
         *above, name = self.record_paths[0]
         problem = f"no element at records = {quoted(self.records)}"
         if match := closest(name, splitter.siblings):

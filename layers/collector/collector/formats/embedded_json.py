@@ -18,7 +18,7 @@ class EmbeddedJson(NamedTuple):
     """The JSON that a page's records are in."""
 
     text: bytes
-    looks: list[str]
+    site_fingerprints: list[str]
     # Why records may be missing from it.
     damage: str | None
     # What its relative links start from.
@@ -36,13 +36,17 @@ def embedded_json(utf8: bytes, selector: str, records: JsonPath, url: str) -> Em
         raise html_document.nothing_at(
             "embedded", selector, page, url, "The site may be refusing this client, or have changed"
         )
-    script, looks, base = node.text(), html_document.looks_of(page), html_document.base_of(page, url)
+    script, site_fingerprints, base = (
+        node.text(),
+        html_document.site_fingerprints_of(page),
+        html_document.base_of(page, url),
+    )
     if script.lstrip()[:1] in "[{" or not is_flight(script):
-        return EmbeddedJson(_with_records(json_in_script(script), records), looks, None, base)
+        return EmbeddedJson(_with_records(json_in_script(script), records), site_fingerprints, None, base)
     if unclosed:  # any record may refer to a row that never came
         raise CutShort("the page is cut short")
     flight = flight_in(page)
-    return EmbeddedJson(flight.document(records), looks, flight.damage, base)
+    return EmbeddedJson(flight.document(records), site_fingerprints, flight.damage, base)
 
 
 def flight_in(page: LexborHTMLParser) -> Flight:

@@ -34,7 +34,7 @@ bytes(4 * 2**20)
 
 
 def parse_to_its_end(utf8: bytes, *, shows_its_end: bool) -> tuple[LexborHTMLParser, set[int] | None]:
-    """Also returns, for a page that was cut off, the ids of the elements that were still open there.
+    """Parses a page. If it was cut off, also returns the ids of the elements that were still open there.
 
     End tags may be left out, so it goes by where a comment lands when it is added to the text.
     """
@@ -62,7 +62,7 @@ def ends_after_a_tag(utf8: bytes) -> bool:
 
 
 def _has_its_last_tag(utf8: bytes) -> bool:
-    """Not in a script, which may write pages of its own."""
+    """Whether the page is closed, and not just in a script, which may write pages of its own."""
     if _LAST_TAG.search(utf8[-100:]):
         return True
     last = max((match.end() for match in _LAST_TAG.finditer(utf8)), default=0)
@@ -102,7 +102,7 @@ def parse_parts(markup: bytes) -> list[LexborNode]:
 
 
 def ancestors_of(node: LexborNode) -> Iterator[LexborNode]:
-    """The nearest first."""
+    """The elements around a node, the nearest first."""
     outer = node.parent
     while outer is not None and outer.is_element_node:
         yield outer
@@ -149,8 +149,8 @@ def title_of(page: LexborHTMLParser) -> str | None:
     return html_path("title").find(page)
 
 
-def looks_of(page: LexborHTMLParser) -> list[str]:
-    """Marks of its title less any page number, and then of its style sheets and scripts."""
+def site_fingerprints_of(page: LexborHTMLParser) -> list[str]:
+    """Digests of its title less any page number, and then of its style sheets and scripts."""
     assets = [*page.css("link[rel~=stylesheet][href]"), *page.css("script[src]")]
     names = [node.attributes.get("href") or node.attributes.get("src") for node in assets]
     return [digest(name, length=6) for name in [re.sub(r"\d+", "", title_of(page) or ""), *names] if name]
@@ -169,7 +169,10 @@ def canonical_of(page: LexborHTMLParser, url: str) -> str | None:
 
 
 def parsed_page(rows: list[Row], page: LexborHTMLParser, url: str, has_more: str | None) -> ParsedReply:
-    """With `paging` paths read from the page. `has_more` asks only whether its element is there."""
+    """The reply, whose `paging` paths are read from the page.
+
+    `has_more` asks only whether its element is there.
+    """
 
     def find(text: str) -> str | bool | None:
         path = html_path(text)
@@ -187,7 +190,9 @@ def parsed_page(rows: list[Row], page: LexborHTMLParser, url: str, has_more: str
             else None
         )
 
-    return ParsedReply(rows=rows, find=find, find_link=find_link, looks=lambda: looks_of(page))
+    return ParsedReply(
+        rows=rows, find=find, find_link=find_link, site_fingerprints=lambda: site_fingerprints_of(page)
+    )
 
 
 def next_in_pager(pager: LexborNode, base: str, url: str) -> str | None:
@@ -211,18 +216,18 @@ def _is_current(node: LexborNode) -> bool:
     return is_said_to_be or bool(_CURRENT.search(node.attributes.get("class") or ""))
 
 
-def nothing_at(key: str, selector: str, page: LexborHTMLParser, url: str, mend: str) -> NoRecords:
+def nothing_at(key: str, selector: str, page: LexborHTMLParser, url: str, hint: str) -> NoRecords:
     return no_records(
-        f"nothing matches {key} = {quoted(as_written(selector))} in {describe(page)}", page, url, mend
+        f"nothing matches {key} = {quoted(as_written(selector))} in {describe(page)}", page, url, hint
     )
 
 
-def no_records(problem: str, page: LexborHTMLParser, url: str, mend: str) -> NoRecords:
+def no_records(problem: str, page: LexborHTMLParser, url: str, hint: str) -> NoRecords:
     links = {
         urls.joined(url, node.attributes["href"] or "").partition("#")[0] for node in page.css("a[href]")
     }
     is_of_the_site = sum(urls.same_origin(url, link) for link in links) >= _LINKS_OF_A_SITE
-    return NoRecords(problem, mend, looks_of(page), is_of_the_site=is_of_the_site)
+    return NoRecords(problem, hint, site_fingerprints_of(page), is_of_the_site=is_of_the_site)
 
 
 def describe(page: LexborHTMLParser) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 
-from selectolax.lexbor import LexborHTMLParser
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from collector.model import limits
 from collector.model.errors import SourceError
@@ -76,10 +76,15 @@ def _check_depth_in_pieces(markup: bytes) -> None:
     for piece in _PIECE.finditer(_TEMPLATE.sub(b"object", _COMMENT.sub(b"", markup))):
         page = LexborHTMLParser(left_open + piece[0] + b"<template>")
         _check_depth(page)
-        if node := page.css_first("template"):
-            left_open = b""
-            while (node := node.parent) and node.is_element_node:
-                left_open = f"<{node.tag}>".encode() + left_open
+        if end := page.css_first("template"):
+            left_open = _start_tags_around(end)
+
+
+def _start_tags_around(node: LexborNode) -> bytes:
+    tags, outer = b"", node.parent
+    while outer is not None and outer.is_element_node:
+        tags, outer = f"<{outer.tag}>".encode() + tags, outer.parent
+    return tags
 
 
 def _check_copies(markup: bytes) -> None:

@@ -23,15 +23,15 @@ def no_list(records: str | None, reply: Any) -> SourceError:
     if not isinstance(reply, dict) or not reply:
         return SourceError(f"{problem} It is only {clip(rawjson.encode(reply).decode(), 60)}", kind="shape")
     lists = [(len(value), keys) for keys, value in shallow_items(reply) if isinstance(value, list)]
-    mend = f". Try records = {quoted(path_to(*max(lists)[1]))}" if lists else ""
+    hint = f". Try records = {quoted(path_to(*max(lists)[1]))}" if lists else ""
     keys = clip(", ".join(reply), 120)
-    return SourceError(f"{problem} The reply's top-level keys are: {keys}{mend}", kind="shape")
+    return SourceError(f"{problem} The reply's top-level keys are: {keys}{hint}", kind="shape")
 
 
 def no_id_in(record: Any, path: JsonPath) -> str:
     match = closest(path.expression, record) if isinstance(record, dict) else None
-    mend = f". Try id = {quoted(path_to(match))}" if match and match != path.expression else ""
-    return no_id(path.expression) + mend
+    hint = f". Try id = {quoted(path_to(match))}" if match and match != path.expression else ""
+    return no_id(path.expression) + hint
 
 
 def next_pointers(reply: Any) -> Iterator[tuple[tuple[str, ...], Any]]:

@@ -8,19 +8,19 @@ _SEPARATORS = b",;|\t"
 
 
 def lines_of(text: Iterable[bytes]) -> Iterator[bytes]:
-    """Each with its end, so that their lengths add up to an offset."""
-    held: list[bytes] = []
+    """The lines, each with its end, so that their lengths add up to an offset."""
+    pending: list[bytes] = []
     size = 0
     for chunk in text:
         if b"\n" not in chunk and b"\r" not in chunk:
-            held.append(chunk)
+            pending.append(chunk)
             size = limits.held_record(size + len(chunk))
             continue
-        lines = b"".join([*held, chunk]).splitlines(keepends=True)
+        lines = b"".join([*pending, chunk]).splitlines(keepends=True)
         # A last carriage return may be half of a line end.
-        held = [] if lines[-1].endswith(b"\n") else [lines.pop()]
-        size = sum(map(len, held))
+        pending = [] if lines[-1].endswith(b"\n") else [lines.pop()]
+        size = sum(map(len, pending))
         if lines:  # only the first can be longer than a chunk
             limits.parsable_record(lines[0], _SEPARATORS)
         yield from lines
-    yield from limits.parsable_record(b"".join(held), _SEPARATORS).splitlines(keepends=True)
+    yield from limits.parsable_record(b"".join(pending), _SEPARATORS).splitlines(keepends=True)

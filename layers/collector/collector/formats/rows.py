@@ -23,11 +23,13 @@ LINK_PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 class NoRecords(SourceError):
     """A web page with no records, which could as well be a refusal as the end of the results."""
 
-    def __init__(self, message: str, mend: str, looks: list[str], *, is_of_the_site: bool) -> None:
-        super().__init__(f"{message}. {mend}", kind="shape" if is_of_the_site else "blocked")
+    def __init__(
+        self, message: str, hint: str, site_fingerprints: list[str], *, is_of_the_site: bool
+    ) -> None:
+        super().__init__(f"{message}. {hint}", kind="shape" if is_of_the_site else "blocked")
         self.problem = message
-        self.mend = mend
-        self.looks = looks
+        self.hint = hint
+        self.site_fingerprints = site_fingerprints
         self.may_be_the_end = True
 
 
@@ -52,9 +54,9 @@ class Row(msgspec.Struct):
 class ShortLastRow(CutShort):
     """A table whose last row lacks cells and a line end. It was cut off, or is simply written so."""
 
-    def __init__(self, row: Row, end: int, mark: str) -> None:
+    def __init__(self, row: Row, end: int, fingerprint: str) -> None:
         super().__init__("the table ends in the middle of a row")
-        self.row, self.end, self.mark = row, end, mark
+        self.row, self.end, self.fingerprint = row, end, fingerprint
 
 
 @dataclass(kw_only=True)
@@ -71,8 +73,8 @@ class ParsedReply(Signs):
     # The value at a path of `paging`, in the format's own path language.
     find: Callable[[str], Any] = lambda path: None
     find_link: Callable[[str], Any] | None = None
-    # Marks of what a web page shares with the others of its site, and a challenge page would not.
-    looks: Callable[[], list[str]] = list
+    # Digests of what a web page shares with the others of its site, and a challenge page would not.
+    site_fingerprints: Callable[[], list[str]] = list
     # How a web page with `damage` ends: whether all its records are whole, and only what holds them is open.
     ends_between_records: bool = False
 
@@ -100,7 +102,7 @@ class LinkTemplate(NamedTuple):
         return LINK_PLACEHOLDER.findall(self.template)
 
     def filled(self, find: Callable[[str], Any]) -> str | None:
-        """None if a value is missing. Each is escaped, so that no record can choose the host."""
+        """The link, or None if a value is missing. Each is escaped, so that no record can choose the host."""
         values = {path: find(path) for path in self.paths}
         texts = {path: str(x).strip() for path, x in values.items() if type(x) in (str, int)}
         if not all(texts.get(path, "").strip(".") for path in values):

@@ -75,26 +75,31 @@ class Sections:
         self._headings: dict[int, str] = {}
 
     def doubts_about(self, cards: list[LexborNode]) -> list[Doubt]:
-        held: Counter[int] = Counter(card.mem_id for card in cards)
+        cards_within: Counter[int] = Counter(card.mem_id for card in cards)
         holders: dict[int, LexborNode] = {}
         for card in cards:
             for outer in ancestors_of(card):
-                held[outer.mem_id] += 1
+                cards_within[outer.mem_id] += 1
                 holders.setdefault(outer.mem_id, outer)
-        said = {key: doubt for x in holders.values() for key, doubt in self._doubts_within(x, held) if doubt}
+        said = {
+            key: doubt
+            for x in holders.values()
+            for key, doubt in self._doubts_within(x, cards_within)
+            if doubt
+        }
         if not said:
             return [Doubt.NONE] * len(cards)
         doubts = [max(said.get(x.mem_id, Doubt.NONE) for x in (card, *ancestors_of(card))) for card in cards]
-        if Doubt.NONE not in doubts and self._says_no_results(cards[0], held):
+        if Doubt.NONE not in doubts and self._says_no_results(cards[0], cards_within):
             return [Doubt.CERTAIN] * len(cards)
         if doubts.count(Doubt.SLIGHT) > doubts.count(Doubt.NONE):
             return [Doubt.NONE if doubt == Doubt.SLIGHT else doubt for doubt in doubts]
         return doubts
 
-    def _doubts_within(self, holder: LexborNode, held: Counter[int]) -> Iterator[tuple[int, Doubt]]:
+    def _doubts_within(self, holder: LexborNode, cards_within: Counter[int]) -> Iterator[tuple[int, Doubt]]:
         """For the holder, and each child that is a card or holds some. A heading counts up to the next."""
         # What stands beside a lone card, such as a badge, is part of it.
-        is_a_list = held[holder.mem_id] > 1
+        is_a_list = cards_within[holder.mem_id] > 1
         names = " ".join(holder.attributes.get(name) or "" for name in ("class", "id", "data-testid"))
         if is_a_list:
             yield (
@@ -103,7 +108,7 @@ class Sections:
             )
         doubt, cards_above, cards_below = Doubt.NONE, 0, 0
         for child in holder.iter():
-            if number := held[child.mem_id]:
+            if number := cards_within[child.mem_id]:
                 # Amid a list, such a word is about the next card or two, and not about the rest.
                 is_amid = doubt == Doubt.SLIGHT and cards_above and (cards_below or number == 1)
                 yield child.mem_id, Doubt.NONE if is_amid else doubt
@@ -113,13 +118,13 @@ class Sections:
                 if (said > doubt and is_a_list) or (is_a_title and (said > Doubt.SLIGHT or cards_below)):
                     doubt, cards_above, cards_below = said, cards_above + cards_below, 0
 
-    def _says_no_results(self, first: LexborNode, held: Counter[int]) -> bool:
+    def _says_no_results(self, first: LexborNode, cards_within: Counter[int]) -> bool:
         """In a title, or along with the suggestion: pages also keep such words ready out of sight."""
         return any(
             NO_RESULTS.are_in(heading := self._heading_in(child))
             and (_doubt_in(heading) or child.css_first(_TITLES))
             for outer in ancestors_of(first)
-            for child in takewhile(lambda child: not held[child.mem_id], outer.iter())
+            for child in takewhile(lambda child: not cards_within[child.mem_id], outer.iter())
         )
 
     def _heading_in(self, node: LexborNode) -> str:

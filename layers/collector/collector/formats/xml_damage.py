@@ -24,22 +24,22 @@ def end_of(text: bytes | bytearray, start: int, parent: bytes = b"") -> int | No
     """
     name = tag_at(text, start)
     names = b"|".join(map(re.escape, filter(None, (name, parent))))
-    marks = re.compile(rb"<!--|<!\[CDATA\[|<(/?)(%b)(?=[\s/>])[^<>]*>?" % names)
+    tags = re.compile(rb"<!--|<!\[CDATA\[|<(/?)(%b)(?=[\s/>])[^<>]*>?" % names)
     depth, at, next_of_its_name, unclosed = 0, start, None, 0
-    while (mark := marks.search(text, at)) and unclosed < _MOST_UNCLOSED:
-        at = mark.end()
-        if not mark[2]:
-            closing = text.find(b"-->" if mark[0] == b"<!--" else b"]]>", at)
-            if closing >= 0 and _runs_on(text[at:closing], mark[0], name):
+    while (tag := tags.search(text, at)) and unclosed < _MOST_UNCLOSED:
+        at = tag.end()
+        if not tag[2]:
+            closing = text.find(b"-->" if tag[0] == b"<!--" else b"]]>", at)
+            if closing >= 0 and _runs_on(text[at:closing], tag[0], name):
                 closing = -1
             at, unclosed = max(at, closing), unclosed + (closing < 0)
-        elif mark[2] != name:
-            if mark[1]:
-                return next_of_its_name or mark.start()
-        elif at < len(text) or mark[0].endswith(b">"):
-            if depth and not mark[1]:
-                next_of_its_name = next_of_its_name or mark.start()
-            depth += -1 if mark[1] else not mark[0].endswith(b"/>")
+        elif tag[2] != name:
+            if tag[1]:
+                return next_of_its_name or tag.start()
+        elif at < len(text) or tag[0].endswith(b">"):
+            if depth and not tag[1]:
+                next_of_its_name = next_of_its_name or tag.start()
+            depth += -1 if tag[1] else not tag[0].endswith(b"/>")
             if not depth:
                 return at
     return None

@@ -146,14 +146,14 @@ class FileReader:
     def _has_ended_so_before(self, cut: ShortLastRow, download: Download) -> bool:
         """Whether a short last row is the file's own: it is again the last of a reply of stated length."""
         saved = self._pass.saved
-        self._pass.saved = replace(saved, short_row=cut.mark)
+        self._pass.saved = replace(saved, short_row=cut.fingerprint)
         had_line_end = saved.ending and saved.ending.has_line_end and not self._context.full_pass
-        return download.shows_its_end and saved.short_row == cut.mark and not had_line_end
+        return download.shows_its_end and saved.short_row == cut.fingerprint and not had_line_end
 
     def _judge_the_ending(self, rows: list[Row], download: Download) -> None:
         last, saved = rows[-1], self._pass.saved
-        mark = digest(last.raw, length=8) if last.may_be_cut else ""
-        now = Ending(self._pass.at.rows + len(rows), not last.may_be_cut, mark)
+        fingerprint = digest(last.raw, length=8) if last.may_be_cut else ""
+        now = Ending(self._pass.at.rows + len(rows), not last.may_be_cut, fingerprint)
         verdict, ending = judge_ending(
             now, saved.ending, shows_its_end=download.shows_its_end, is_full_pass=self._context.full_pass
         )

@@ -139,13 +139,13 @@ class PagedConnector(UrlConnector):
             try:
                 row.time = row.time or read_time(row.updated, date_order, self.zone)
             except AmbiguousDate:
-                mend = 'Set date_order = "day_first" or "month_first"'
-                warnings.setdefault("ambiguous", f"dates such as {row.updated} can be read two ways. {mend}")
+                hint = 'Set date_order = "day_first" or "month_first"'
+                warnings.setdefault("ambiguous", f"dates such as {row.updated} can be read two ways. {hint}")
                 continue
             except UnknownZone:
                 problem = f'the time zone of "{clip(str(row.updated), 60)}" is unknown or ambiguous'
-                mend = 'Name the source\'s own, as timezone = "America/Chicago"'
-                warnings.setdefault("zone", f"{problem}, so such times do not move the watermark. {mend}")
+                hint = 'Name the source\'s own, as timezone = "America/Chicago"'
+                warnings.setdefault("zone", f"{problem}, so such times do not move the watermark. {hint}")
                 continue
             if row.time or row.problem:
                 continue

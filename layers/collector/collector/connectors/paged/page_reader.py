@@ -40,7 +40,7 @@ _NEVER_FINISHES = (
     "the saved page keeps expiring between runs, so the pass starts again and never finishes. "
     'Give a run more time, or set since with order = "oldest_first"'
 )
-_LOOKS_KEPT = 4
+_SITE_FINGERPRINTS_KEPT = 4
 
 
 class _PositionLost(SourceError):
@@ -59,21 +59,21 @@ class PageReader:
         self._is_resuming = self._pass.at.position != START
         self._is_first_page = self._pass.saved.open is None
         self._previous_rows: set[int] = set()
-        # Those of the first page that this run has read.
-        self._looks: list[str] = []
+        # The fingerprints of the first page that this run has read.
+        self._site_fingerprints: list[str] = []
         self._warnings: list[str] = []
         self._has_cookies = False
 
     def pages(self) -> Iterator[Page]:
-        has_looked = self._pass.at.has_looked_back and not self._context.failures
-        if self._is_resuming and self._source.is_a_search and not has_looked:
+        has_reread = self._pass.at.has_reread_first_pages and not self._context.failures
+        if self._is_resuming and self._source.is_a_search and not has_reread:
             yield from self._first_pages()
         while (yield from self._next_page()):
             pass
 
     def _first_pages(self) -> Iterator[Page]:
-        """A search's first pages, for as long as they bring news, which must not wait for the pass's end."""
-        place = self._pass.at = replace(self._pass.at, has_looked_back=True)
+        """Reads a search's first pages again while they bring news, which must not wait for the end."""
+        place = self._pass.at = replace(self._pass.at, has_reread_first_pages=True)
         cursor, at = self._pass.saved.during(place).dump(), place.restarted()
         fewest = PAGES_OF_A_POLL if self._context.failures else 1
         while at.position.index < max(place.position.index, 1):
@@ -93,7 +93,10 @@ class PageReader:
         self._has_cookies = True
 
     def _next_page(self) -> Generator[Page, None, bool]:
-        """Says whether the pass goes on. It is a call of its own, so that no page outlives its storing."""
+        """Yields one page, and returns whether the pass goes on.
+
+        It is a call of its own, so that no page outlives its storing.
+        """
         request, fetched = self._fetch_or_fall_back()
         progress, response, parsed = self._pass, fetched.response, fetched.parsed
         if progress.at.fallbacks >= _MOST_FALLBACKS:
@@ -116,7 +119,7 @@ class PageReader:
             parsed.more, step = None, step._replace(at=replace(step.at, total=None))
             parsed.verdict &= INCREMENTAL
         validator = self._validator(request, response) if step.finished else None
-        progress.at = replace(step.at, has_looked_back=False)
+        progress.at = replace(step.at, has_reread_first_pages=False)
         self._is_first_page = self._is_resuming = False
         is_capped = not step.finished and self._counts_up_to_the_cap()
         yield self._page(fetched, is_last=step.finished, is_capped=is_capped, validator=validator)
@@ -206,7 +209,7 @@ class PageReader:
         has_more = self._source.has_more
         parsed.warnings += self._source.read_times([*parsed.rows, *(parsed.unfiltered or ())])
         flag = _as_flag(parsed.find(has_more)) if has_more else None
-        return FetchedPage(response, parsed, flag, recent=self._pass.at.started - CLOCK_SKEW)
+        return FetchedPage(response, parsed, flag, volatile_from=self._pass.at.started - CLOCK_SKEW)
 
     def _read_the_start(self, broken: BrokenOff) -> ParsedReply:
         """Parses as much as came of a reply that broke off."""
@@ -248,24 +251,28 @@ class PageReader:
         try:
             parsed = self._unpack_and_parse(response)
         except NoRecords as error:
-            is_like_the_first = error.looks == self._looks or set(error.looks) & set(self._looks)
+            is_like_the_first = error.site_fingerprints == self._site_fingerprints or set(
+                error.site_fingerprints
+            ) & set(self._site_fingerprints)
             if error.may_be_the_end and is_like_the_first and self._may_be_past_the_end():
-                warning = f"a page without records was taken for the end. {error.mend}"
+                warning = f"a page without records was taken for the end. {error.hint}"
                 return ParsedReply(warnings=[warning], verdict=Verdict("window", warning))
-            is_the_sites_own = set(error.looks) & set(self._pass.saved.looks)
+            is_the_sites_own = set(error.site_fingerprints) & set(self._pass.saved.site_fingerprints)
             if error.may_be_the_end and is_the_sites_own and self._is_resuming and not self._context.failures:
                 raise _PositionLost("it has no results any more") from None
             if is_the_sites_own or error.kind == "shape":
                 problem = f"{error.problem}, which looks like the site's own. Its layout may have changed"
-                raise SourceError(f"{problem}. {error.mend}", kind="shape") from None
+                raise SourceError(f"{problem}. {error.hint}", kind="shape") from None
             raise
         if parsed.damage and not parsed.sent:
             self._end_or_fail(parsed)
         if parsed.ends_between_records:
             self._judge_open_tags(parsed)
-        self._looks = self._looks or parsed.looks()
-        if self._looks and self._is_first_page:
-            self._pass.saved = replace(self._pass.saved, looks=tuple(self._looks[:_LOOKS_KEPT]))
+        self._site_fingerprints = self._site_fingerprints or parsed.site_fingerprints()
+        if self._site_fingerprints and self._is_first_page:
+            self._pass.saved = replace(
+                self._pass.saved, site_fingerprints=tuple(self._site_fingerprints[:_SITE_FINGERPRINTS_KEPT])
+            )
         if not (self._context.full_pass and shows_its_end(response.headers)):
             withhold_if_cut(parsed.rows, parsed, self._context)
         return self._with_ids_stripped(parsed)
@@ -285,7 +292,10 @@ class PageReader:
             raise SourceError(str(parsed.damage), kind="shape")
 
     def _judge_open_tags(self, parsed: ParsedReply) -> None:
-        """Some sites never close their pages. One that did is believed to have stopped after a full pass."""
+        """Decides whether a page that ends with open tags was cut short.
+
+        Some sites never close their pages. One that did is believed to have stopped after a full pass.
+        """
         saved = self._pass.saved
         if not parsed.damage:
             self._pass.saved = replace(saved, closes_its_pages=True)
@@ -295,13 +305,16 @@ class PageReader:
             self._pass.saved = replace(saved, closes_its_pages=False)
 
     def _may_be_past_the_end(self) -> bool:
-        """Many sites answer 404, or a page with no results, for the page after the last."""
+        """Whether this may be the page after the last, for which many sites answer 404 or no results."""
         paging = self._source.paging
         counts_blindly = isinstance(paging, PageNumber) and not paging.has_more
         return counts_blindly and self._pass.at.position.index > 0 and not self._is_resuming
 
     def _validator(self, request: PageRequest, response: Response) -> Validator | None:
-        """A 304 speaks for one body. It says nothing of later pages, nor of a header that leads to one."""
+        """The validator to save, if any.
+
+        A 304 says nothing of later pages, nor of a header leading to one.
+        """
         paging = self._source.paging
         if not self._is_first_page or (paging and paging.reads_headers) or request.method != "GET":
             return None
@@ -325,7 +338,7 @@ class PageReader:
         return page
 
     def _without_overlap(self, fetched: FetchedPage) -> list[Row]:
-        """Rows that we asked for twice on purpose are not the source's duplicates."""
+        """The rows less those that were asked for twice on purpose, which are not the source's duplicates."""
         rows, previous = fetched.parsed.rows, self._previous_rows
         follows_a_pointer = self._pass.at.position.link or self._pass.at.position.token is not None
         self._previous_rows = set() if follows_a_pointer else {hash(row.raw) for row in rows}
@@ -388,7 +401,7 @@ def _step_after(source: PagedConnector, at: Pass, fetched: FetchedPage) -> _Step
 
 
 def _should_requery(source: PagedConnector, at: Pass, fetched: FetchedPage) -> bool:
-    """Counting pages or rows slips when rows move. Asking again from a time does not."""
+    """Whether to ask again from a time, which does not slip when rows move, as counting them does."""
     if at.reached is None or (at.since is not None and at.reached <= at.since):
         return False
     # Asking from a time would hide again the rows that have none, or that are out of order.
@@ -398,7 +411,7 @@ def _should_requery(source: PagedConnector, at: Pass, fetched: FetchedPage) -> b
 
 
 def _unfollowed(source: PagedConnector, at: Pass, fetched: FetchedPage) -> list[str]:
-    """A missing or misspelt `paging` would otherwise end a pass early without a word."""
+    """Warnings of pages that are not followed, so that a misspelt `paging` does not end a pass silently."""
     paging, headers = source.paging, fetched.response.headers
     if fetched.has_more is not None or isinstance(paging, Offset | PageNumber):
         return []

@@ -18,8 +18,8 @@ from collector.model.errors import SourceError
 from collector.model.options import Options
 from collector.model.text import digest
 
-_MARK_LENGTH = 8
-_RECENT_MARKS = 8
+_FINGERPRINT_LENGTH = 8
+_RECENT_FINGERPRINTS = 8
 _MOST_SETBACKS = 8
 _NEXT_HEADER = re.compile(r"(^|-)(next|cursor|continuation)(-|$)", re.IGNORECASE)
 _LINK = re.compile(r'<([^<>]*)>((?:[^<"]|"[^"]*")*)')
@@ -33,9 +33,10 @@ class Position(msgspec.Struct, frozen=True, omit_defaults=True):
     token: Any = None
     # The offset to ask for, or else how many pages lie behind.
     index: int = 0
-    # Marks of the latest steps, or for offsets of the latest rows; the newest is first.
-    trail: tuple[str, ...] = ()
-    landmark: tuple[str, ...] = ()
+    # Fingerprints of the latest steps, or for offsets of the latest rows; the newest is first.
+    recent: tuple[str, ...] = msgspec.field(default=(), name="trail")
+    # Those of the last step whose number was a power of two, by which a long loop is found.
+    checkpoint: tuple[str, ...] = msgspec.field(default=(), name="landmark")
     longest_page: int = 0
     stepping_back: bool = False
     # Steps back or in place since the pass was last beyond `stuck_at`.
@@ -55,28 +56,28 @@ class FetchedPage:
     # None when the source does not say.
     has_more: bool | None
     # Times from here on may be stamped anew at each request, so they do not tell rows apart.
-    recent: datetime
+    volatile_from: datetime
 
     @cached_property
-    def marks(self) -> list[str]:
-        """One for each row. An edit changes it, since an edited row may have moved."""
+    def fingerprints(self) -> list[str]:
+        """A short digest of each row. An edit changes it, since an edited row may have moved."""
         return [
-            _mark(
+            _fingerprint(
                 row.raw
                 if row.problem
-                else ascii((row.id, min(row.time or self.recent, self.recent).timestamp()))
+                else ascii((row.id, min(row.time or self.volatile_from, self.volatile_from).timestamp()))
             )
             for row in self.parsed.sent
         ]
 
     @property
-    def page_mark(self) -> str:
-        """Of all the rows, in any order."""
-        rows, recent = self.parsed.sent, self.recent
+    def page_fingerprint(self) -> str:
+        """A short digest of all the rows, in any order."""
+        rows = self.parsed.sent
         sound = sorted([str(row.id) for row in rows if not row.problem])
-        times = sorted([row.time for row in rows if row.time and row.time < recent])
+        times = sorted([row.time for row in rows if row.time and row.time < self.volatile_from])
         bad = sorted([row.raw for row in rows if row.problem])
-        return digest(ascii(sound), msgspec.json.encode(times), *bad, length=_MARK_LENGTH)
+        return digest(ascii(sound), msgspec.json.encode(times), *bad, length=_FINGERPRINT_LENGTH)
 
     @property
     def is_last(self) -> bool:
@@ -204,23 +205,23 @@ class Offset(_Paging):
 
     def slips(self, at: Position, fetched: FetchedPage) -> bool:
         # After a short page, one more offset confirms the end; a new query would take two requests.
-        return len(fetched.marks) >= (self.size or at.longest_page)
+        return len(fetched.fingerprints) >= (self.size or at.longest_page)
 
     def advance(self, at: Position, fetched: FetchedPage) -> Position | None:
-        marks = fetched.marks
-        longest = max(at.longest_page, len(marks))
+        fingerprints = fetched.fingerprints
+        longest = max(at.longest_page, len(fingerprints))
         overlap = max(min(4, longest // 4), longest // 10, 1)
-        if at.index and at.longest_page > 1 and set(at.trail).isdisjoint(marks):
+        if at.index and at.longest_page > 1 and set(at.recent).isdisjoint(fingerprints):
             back = replace(at, index=max(0, at.index - (longest - overlap)), stepping_back=True)
             return back if at.stepping_back else self._set_back(back, at.index)
-        nothing_new = bool(marks and at.trail) and marks[-1] == at.trail[0]
+        nothing_new = bool(fingerprints and at.recent) and fingerprints[-1] == at.recent[0]
         # A page shorter than `size` is not the end: many servers cap the size without saying so.
-        if not marks or fetched.has_more is False or (nothing_new and len(marks) < longest):
+        if not fingerprints or fetched.has_more is False or (nothing_new and len(fingerprints) < longest):
             return None
         ahead = Position(
-            index=at.index + max(1, len(marks) - overlap),
+            index=at.index + max(1, len(fingerprints) - overlap),
             # Spread out, so that some survive when the last rows are all removed.
-            trail=tuple(marks[-back] for back in (1, 2, 4, 16, 64, 256) if back <= len(marks)),
+            recent=tuple(fingerprints[-back] for back in (1, 2, 4, 16, 64, 256) if back <= len(fingerprints)),
             longest_page=longest,
         )
         if nothing_new:
@@ -247,8 +248,8 @@ def next_in_link_header(headers: Headers) -> str | None:
     return None
 
 
-def _mark(value: str | bytes) -> str:
-    return digest(value, length=_MARK_LENGTH)
+def _fingerprint(value: str | bytes) -> str:
+    return digest(value, length=_FINGERPRINT_LENGTH)
 
 
 def _unless_finished(found: Any, fetched: FetchedPage) -> Any:
@@ -262,26 +263,26 @@ def _unless_finished(found: Any, fetched: FetchedPage) -> Any:
 
 
 def _step(at: Position, fetched: FetchedPage, pointer: str = "") -> Position:
-    """Counts a page. A short loop shows in the trail; a landmark finds any other (Brent's method).
+    """Counts a page. A short loop shows among the recent steps, and any other by Brent's method.
 
     A loop shows by its link or token, or by its rows where those change at every request.
     """
-    pointer_mark = [_mark(pointer)] if pointer else []
-    rows_mark = [fetched.page_mark] if fetched.parsed.sent else []
-    marks, index = (*pointer_mark, *rows_mark), at.index + 1
-    if repeated := {*at.trail, *at.landmark}.intersection(marks):
+    of_pointer = [_fingerprint(pointer)] if pointer else []
+    of_rows = [fetched.page_fingerprint] if fetched.parsed.sent else []
+    fingerprints, index = (*of_pointer, *of_rows), at.index + 1
+    if repeated := {*at.recent, *at.checkpoint}.intersection(fingerprints):
         what = (
-            "the next link or token was already used"
-            if repeated != set(rows_mark)
-            else "its rows came before"
+            "the next link or token was already used" if repeated != set(of_rows) else "its rows came before"
         )
         raise SourceError(
             f"paging loops at page {index}: {what}. "
             "Check paging, or set has_more if that is how the source ends",
             kind="loop",
         )
-    landmark = marks if index.bit_count() == 1 else at.landmark
-    return Position(index=index, trail=(*marks, *at.trail)[:_RECENT_MARKS], landmark=landmark)
+    checkpoint = fingerprints if index.bit_count() == 1 else at.checkpoint
+    return Position(
+        index=index, recent=(*fingerprints, *at.recent)[:_RECENT_FINGERPRINTS], checkpoint=checkpoint
+    )
 
 
 def unfollowed_headers(headers: Headers) -> list[str]:

@@ -1,4 +1,4 @@
-"""What paging and streaming share: where a pass stands, and the page and cursor that say so."""
+"""Where a pass stands, and the pages and cursors that say so. Both readers share it."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -10,7 +10,7 @@ from collector.connectors.contract import Context
 from collector.connectors.paged.keys import PagedConnector
 from collector.connectors.paged.paging import START, Position
 from collector.connectors.paged.watermark import Cursor, Pass
-from collector.connectors.replies import RowCount, judge_flag, judge_total, looks_capped
+from collector.connectors.replies import RowCount, judge_flag, judge_total, seems_capped
 from collector.formats.rows import Row, times_of
 from collector.formats.signs import Signs
 from collector.http import urls
@@ -81,7 +81,7 @@ class PassProgress:
         order = None if at.out_of_order or at.has_gaps else source.order
         saved = self.saved.after(at if order == "newest_first" else replace(at, newest=at.reached), None)
         if order == "oldest_first" and source.since and not at.is_audit:
-            saved = replace(saved, sequel=self.session.concealed(at.continued()))
+            saved = replace(saved, continuation=self.session.concealed(at.continued()))
         oldest, watermark = min(times_of(rows), default=None), self.saved.watermark
         if order == "newest_first" and source.since and oldest and watermark and oldest > watermark:
             signs.warnings.append(_OUTRUN)
@@ -97,16 +97,17 @@ class PassProgress:
         """What says that the source has more than its last page gave, if that is to be believed."""
         source, (total, rows), flag = self._source, (self.at.total, self.at.rows), signs.more
         if self.at.since and source.since:  # the total may be of all records, and not of the new ones
-            is_short = bool(total and source.paging and rows >= 20 and looks_capped(total, rows))
+            is_short = bool(total and source.paging and rows >= 20 and seems_capped(total, rows))
         else:
-            before, is_short, counts_rows = self.saved.reach, False, self.saved.reach.total_counts_rows
+            before = self.saved.row_count
+            is_short, counts_rows = False, before.total_counts_rows
             if total and source.parser.has_a_total:
                 is_short, counts_rows = judge_total(total, rows, before, is_paged=bool(source.paging))
             is_a_cap = judge_flag(flag, rows, before)
             self.saved = replace(
-                self.saved, reach=RowCount(rows if total or flag else 0, counts_rows, is_a_cap)
+                self.saved, row_count=RowCount(rows if total or flag else 0, counts_rows, is_a_cap)
             )
-        if flag and not (flag.is_vague and self.saved.reach.flag_is_a_cap is False):
+        if flag and not (flag.is_vague and self.saved.row_count.flag_is_a_cap is False):
             return flag.words
         return (
             f"the reply says {total.name} = {total.number}, but only {rows} came"

@@ -1,4 +1,4 @@
-"""The cautious watermark: where a pass starts, how far it has surely come, and where the next starts."""
+"""The cursor and its watermark: where a pass starts, how far it has surely come, and what follows it."""
 
 import re
 from datetime import UTC, datetime, timedelta, tzinfo
@@ -112,11 +112,12 @@ class Pass(msgspec.Struct, frozen=True, omit_defaults=True):
     total: Total | None = None
     # How many pages it has had, if `max_pages` counts them.
     pages: int = 0
-    is_a_sequel: bool = False
+    # It goes on from a pass that `max_pages` ended.
+    is_continuation: bool = msgspec.field(default=False, name="is_a_sequel")
     # It need not read every page, since an earlier one has.
     may_end_early: bool = False
     # A search's first pages have been read again since the pass last moved on.
-    has_looked_back: bool = False
+    has_reread_first_pages: bool = msgspec.field(default=False, name="has_looked_back")
     # Whether the site has set cookies, and whether it changed them after the first page.
     cookies: Literal["steady", "changing"] | None = None
     position: Position = START
@@ -141,12 +142,12 @@ class Pass(msgspec.Struct, frozen=True, omit_defaults=True):
         If the time has not moved on, as when many rows share one, only the position gets any further.
         """
         if self.reached and not (self.floor and self.reached <= self.floor):
-            return Pass(started=self.started, floor=self.reached, is_a_sequel=True)
-        return replace(self, pages=0, is_a_sequel=True)
+            return Pass(started=self.started, floor=self.reached, is_continuation=True)
+        return replace(self, pages=0, is_continuation=True)
 
     @property
     def asks_for_all(self) -> bool:
-        return self.floor is None and not self.is_a_sequel
+        return self.floor is None and not self.is_continuation
 
     def having_seen(self, times: list[datetime]) -> "Pass":
         latest = max([time for time in times if _EPOCH < time <= self.started], default=None)
@@ -173,10 +174,10 @@ class Cursor(msgspec.Struct, frozen=True, omit_defaults=True):
     validator: Validator | None = None
     open: Pass | None = None
     # What earlier replies were like, to judge the next by.
-    looks: tuple[str, ...] = ()
+    site_fingerprints: tuple[str, ...] = msgspec.field(default=(), name="looks")
     short_row: str = ""
     modified: datetime | None = None
-    reach: RowCount = RowCount()
+    row_count: RowCount = msgspec.field(default=RowCount(), name="reach")
     ending: Ending | None = None
     closes_its_pages: bool | None = None
     # The last page is stored, and only the pass's working files are left to clear.
@@ -184,16 +185,16 @@ class Cursor(msgspec.Struct, frozen=True, omit_defaults=True):
     # The `max_pages` that has cut a pass short, since the source was last read whole.
     capped_at: int | None = None
     # Where progress counts: the next pass, which goes on from where that one had surely come to.
-    sequel: Pass | None = None
+    continuation: Pass | None = msgspec.field(default=None, name="sequel")
 
     @classmethod
     def load(cls, text: str | None, now: datetime) -> "Cursor":
-        """Without the times that a clock which ran ahead has left in it."""
+        """Reads a cursor, without the times that a clock which ran ahead has left in it."""
         saved = load_cursor(text, cls) if text else cls(FORMAT)
         if saved.open and saved.open.started > now + CLOCK_SKEW:
             saved = replace(saved, open=None)
         is_ahead = saved.watermark and saved.watermark > now + CLOCK_SKEW
-        return replace(saved, watermark=None, sequel=None) if is_ahead else saved
+        return replace(saved, watermark=None, continuation=None) if is_ahead else saved
 
     def with_modified(self, modified: datetime | None) -> Self:
         return replace(self, modified=modified)
@@ -204,8 +205,8 @@ class Cursor(msgspec.Struct, frozen=True, omit_defaults=True):
     def open_or_begin(self, now: datetime, lookback: timedelta, *, full: bool, may_end_early: bool) -> Pass:
         if self.open:
             return self.open
-        if self.sequel and not full:
-            return replace(self.sequel, started=_rounded(now))
+        if self.continuation and not full:
+            return replace(self.continuation, started=_rounded(now))
         floor = None if full or not self.watermark else max(min(self.watermark, now) - lookback, _EPOCH)
         is_audit = full and self.watermark is not None
         return Pass(
@@ -213,12 +214,12 @@ class Cursor(msgspec.Struct, frozen=True, omit_defaults=True):
         )
 
     def during(self, open_pass: Pass) -> "Cursor":
-        return replace(self, validator=None, open=open_pass, sequel=None)
+        return replace(self, validator=None, open=open_pass, continuation=None)
 
     def after(self, finished: Pass, validator: Validator | None) -> "Cursor":
-        is_held = finished.has_gaps or finished.is_capped
-        watermark = self.watermark if is_held else _latest(self.watermark, finished.newest)
-        return replace(self, watermark=watermark, validator=validator, open=None, sequel=None)
+        must_stay = finished.has_gaps or finished.is_capped
+        watermark = self.watermark if must_stay else _latest(self.watermark, finished.newest)
+        return replace(self, watermark=watermark, validator=validator, open=None, continuation=None)
 
 
 def _latest(*times: datetime | None) -> datetime | None:

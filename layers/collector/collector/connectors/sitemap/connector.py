@@ -80,7 +80,7 @@ class _CrawlCursor(msgspec.Struct, omit_defaults=True):
     # Names the PageMemory. A reset drops it, and with it all that was known.
     memory: str
     has_stored: bool = False
-    # Marks of the sitemaps and pages that the first pass could not read, and no pass has since.
+    # Fingerprints of the sitemaps and pages that the first pass could not read, and no pass has since.
     unread: list[str] = []
     is_first_pass: bool = False
     plan: str | None = None
@@ -256,7 +256,7 @@ class Crawl:
     def _ends_a_gap(self, url: str) -> bool:
         """Notes that it has been read, and says whether the first pass could not."""
         unread = self._at.unread
-        self._at.unread = [mark for mark in unread if mark != digest(url, length=8)]
+        self._at.unread = [fingerprint for fingerprint in unread if fingerprint != digest(url, length=8)]
         return self._at.unread != unread
 
     def _cursor(self) -> str:
