@@ -16,8 +16,8 @@ from collector.formats.dates import AmbiguousDate, UnknownZone, read_time
 from collector.formats.flight import Flight
 from collector.formats.json_paths import json_path
 from collector.formats.json_wrappers import json_in_script, unwrapped
+from collector.formats.metadata import ReplyMetadata
 from collector.formats.packing import WantedFile, WantedTable
-from collector.formats.signs import Signs
 from collector.formats.unpacking import unpack
 from collector.formats.workbook.numbers import writer_for
 from collector.formats.xml_stream import Splitter
@@ -127,7 +127,9 @@ def unpacked(data):
     table = WantedTable(None, lambda cells: "id" in cells, "id".__eq__, "link".__eq__, "an id")
     with ExitStack() as cleanup, suppress(SourceError):
         stored = spooled([data], cleanup)
-        b"".join(unpack(stored, WantedFile(None, (".csv",), table), Signs(), Deadline(), cleanup).chunks)
+        b"".join(
+            unpack(stored, WantedFile(None, (".csv",), table), ReplyMetadata(), Deadline(), cleanup).chunks
+        )
 
 
 @cache
@@ -172,7 +174,9 @@ def test_number_formats(code, value, counts_from_1904):
 def test_no_blm_loses_a_byte(text):
     layout, _, lines = split_at_data(iter(blm([], end=text).splitlines(keepends=True)))
     with suppress(SourceError):
-        assert f"\n{text}".encode().startswith(b"".join(row.text for row in blm_rows(lines, layout, Signs())))
+        assert f"\n{text}".encode().startswith(
+            b"".join(row.text for row in blm_rows(lines, layout, ReplyMetadata()))
+        )
 
 
 @thoroughly

@@ -25,6 +25,7 @@ from collector.formats.csv_table import (
     split_at_header,
 )
 from collector.formats.lines import lines_of
+from collector.formats.metadata import ReplyMetadata
 from collector.formats.packing import WantedFile, WantedTable
 from collector.formats.rows import (
     RecordPaths,
@@ -35,7 +36,6 @@ from collector.formats.rows import (
     id_of,
     no_id,
 )
-from collector.formats.signs import Signs
 from collector.http.messages import unexpected_page
 from collector.model import rawjson
 from collector.model.errors import CutShort, SourceError
@@ -86,10 +86,12 @@ class CsvParser(StreamParser):
     paths: RecordPaths
     wanted_file: WantedFile
 
-    def parse_stream(self, text: Iterator[bytes], state: str, signs: Signs) -> Iterator[StreamedRow]:
+    def parse_stream(
+        self, text: Iterator[bytes], state: str, metadata: ReplyMetadata
+    ) -> Iterator[StreamedRow]:
         start = next(text)
         parse = self._parse_blm if is_blm(start, state) else self._parse_csv
-        return parse(lines_of(chain([start], text)), state, signs)
+        return parse(lines_of(chain([start], text)), state, metadata)
 
     def reread(self, raw: bytes) -> Row | None:
         record = rawjson.parse(raw)
@@ -101,18 +103,22 @@ class CsvParser(StreamParser):
             row.id = None
         return row
 
-    def _parse_blm(self, lines: Iterator[bytes], state: str, signs: Signs) -> Iterator[StreamedRow]:
+    def _parse_blm(
+        self, lines: Iterator[bytes], state: str, metadata: ReplyMetadata
+    ) -> Iterator[StreamedRow]:
         layout, end, lines = (BlmLayout.load(state), 0, lines) if state else split_at_data(lines)
         if missing := [name for name in self.paths.ids if layout.header.column(name) is None]:
             raise _no_column(missing[0], layout.names)
-        table, state = self._row_maker(layout.header, signs), layout.dump()
-        for line in blm_rows(lines, layout, signs):
+        table, state = self._row_maker(layout.header, metadata), layout.dump()
+        for line in blm_rows(lines, layout, metadata):
             end += len(line.text)
             # With no quotes to go by, one cell too many means that those after it have all moved.
             if row := table.row(line, is_strict=True):
                 yield StreamedRow(row, end, state)
 
-    def _parse_csv(self, lines: Iterator[bytes], state: str, signs: Signs) -> Iterator[StreamedRow]:
+    def _parse_csv(
+        self, lines: Iterator[bytes], state: str, metadata: ReplyMetadata
+    ) -> Iterator[StreamedRow]:
         end = 0
         if state:
             header = Header.load(state)
@@ -121,7 +127,7 @@ class CsvParser(StreamParser):
             if found is None:
                 raise self._no_header(above)
             header, end, state = found, sum(map(len, above)), found.dump()
-        table = self._row_maker(header, signs)
+        table = self._row_maker(header, metadata)
         width = 0  # of the row before: some programs leave off the empty cells at a row's end
         for line in rows_of(lines, header):
             end += len(line.text)
@@ -136,15 +142,17 @@ class CsvParser(StreamParser):
             if row := table.row(line):
                 row.may_be_cut = is_open and not line.text.endswith(b'"')
                 if may_hide_rows(line, header):
-                    signs.note_a_window(
+                    metadata.note_a_window(
                         f"a cell of the row {row.id} holds lines that look like rows. Look for a stray quote"
                     )
                 yield StreamedRow(row, end, state)
 
-    def _row_maker(self, header: Header, signs: Signs) -> "_RowMaker":
+    def _row_maker(self, header: Header, metadata: ReplyMetadata) -> "_RowMaker":
         for name in self.paths.links:
             if header.column(name) is None:
-                signs.warnings.append(f"no column for link = {quoted(name)}. {choices(name, header.names)}")
+                metadata.warnings.append(
+                    f"no column for link = {quoted(name)}. {choices(name, header.names)}"
+                )
         return _RowMaker(self.paths, header)
 
     def _no_header(self, start: list[bytes]) -> SourceError:

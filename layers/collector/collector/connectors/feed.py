@@ -15,9 +15,9 @@ from collector.connectors.paged.page_reader import PageReader
 from collector.connectors.xml_file import ElementParser
 from collector.formats.json_document import Document, starts_with_object
 from collector.formats.json_paths import json_path
+from collector.formats.metadata import ReplyMetadata, members_around
 from collector.formats.packing import WantedFile
 from collector.formats.rows import ParsedReply, RecordPaths, Row, StreamedRow, id_of, no_id
-from collector.formats.signs import Signs, members_around
 from collector.formats.xml_stream import Record, Splitter
 from collector.formats.xml_tree import link_in, xml_path
 from collector.http.messages import Response
@@ -94,11 +94,13 @@ class FeedParser(ElementParser):
     def is_read_whole(self, start: bytes) -> bool:
         return starts_with_object(start)
 
-    def parse_stream(self, text: Iterator[bytes], state: str, signs: Signs) -> Iterator[StreamedRow]:
+    def parse_stream(
+        self, text: Iterator[bytes], state: str, metadata: ReplyMetadata
+    ) -> Iterator[StreamedRow]:
         start = next(text)
         if state or not starts_with_object(start):
-            return super().parse_stream(chain([start], text), state, signs)
-        rows = self._json_rows(Document(b"".join([start, *text]), _JSON_ITEMS), signs)
+            return super().parse_stream(chain([start], text), state, metadata)
+        rows = self._json_rows(Document(b"".join([start, *text]), _JSON_ITEMS), metadata)
         return (StreamedRow(row, None) for row in rows)
 
     def parse_reply(self, utf8: bytes, response: Response) -> ParsedReply:
@@ -120,14 +122,14 @@ class FeedParser(ElementParser):
         row.link = _first(_IN_XML.links, lambda path: link_in(record, tree, path)) or row.link
         return row
 
-    def check_emptiness(self, splitter: Splitter, signs: Signs) -> None:
+    def check_emptiness(self, splitter: Splitter, metadata: ReplyMetadata) -> None:
         if splitter.root != "feed" and "channel" not in splitter.siblings:
             raise SourceError("the feed has no channel", kind="shape")
 
-    def _json_rows(self, document: Document, signs: Signs) -> list[Row]:
-        rows = [self._json_row(item, raw) for item, raw in _json_items(document, signs)]
-        if signs.damage and not rows:
-            raise CutShort(signs.damage)
+    def _json_rows(self, document: Document, metadata: ReplyMetadata) -> list[Row]:
+        rows = [self._json_row(item, raw) for item, raw in _json_items(document, metadata)]
+        if metadata.damage and not rows:
+            raise CutShort(metadata.damage)
         return rows
 
     def _json_row(self, item: Any, raw: bytes) -> Row:
@@ -158,17 +160,17 @@ def is_json_feed(reply: Any) -> bool:
     return isinstance(reply, dict) and "jsonfeed.org" in str(reply.get("version"))
 
 
-def _json_items(document: Document, signs: Signs) -> Iterator[tuple[Any, bytes]]:
+def _json_items(document: Document, metadata: ReplyMetadata) -> Iterator[tuple[Any, bytes]]:
     """Each item's value and bytes."""
     items, reply = document.records(_JSON_ITEMS, None), document.envelope
-    signs.read(members_around(reply, ["items"]))
+    metadata.read(members_around(reply, ["items"]))
     if items is None:
         keys = clip(", ".join(reply), 120) if isinstance(reply, dict) else "none"
-        problem = signs.damage or f"its keys are: {keys}"
+        problem = metadata.damage or f"its keys are: {keys}"
         raise document.not_json or SourceError(f"the reply is JSON, but no feed: {problem}", kind="shape")
     yield from items
     if document.not_json:
-        signs.damage = "the JSON is cut short"
+        metadata.damage = "the JSON is cut short"
 
 
 def _first(paths: tuple[str, ...], find: Callable[[str], Any]) -> Any:

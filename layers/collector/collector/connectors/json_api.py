@@ -17,9 +17,9 @@ from collector.formats.json_document import Document, parse_value, starts_with_o
 from collector.formats.json_paths import JsonPath, json_path
 from collector.formats.json_wrappers import unwrapped
 from collector.formats.lines import lines_of
+from collector.formats.metadata import ReplyMetadata, members_around
 from collector.formats.packing import WantedFile
 from collector.formats.rows import ParsedReply, RecordPaths, Row, StreamedRow, StreamParser, id_of
-from collector.formats.signs import Signs, members_around
 from collector.http import urls
 from collector.http.messages import Response
 from collector.http.settings import WEB_POLICY, ClientPolicy
@@ -121,13 +121,15 @@ class JsonParser(StreamParser):
             return super().parse_reply(utf8, response)
         return self._read_document(unwrapped(utf8))
 
-    def parse_stream(self, text: Iterator[bytes], state: str, signs: Signs) -> Iterator[StreamedRow]:
+    def parse_stream(
+        self, text: Iterator[bytes], state: str, metadata: ReplyMetadata
+    ) -> Iterator[StreamedRow]:
         """With no `records`, a text that starts with an object is JSON Lines, and any other one list."""
         start = next(text)
         if state or starts_with_object(start):
-            return self._parse_lines(lines_of(chain([start], text)), signs, is_start=not state)
+            return self._parse_lines(lines_of(chain([start], text)), metadata, is_start=not state)
         parsed = self._read_document(unwrapped(b"".join([start, *text])))
-        signs.damage = signs.damage or parsed.damage
+        metadata.damage = metadata.damage or parsed.damage
         return (StreamedRow(row, None) for row in parsed.rows)
 
     def reread(self, raw: bytes) -> Row:
@@ -163,7 +165,9 @@ class JsonParser(StreamParser):
             parsed.note_unfollowed(json_hints.unfollowed_pointers(document.envelope))
         return parsed
 
-    def _parse_lines(self, lines: Iterator[bytes], signs: Signs, *, is_start: bool) -> Iterator[StreamedRow]:
+    def _parse_lines(
+        self, lines: Iterator[bytes], metadata: ReplyMetadata, *, is_start: bool
+    ) -> Iterator[StreamedRow]:
         end = 0
         for line in self._known_to_be_lines(lines) if is_start else lines:
             end += len(line)
@@ -171,7 +175,7 @@ class JsonParser(StreamParser):
                 try:
                     row = self._row(value := parse_value(raw), raw)
                     if row.problem:  # a stream has no other place for an error
-                        signs.read(
+                        metadata.read(
                             member for member in members_around(value, ()) if "error" in member[0].lower()
                         )
                     del value  # a giant one must not outlast its share of the memory

@@ -10,8 +10,8 @@ from typing import Any, Literal, Protocol, Self, TypeVar
 import msgspec
 
 from collector.connectors.contract import Context
+from collector.formats.metadata import Flag, ReplyMetadata, Total
 from collector.formats.rows import Row
-from collector.formats.signs import Flag, Signs, Total
 from collector.http.conditional import (
     Validator,
     conditional_headers,
@@ -78,12 +78,12 @@ def rows_before_a_break(
     return whole
 
 
-def withhold_if_cut(rows: list[Row], signs: Signs, context: Context) -> None:
+def withhold_if_cut(rows: list[Row], metadata: ReplyMetadata, context: Context) -> None:
     """Takes out a table's last row if it is the stored one with its end missing."""
     stored = context.stored_record(rows[-1].id) if rows and rows[-1].may_be_cut else None
     if stored and stored != rows[-1].raw and stored.startswith(rows[-1].raw.removesuffix(b'"}')):
         rows.pop()
-        signs.damage = "the table seems to end in the middle of a row"
+        metadata.damage = "the table seems to end in the middle of a row"
 
 
 class RowCount(msgspec.Struct, frozen=True, array_like=True):

@@ -16,6 +16,7 @@ from collector.connectors.contract import Context
 from collector.connectors.paged.file_reader import FileReader
 from collector.connectors.paged.keys import PagedConnector
 from collector.connectors.paged.page_reader import PageReader
+from collector.formats.metadata import ReplyMetadata
 from collector.formats.packing import WantedFile
 from collector.formats.rows import (
     ParsedReply,
@@ -26,7 +27,6 @@ from collector.formats.rows import (
     id_of,
     no_id,
 )
-from collector.formats.signs import Signs
 from collector.formats.xml_damage import may_hide_records
 from collector.formats.xml_stream import ANY_NAME, XML_BASE, Open, Record, Splitter, local_name
 from collector.formats.xml_tree import MEDIA_TYPE, link_in, parse_tree, tree_of, xml_path
@@ -86,10 +86,12 @@ class ElementParser(StreamParser):
     @abstractmethod
     def row(self, record: Record, tree: Element) -> Row: ...
 
-    def check_emptiness(self, splitter: Splitter, signs: Signs) -> None:
+    def check_emptiness(self, splitter: Splitter, metadata: ReplyMetadata) -> None:
         """Fails or warns, if need be, when the document has the right root and no record."""
 
-    def parse_stream(self, text: Iterator[bytes], state: str, signs: Signs) -> Iterator[StreamedRow]:
+    def parse_stream(
+        self, text: Iterator[bytes], state: str, metadata: ReplyMetadata
+    ) -> Iterator[StreamedRow]:
         splitter = Splitter(self.record_paths, tuple(Open(*element) for element in json.loads(state or "[]")))
         paths = [xml_path(path) for path in (*self.paths.ids, *self.paths.links, self.paths.updated) if path]
         wanted = {path.key for path in paths if path.levels_up} | {XML_BASE}
@@ -98,9 +100,9 @@ class ElementParser(StreamParser):
             if record.damage:
                 # Or else a listing would seem to be gone.
                 if row.problem or may_hide_records(record.raw, is_of_any_name=self._takes_any_name):
-                    signs.damage = "not every id in a damaged record can be read"
+                    metadata.damage = "not every id in a damaged record can be read"
                 row.problem = record.damage
-            elif row.problem and self._stands_beside_the_records(tree, signs):
+            elif row.problem and self._stands_beside_the_records(tree, metadata):
                 splitter.siblings[tree.tag] = None
                 continue
             del tree  # a giant one must not outlast its share of the memory
@@ -110,24 +112,24 @@ class ElementParser(StreamParser):
             ]
             state = msgspec.json.encode(kept).decode()
             yield StreamedRow(row, record.end if record.ancestors else None, state)
-        signs.read(splitter.around.items())
+        metadata.read(splitter.around.items())
         if splitter.has_text_after_the_root:
-            signs.warnings.append("there is more after the end of the XML, which was not read")
+            metadata.warnings.append("there is more after the end of the XML, which was not read")
         if not state:
-            self.check_emptiness(splitter, signs)
+            self.check_emptiness(splitter, metadata)
 
     @property
     def _takes_any_name(self) -> bool:
         return self.record_paths[0][-1] == ANY_NAME
 
-    def _stands_beside_the_records(self, tree: Element, signs: Signs) -> bool:
+    def _stands_beside_the_records(self, tree: Element, metadata: ReplyMetadata) -> bool:
         """Whether an element with no id is no record.
 
         A "*" also finds such as <generated>, <total> and <error>.
         """
         if not self._takes_any_name:
             return False
-        signs.read([(tree.tag, " ".join(tree.itertext()).strip() or " ".join(tree.attrib.values()))])
+        metadata.read([(tree.tag, " ".join(tree.itertext()).strip() or " ".join(tree.attrib.values()))])
         return not (len(tree) or tree.attrib) or tree.tag.lower() in _REFUSALS
 
     def reread(self, raw: bytes) -> Row:
@@ -165,7 +167,7 @@ class XmlParser(ElementParser):
             raw=record.raw, id=id_of(parts), link=link, updated=find(self.paths.updated), problem=problem
         )
 
-    def check_emptiness(self, splitter: Splitter, signs: Signs) -> None:
+    def check_emptiness(self, splitter: Splitter, metadata: ReplyMetadata) -> None:
         """Fails if the records seem to go by another name, or an error stands in their place."""
         *above, name = self.record_paths[0]
         problem = f"no element at records = {quoted(self.records)}"
@@ -175,7 +177,7 @@ class XmlParser(ElementParser):
             words = f": {clip(splitter.around[refusal], 200)}" if refusal in splitter.around else ""
             raise SourceError(f"{problem}. The reply has <{refusal}> instead{words}", kind="shape")
         if splitter.siblings or not splitter.has_met_a_parent:
-            signs.warnings.append(f"{problem}. In its place: {', '.join(splitter.siblings) or 'nothing'}")
+            metadata.warnings.append(f"{problem}. In its place: {', '.join(splitter.siblings) or 'nothing'}")
 
 
 def _root_of(utf8: bytes, rows: list[Row]) -> Element:

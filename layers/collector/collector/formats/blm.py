@@ -7,7 +7,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from collector.formats.csv_table import CsvRow, Header
-from collector.formats.signs import Signs
+from collector.formats.metadata import ReplyMetadata
 from collector.model import limits
 from collector.model.errors import CutShort, SourceError
 
@@ -78,19 +78,19 @@ def _delimiter(name: str, header: str) -> str | None:
     return found and (found[1] or found[2])
 
 
-def blm_rows(lines: Iterator[bytes], layout: BlmLayout, signs: Signs) -> Iterator[CsvRow]:
+def blm_rows(lines: Iterator[bytes], layout: BlmLayout, metadata: ReplyMetadata) -> Iterator[CsvRow]:
     """The rows, whose texts add up to the file. Raises CutShort unless #END# follows them."""
-    signs.stated_rows = layout.stated_rows
+    metadata.stated_rows = layout.stated_rows
     for text in _row_texts(lines, layout):
         written = text.decode().strip("\r\n ").removesuffix(layout.row_end).rstrip("\r\n ")
         cells = written.split(layout.field_end)
         if not cells[-1] and (layout.ends_the_last_field or len(cells) > len(layout.names)):
             cells.pop()
         if len(cells) * 2 > len(layout.names) * 3:
-            signs.damage = "some rows of the BLM file have run together"
+            metadata.damage = "some rows of the BLM file have run together"
         yield CsvRow(cells, text)
     if any(map(_DATA.search, lines)):
-        signs.damage = "there are more rows after #END#, which were not read"
+        metadata.damage = "there are more rows after #END#, which were not read"
 
 
 def _row_texts(lines: Iterator[bytes], layout: BlmLayout) -> Iterator[bytes]:

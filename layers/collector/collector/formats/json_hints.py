@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from collector.formats.json_paths import JsonPath, json_path, path_to
+from collector.formats.metadata import ReplyMetadata, members_around
 from collector.formats.rows import no_id
-from collector.formats.signs import Signs, members_around
 from collector.model import rawjson
 from collector.model.errors import SourceError
 from collector.model.text import clip, closest, quoted
@@ -15,9 +15,9 @@ _LIKELY_NEXT_KEYS = ("next", "cursor", "continuation")
 
 def no_list(records: str | None, reply: Any) -> SourceError:
     problem = f"no list at records = {quoted(records)}." if records else "the reply is not a list."
-    (signs := Signs()).read(members_around(reply, json_path(records or "@").leading_keys))
-    if signs.damage:
-        problem += f" {signs.damage[0].upper()}{signs.damage[1:].rstrip('.')}."
+    (metadata := ReplyMetadata()).read(members_around(reply, json_path(records or "@").leading_keys))
+    if metadata.damage:
+        problem += f" {metadata.damage[0].upper()}{metadata.damage[1:].rstrip('.')}."
     if isinstance(reply, list):
         return SourceError(f"{problem} The reply is itself a list: leave records out", kind="shape")
     if not isinstance(reply, dict) or not reply:

@@ -10,8 +10,8 @@ from urllib.parse import quote
 
 import msgspec
 
+from collector.formats.metadata import ReplyMetadata
 from collector.formats.packing import WantedFile
-from collector.formats.signs import Signs
 from collector.http.messages import Response
 from collector.model.errors import CutShort, SourceError
 from collector.model.text import quoted
@@ -60,7 +60,7 @@ class ShortLastRow(CutShort):
 
 
 @dataclass(kw_only=True)
-class ParsedReply(Signs):
+class ParsedReply(ReplyMetadata):
     """A reply's rows, and what it says about the rest of the source."""
 
     rows: list[Row] = field(default_factory=list)
@@ -157,7 +157,9 @@ class StreamParser(Parser):
     wanted_file: WantedFile
 
     @abstractmethod
-    def parse_stream(self, text: Iterator[bytes], state: str, signs: Signs) -> Iterator[StreamedRow]:
+    def parse_stream(
+        self, text: Iterator[bytes], state: str, metadata: ReplyMetadata
+    ) -> Iterator[StreamedRow]:
         """Yields the rows.
 
         `state` is empty at a file's start, and otherwise that of the row before `text`.

@@ -5,8 +5,8 @@ from contextlib import ExitStack
 from itertools import chain
 from typing import IO, NamedTuple
 
+from collector.formats.metadata import ReplyMetadata
 from collector.formats.packing import SAVE_AS_XLSX, WantedFile, is_zip, refuse_other_packing
-from collector.formats.signs import Signs
 from collector.formats.zip_archive import ZipArchive, spooled
 from collector.model import limits
 from collector.model.deadline import Deadline
@@ -31,7 +31,7 @@ class Unpacked(NamedTuple):
 
 
 def unpack(
-    file: IO[bytes], wanted: WantedFile, signs: Signs, deadline: Deadline, cleanup: ExitStack
+    file: IO[bytes], wanted: WantedFile, metadata: ReplyMetadata, deadline: Deadline, cleanup: ExitStack
 ) -> Unpacked:
     archive = ZipArchive(file, deadline)
     if not is_a_workbook(archive):
@@ -45,7 +45,7 @@ def unpack(
     from collector.formats.workbook.table import SheetTable, choose_sheet
 
     book = Workbook(archive)
-    table = SheetTable(book, choose_sheet(book, wanted.table, signs), wanted.table, signs, cleanup)
+    table = SheetTable(book, choose_sheet(book, wanted.table, metadata), wanted.table, metadata, cleanup)
     return Unpacked(table.chunks(), is_a_sheet=True)
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 from xml.parsers import expat
 
-from collector.formats.signs import is_about_the_reply
+from collector.formats.metadata import is_about_the_reply
 from collector.formats.xml_damage import end_of, has_run_on, tag_at
 from collector.http.messages import unexpected_page
 from collector.model import limits

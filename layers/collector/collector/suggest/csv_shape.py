@@ -6,7 +6,7 @@ from itertools import islice
 
 from collector.formats.blm import blm_rows, split_at_data
 from collector.formats.csv_table import PREAMBLE_LINES, Header, possible_headers, rows_of
-from collector.formats.signs import Signs
+from collector.formats.metadata import ReplyMetadata
 from collector.model.errors import CutShort
 from collector.model.text import count
 from collector.suggest.columns import Flat, describe_records, reads_as_names
@@ -41,7 +41,7 @@ def draft_blm(sample: Sample) -> Draft:
     layout, _, lines = split_at_data(iter(sample.utf8.splitlines(keepends=True)))
     header, rows = layout.header, []
     try:
-        for line in blm_rows(lines, layout, Signs()):
+        for line in blm_rows(lines, layout, ReplyMetadata()):
             rows += [line.cells] if header.fits(line.cells) else []
     except CutShort as cut:
         if sample.is_whole:

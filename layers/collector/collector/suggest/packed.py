@@ -8,8 +8,8 @@ from typing import NamedTuple
 from collector.connectors.csv_file import CsvConnector
 from collector.connectors.feed import FeedConnector
 from collector.connectors.json_api import JsonConnector
+from collector.formats.metadata import ReplyMetadata
 from collector.formats.packing import WantedTable
-from collector.formats.signs import Signs
 from collector.formats.unpacking import is_a_workbook, open_member
 from collector.formats.zip_archive import ZipArchive, spooled
 from collector.model.deadline import Deadline
@@ -38,7 +38,7 @@ class Part(NamedTuple):
     # As it is called in comments.
     name: str
     # For a sheet: what reading it has brought to light.
-    signs: Signs | None = None
+    metadata: ReplyMetadata | None = None
     units: Mapping[str, str] = {}
 
 
@@ -86,10 +86,10 @@ def _sheets_of(archive: ZipArchive, options: dict[str, str], cleanup: ExitStack)
         raise SourceError("no visible sheet of the workbook has a table with a header", kind="shape")
     filled = [sheet for sheet in visible if any(SheetReader(book, sheet).rows())]
     for sheet in with_a_table[:_MOST_TRIED]:
-        table = SheetTable(book, sheet, _ANY_TABLE, signs := Signs(), cleanup)
+        table = SheetTable(book, sheet, _ANY_TABLE, metadata := ReplyMetadata(), cleanup)
         named = {"sheet": sheet.name} if len(filled) > 1 else {}
         units = {name: _literal_in(code) for name, code in table.number_formats.items()}
-        yield Part(table.chunks(), options | named, f'the sheet "{sheet.name}"', signs, units)
+        yield Part(table.chunks(), options | named, f'the sheet "{sheet.name}"', metadata, units)
 
 
 def _from_the_first_filled(cells: list[str]) -> list[str]:

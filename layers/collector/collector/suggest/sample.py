@@ -112,11 +112,11 @@ def _fetch(url: str, options: dict[str, Any]) -> Iterator[Sample]:
 def _unpacked(url: str, chunks: Iterator[bytes], options: dict[str, Any]) -> Iterator[Sample]:
     for part in parts_of(chunks):
         sample = _sample_of(url, {}, part.chunks, options | part.options)
-        warnings = part.signs.warnings if part.signs else []
+        warnings = part.metadata.warnings if part.metadata else []
         yield replace(
             sample,
             part=part.name,
-            is_a_sheet=part.signs is not None,
+            is_a_sheet=part.metadata is not None,
             warnings=tuple(warnings),
             units=part.units,
         )

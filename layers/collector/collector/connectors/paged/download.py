@@ -16,9 +16,9 @@ from msgspec.structs import replace
 from collector.connectors.contract import Context
 from collector.connectors.paged.bookmark import Bookmark, Changed, ChunkStart
 from collector.connectors.paged.keys import PageRequest
+from collector.formats.metadata import ReplyMetadata
 from collector.formats.packing import WantedFile, is_zip, refuse_other_packing
 from collector.formats.rows import StreamedRow
-from collector.formats.signs import Signs
 from collector.http.body import CHUNK_BYTES
 from collector.http.conditional import Validator, conditional_headers, refuse_unasked_304, validator_of
 from collector.http.decoding import SAMPLE_BYTES, Charset, Transcoder, declared_charset, detect
@@ -106,12 +106,17 @@ class Download:
     """One run's reading of a file, which can give a bookmark for any row."""
 
     def __init__(
-        self, file: RemoteFile, bookmark: Bookmark, context: Context, wanted: WantedFile, signs: Signs
+        self,
+        file: RemoteFile,
+        bookmark: Bookmark,
+        context: Context,
+        wanted: WantedFile,
+        metadata: ReplyMetadata,
     ) -> None:
         self.file = file
         # Set if the text ends where the reply broke off.
         self.broken_off: BrokenOff | None = None
-        self._wanted, self._signs = wanted, signs
+        self._wanted, self._metadata = wanted, metadata
         self._is_a_sheet = False
         self._cleanup = ExitStack()
         self._context = context
@@ -174,7 +179,7 @@ class Download:
         """The rows of `text`, less those that the pass had stored before it last restarted."""
         is_at_the_start = self._chunks is not None
         if is_at_the_start and _checksum_of_ids(islice(rows, self._bookmark.rows), 0) != self._bookmark.ids:
-            self._signs.damage = (
+            self._metadata.damage = (
                 "the file's rows change from one run to the next, so some may have been missed"
             )
         return rows
@@ -206,7 +211,7 @@ class Download:
         if (charset := detect(chunk, content_type=content_type)).is_guess:
             ahead = list(islice(rest, SAMPLE_BYTES // CHUNK_BYTES))
             charset = detect(b"".join([chunk, *(each for _, each in ahead)]), content_type=content_type)
-        self._signs.warnings += filter(None, [charset.warning])
+        self._metadata.warnings += filter(None, [charset.warning])
         self._bookmark = replace(self._bookmark, charset=(charset.name, True), open_charset=None)
         return charset, ahead
 
@@ -218,7 +223,7 @@ class Download:
         stated = stream.headers.get("Content-Length", "")
         file = spooled(chain([first], stream.chunks), self._cleanup, int(stated) if stated.isdecimal() else 0)
         chunks, self._is_a_sheet = unpack(
-            file, self._wanted, self._signs, self._context.deadline, self._cleanup
+            file, self._wanted, self._metadata, self._context.deadline, self._cleanup
         )
         return chunks
 
@@ -252,7 +257,7 @@ class Download:
         try:
             yield from chunks
         except BrokenOff as broken:
-            self.broken_off, self._signs.damage = broken, str(broken)
+            self.broken_off, self._metadata.damage = broken, str(broken)
 
     def _past_the_beginning(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
         checksum = 0

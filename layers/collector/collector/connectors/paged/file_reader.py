@@ -15,8 +15,8 @@ from collector.connectors.paged.paging import unfollowed_headers
 from collector.connectors.paged.progress import PassProgress
 from collector.connectors.paged.watermark import Cursor
 from collector.connectors.replies import Ending, judge_ending, rows_before_a_break, withhold_if_cut
+from collector.formats.metadata import ReplyMetadata, total_in
 from collector.formats.rows import Row, ShortLastRow, StreamedRow, StreamParser, times_of
-from collector.formats.signs import Signs, total_in
 from collector.model.archive import work_folder
 from collector.model.errors import CutShort, SourceError
 from collector.model.limits import MB
@@ -38,7 +38,7 @@ class FileReader:
         self, source: PagedConnector, parser: StreamParser, cursor: str | None, context: Context
     ) -> None:
         self._source, self._parser, self._context = source, parser, context
-        self._pass, self._signs = PassProgress(source, cursor, context), Signs()
+        self._pass, self._metadata = PassProgress(source, cursor, context), ReplyMetadata()
         self._folder = work_folder(context.source_id)
         self._has_work_files = self._pass.at.bookmark is not None
         self._archived_state = ""
@@ -52,19 +52,19 @@ class FileReader:
             try:
                 request = self._source.request_for(self._pass.at, self._context)
                 file = RemoteFile(request, self._context)
-                download = Download(file, bookmark, self._context, self._parser.wanted_file, self._signs)
+                download = Download(file, bookmark, self._context, self._parser.wanted_file, self._metadata)
                 with closing(file), closing(download):
                     yield from self._read(download, bookmark)
                 return
             except Changed:
-                self._signs.warnings.append(
+                self._metadata.warnings.append(
                     "the file changed since the last run, so it is read from its start again"
                 )
                 bookmark = bookmark.restarted()
                 self._pass.at = replace(self._pass.at, rows=bookmark.rows)
 
     def _read(self, download: Download, bookmark: Bookmark) -> Iterator[Page]:
-        signs = self._signs
+        metadata = self._metadata
         if not bookmark.edition and (pages := self._begin(download, is_restart=bookmark.restarts > 0)):
             yield from pages
             return
@@ -73,8 +73,8 @@ class FileReader:
         size, text = 0, download.text()
         try:
             start = next(text)
-            signs.verdict &= INCREMENTAL if self._parser.is_incremental(start) else WHOLE
-            for parsed in download.new_rows(self._parser.parse_stream(chain([start], text), state, signs)):
+            metadata.verdict &= INCREMENTAL if self._parser.is_incremental(start) else WHOLE
+            for parsed in download.new_rows(self._parser.parse_stream(chain([start], text), state, metadata)):
                 if (len(batch) >= PAGE_ROWS or size >= _PAGE_BYTES) and batch[-1].end is not None:
                     yield self._page(batch, download)
                     batch, size = [], 0
@@ -90,7 +90,7 @@ class FileReader:
             ):
                 batch.append(StreamedRow(cut.row, cut.end, state))
             else:
-                signs.damage = str(cut)
+                metadata.damage = str(cut)
         except SourceError as error:
             if batch and batch[-1].end is not None:  # the rows before the damage are good
                 yield self._page(batch, download)
@@ -106,29 +106,29 @@ class FileReader:
 
     def _begin(self, download: Download, *, is_restart: bool) -> Iterable[Page] | None:
         """Asks for the file from its start. Returns the pass's pages, if the reply has nothing to read."""
-        validator, self._signs.verdict = None if is_restart else self._pass.validator, WHOLE
+        validator, self._metadata.verdict = None if is_restart else self._pass.validator, WHOLE
         stream = download.begin(validator, self._source.encoding, self._parser.is_read_whole)
         if stream.status == HTTPStatus.NO_CONTENT:
             return self._last_pages([], download)
         if skipped := self._pass.skip_if_not_newer(stream, compares_times=not is_restart):
             return [skipped]
         self._pass.at = replace(self._pass.at, total=total_in(stream.headers))
-        self._signs.note_unfollowed(unfollowed_headers(stream.headers))
+        self._metadata.note_unfollowed(unfollowed_headers(stream.headers))
         return None
 
     def _page(self, batch: list[StreamedRow], download: Download) -> Page:
         rows = self._noted([parsed.row for parsed in batch])
         bookmark = download.bookmark(batch, self._kept(batch[-1].state))
         self._pass.at = replace(self._pass.at, bookmark=bookmark)
-        return self._pass.page(rows, download.file.url, self._signs)
+        return self._pass.page(rows, download.file.url, self._metadata)
 
     def _last_pages(self, rows: list[Row], download: Download) -> Iterator[Page]:
-        if rows and not (self._signs.damage or self._pass.at.has_gaps):
+        if rows and not (self._metadata.damage or self._pass.at.has_gaps):
             self._judge_the_ending(rows, download)
         rows = self._noted(rows)
-        self._signs.count(self._pass.at.rows)
-        self._pass.at = replace(self._pass.at, total=self._signs.total or self._pass.at.total)
-        page = self._pass.last_page(rows, download.file.url, self._signs, download.validator)
+        self._metadata.count(self._pass.at.rows)
+        self._pass.at = replace(self._pass.at, total=self._metadata.total or self._pass.at.total)
+        page = self._pass.last_page(rows, download.file.url, self._metadata, download.validator)
         if not self._has_work_files:
             yield page
             return
@@ -159,14 +159,16 @@ class FileReader:
         )
         self._pass.saved = replace(saved, ending=ending)
         if verdict == "doubtful":
-            withhold_if_cut(rows, self._signs, self._context)
+            withhold_if_cut(rows, self._metadata, self._context)
         if verdict == "cut":
             rows.pop()
-            self._signs.damage = "the file lacks the last line end that it used to have, and seems cut short"
+            self._metadata.damage = (
+                "the file lacks the last line end that it used to have, and seems cut short"
+            )
 
     def _noted(self, rows: list[Row]) -> list[Row]:
         self._context.allowance.parse(max((row.raw for row in rows), key=len, default=b""))
-        self._signs.warnings += self._source.read_times(rows)
+        self._metadata.warnings += self._source.read_times(rows)
         at = self._pass.at.having_seen(times_of(rows))
         self._pass.at = replace(at, rows=at.rows + len(rows))
         return rows

@@ -21,9 +21,9 @@ from collector.connectors.paged.paging import (
 from collector.connectors.paged.progress import PassProgress
 from collector.connectors.paged.watermark import Pass
 from collector.connectors.replies import fetch_if_changed, rows_before_a_break, withhold_if_cut
+from collector.formats.metadata import ReplyMetadata, meaning_of, total_in
 from collector.formats.packing import is_zip, refuse_other_packing
 from collector.formats.rows import NoRecords, ParsedReply, Parser, Row, StreamParser, times_of
-from collector.formats.signs import Signs, meaning_of, total_in
 from collector.http.conditional import Validator, validator_of
 from collector.http.messages import BrokenOff, Response, shows_its_end
 from collector.model.errors import HttpError, SourceError
@@ -232,12 +232,15 @@ class PageReader:
         from collector.formats.zip_archive import spooled
 
         with ExitStack() as cleanup:
-            stored, signs = spooled([response.content], cleanup), Signs()
-            unpacked = unpack(stored, parser.wanted_file, signs, context.deadline, cleanup)
+            stored, metadata = spooled([response.content], cleanup), ReplyMetadata()
+            unpacked = unpack(stored, parser.wanted_file, metadata, context.deadline, cleanup)
             content = read_whole(unpacked.chunks, context.allowance)
         inner = Response(response.status, response.url, {}, content)
         parsed = parser.parse_reply(content, inner) if unpacked.is_a_sheet else self._source.read(inner)
-        parsed.warnings, parsed.verdict = signs.warnings + parsed.warnings, signs.verdict & parsed.verdict
+        parsed.warnings, parsed.verdict = (
+            metadata.warnings + parsed.warnings,
+            metadata.verdict & parsed.verdict,
+        )
         return parsed
 
     def _with_ids_stripped(self, parsed: ParsedReply) -> ParsedReply:

@@ -11,8 +11,8 @@ from collector.connectors.paged.keys import PagedConnector
 from collector.connectors.paged.paging import START, Position
 from collector.connectors.paged.watermark import Cursor, Pass
 from collector.connectors.replies import RowCount, judge_flag, judge_total, seems_capped
+from collector.formats.metadata import ReplyMetadata
 from collector.formats.rows import Row, times_of
-from collector.formats.signs import Signs
 from collector.http import urls
 from collector.http.conditional import Validator
 from collector.http.messages import Response, Stream
@@ -53,30 +53,32 @@ class PassProgress:
         page, self.saved = replies.skip_if_not_newer(reply, self.saved, compares_times=compares_times)
         return page
 
-    def page(self, rows: Sequence[Row], base: str, signs: Signs) -> Page:
+    def page(self, rows: Sequence[Row], base: str, metadata: ReplyMetadata) -> Page:
         """A page after which the pass goes on."""
-        self._note(signs)
-        page = self._page(rows, base, signs, self.saved.during(self.session.concealed(self.at)))
+        self._note(metadata)
+        page = self._page(rows, base, metadata, self.saved.during(self.session.concealed(self.at)))
         if self.at.may_end_early and self._source.order == "newest_first":
             page.closing_cursor = self.saved.after(self.at, None).dump()
         return page
 
-    def last_page(self, rows: Sequence[Row], base: str, signs: Signs, validator: Validator | None) -> Page:
-        self._note(signs)
-        if cap := self._cap(signs):
-            signs.note_a_window(f"{cap}, so the pass is partial")
+    def last_page(
+        self, rows: Sequence[Row], base: str, metadata: ReplyMetadata, validator: Validator | None
+    ) -> Page:
+        self._note(metadata)
+        if cap := self._cap(metadata):
+            metadata.note_a_window(f"{cap}, so the pass is partial")
             # What lies beyond a cap is newer than all that was read, or older than any pass would reach.
             order = self._source.order
             is_safe = order == "oldest_first" or (order == "newest_first" and self.at.floor is None)
             self.at = replace(self.at, is_capped=not is_safe)
         if self.at.asks_for_all:
             self.saved = replace(self.saved, capped_at=None)
-        is_whole = signs.verdict == WHOLE and not self.at.has_gaps
-        return self._page(rows, base, signs, self.saved.after(self.at, validator if is_whole else None))
+        is_whole = metadata.verdict == WHOLE and not self.at.has_gaps
+        return self._page(rows, base, metadata, self.saved.after(self.at, validator if is_whole else None))
 
-    def capped_page(self, rows: Sequence[Row], base: str, signs: Signs) -> Page:
+    def capped_page(self, rows: Sequence[Row], base: str, metadata: ReplyMetadata) -> Page:
         """The page at which `max_pages` ends the pass. The watermark skips nothing that could be read."""
-        self._note(signs)
+        self._note(metadata)
         source, at = self._source, self.at
         order = None if at.out_of_order or at.has_gaps else source.order
         saved = self.saved.after(at if order == "newest_first" else replace(at, newest=at.reached), None)
@@ -84,18 +86,18 @@ class PassProgress:
             saved = replace(saved, continuation=self.session.concealed(at.continued()))
         oldest, watermark = min(times_of(rows), default=None), self.saved.watermark
         if order == "newest_first" and source.since and oldest and watermark and oldest > watermark:
-            signs.warnings.append(_OUTRUN)
-        signs.verdict &= TRUNCATED
-        return self._page(rows, base, signs, replace(saved, capped_at=source.max_pages))
+            metadata.warnings.append(_OUTRUN)
+        metadata.verdict &= TRUNCATED
+        return self._page(rows, base, metadata, replace(saved, capped_at=source.max_pages))
 
-    def _note(self, signs: Signs) -> None:
-        if signs.damage:
-            signs.warnings.append(f"{signs.damage}, so the pass is partial")
-            signs.damage, self.at = None, replace(self.at, has_gaps=True)
+    def _note(self, metadata: ReplyMetadata) -> None:
+        if metadata.damage:
+            metadata.warnings.append(f"{metadata.damage}, so the pass is partial")
+            metadata.damage, self.at = None, replace(self.at, has_gaps=True)
 
-    def _cap(self, signs: Signs) -> str | None:
+    def _cap(self, metadata: ReplyMetadata) -> str | None:
         """What says that the source has more than its last page gave, if that is to be believed."""
-        source, (total, rows), flag = self._source, (self.at.total, self.at.rows), signs.more
+        source, (total, rows), flag = self._source, (self.at.total, self.at.rows), metadata.more
         if self.at.since and source.since:  # the total may be of all records, and not of the new ones
             is_short = bool(total and source.paging and rows >= 20 and seems_capped(total, rows))
         else:
@@ -115,9 +117,9 @@ class PassProgress:
             else None
         )
 
-    def _page(self, rows: Sequence[Row], base: str, signs: Signs, cursor: Cursor) -> Page:
-        source, at, warnings = self._source, self.at, signs.warnings.copy()
-        signs.warnings.clear()
+    def _page(self, rows: Sequence[Row], base: str, metadata: ReplyMetadata, cursor: Cursor) -> Page:
+        source, at, warnings = self._source, self.at, metadata.warnings.copy()
+        metadata.warnings.clear()
         candidates = [
             Candidate(
                 id=row.id,
@@ -130,7 +132,7 @@ class PassProgress:
             for row in rows
             if not row.problem
         ]
-        verdict = signs.verdict & (Verdict("damaged") if at.has_gaps else WHOLE)
+        verdict = metadata.verdict & (Verdict("damaged") if at.has_gaps else WHOLE)
         goes_by_time = source.since is not None and source.order == "oldest_first"
         return Page(
             candidates=candidates,

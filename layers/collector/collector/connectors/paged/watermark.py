@@ -12,7 +12,7 @@ from collector.connectors.built_in import FORMAT, load_cursor
 from collector.connectors.paged.bookmark import Bookmark
 from collector.connectors.paged.paging import START, Position
 from collector.connectors.replies import Ending, RowCount
-from collector.formats.signs import Total
+from collector.formats.metadata import Total
 from collector.http.conditional import Validator
 from collector.model.options import Options
 from collector.model.times import CLOCK_SKEW, both_rounds

@@ -8,8 +8,8 @@ from itertools import chain, islice, pairwise
 import msgspec
 
 from collector.formats.csv_table import PREAMBLE_LINES, fold
+from collector.formats.metadata import ReplyMetadata
 from collector.formats.packing import WantedTable
-from collector.formats.signs import Signs
 from collector.formats.workbook.book import SHEET_BYTES, Sheet, Workbook, over_the_limit
 from collector.formats.workbook.cells import SheetReader, SheetRow
 from collector.formats.zip_archive import spooled
@@ -29,7 +29,7 @@ _LOST_DIGITS = (
 )
 
 
-def choose_sheet(book: Workbook, wanted: WantedTable, signs: Signs) -> Sheet:
+def choose_sheet(book: Workbook, wanted: WantedTable, metadata: ReplyMetadata) -> Sheet:
     """The sheet that is named, or else the first visible one that has the table."""
     if wanted.sheet is not None:
         names = [sheet.name for sheet in book.sheets]
@@ -44,8 +44,8 @@ def choose_sheet(book: Workbook, wanted: WantedTable, signs: Signs) -> Sheet:
     fitting = wide + [sheet for sheet, width in widths.items() if sheet not in wide and width > 2]
     if len(fitting) > 1:
         # Moving a sheet to the front would otherwise remove every listing of the one before.
-        signs.verdict &= Verdict("damaged")
-        signs.warnings.append(
+        metadata.verdict &= Verdict("damaged")
+        metadata.warnings.append(
             f"several sheets have {wanted.described}: {_listed(fitting)}. Only one is read, so the "
             f"pass is partial. Set sheet = {quoted(fitting[0].name)}, and add a source for any other"
         )
@@ -67,7 +67,7 @@ class SheetTable:
     """A sheet's table. The sheet is parsed at once, and its rows wait in a temporary file."""
 
     def __init__(
-        self, book: Workbook, sheet: Sheet, wanted: WantedTable, signs: Signs, cleanup: ExitStack
+        self, book: Workbook, sheet: Sheet, wanted: WantedTable, metadata: ReplyMetadata, cleanup: ExitStack
     ) -> None:
         top = _top_of(top_reader := SheetReader(book, sheet))
         header = _header_among(top, wanted)
@@ -86,12 +86,12 @@ class SheetTable:
             name.strip(): top_reader.number_formats.get(at, "") for at, name in self._header.cells.items()
         }
         if cell := self._reader.uncalculated:
-            signs.warnings.append(
+            metadata.warnings.append(
                 f"some formulas have no stored result and are read as empty, such as that in "
                 f"{clip(cell, 20)}. Open the workbook in a spreadsheet, and save it again"
             )
         if self._reader.has_ids_that_lost_digits:
-            signs.warnings.append(_LOST_DIGITS)
+            metadata.warnings.append(_LOST_DIGITS)
 
     def chunks(self) -> Iterator[bytes]:
         """The table as CSV in UTF-8, from its header on."""

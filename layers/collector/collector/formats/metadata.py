@@ -67,7 +67,7 @@ class Flag(NamedTuple):
 
 
 @dataclass(kw_only=True)
-class Signs:
+class ReplyMetadata:
     """What a parser learns of a reply besides its rows. Each text is a sentence for the user."""
 
     warnings: list[str] = field(default_factory=list)
