@@ -22,8 +22,8 @@ from tools.support import ROOT
 DATA, RECORD = ROOT.parent / "shared/data", Path(__file__).with_name("frozen.json")
 # Only the keys that say what is stored, and no link is followed.
 KEYS = ("connector", "records", "embedded", "id", "link", "fields", "member", "sheet")
-# The page has cards that are no results, which the release stored.
-LEFT_OUT = ("truth.json", "wg-gesucht-old.html")
+# These pages have cards that are no results, which the release stored.
+LEFT_OUT = ("truth.json", "wg-gesucht-old.html", "wg-gesucht-2026.html")
 
 
 def real_files():
