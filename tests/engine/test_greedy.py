@@ -32,6 +32,11 @@ def test_a_streamed_record_of_millions_of_parts_is_refused_unparsed(local, site,
     assert (error.kind, "1,000,000" in error.message) == ("limit", True)
 
 
+def test_a_reply_of_millions_of_objects_is_refused_unparsed(local, site):
+    error = local.collect(site, b"[" + b"{}," * 2_000_000 + b"{}]", id="id").error
+    assert (error.kind, "2,000,000 tags or objects" in error.message) == ("limit", True)
+
+
 def test_a_large_reply_waits_for_room_and_a_small_one_does_not():
     memory, large = Memory(256), b"[" + b" " * 15 * MB
     first, second, small = (Allowance(memory, Deadline(0.2)) for _ in range(3))

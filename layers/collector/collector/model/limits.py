@@ -8,6 +8,7 @@ BODY_BYTES = 50 * MB
 STREAM_BYTES = 2048 * MB
 RECORD_BYTES = 10 * MB
 RECORD_PARTS = 1_000_000
+BODY_PARTS = 2_000_000
 NESTING_LEVELS = 200
 REDIRECTS = 10
 
@@ -25,9 +26,16 @@ def too_deep() -> SourceError:
     return SourceError(f"the reply is nested beyond the limit of {NESTING_LEVELS} levels", kind="limit")
 
 
-def parsable_record(raw: bytes, marks: bytes) -> bytes:
+def check_parts(body: bytes) -> None:
+    """Each tag or object of a reply that is parsed whole takes hundreds of bytes of memory."""
+    if len(body) > BODY_PARTS and body.count(b"<") + body.count(b"{") > BODY_PARTS:
+        problem = f"the reply is over the limit of {BODY_PARTS:,} tags or objects"
+        raise SourceError(f"{problem}. Ask for smaller pages", kind="limit")
+
+
+def parsable_record(raw: bytes, separators: bytes) -> bytes:
     """A stream's record is parsed for its id even if it is too large to keep, but each part takes memory."""
-    if len(raw) > RECORD_BYTES and sum(map(raw.count, marks)) > RECORD_PARTS:
+    if len(raw) > RECORD_BYTES and sum(map(raw.count, separators)) > RECORD_PARTS:
         raise SourceError(
             f"a record is over the limit of {RECORD_PARTS:,} tags, values or cells", kind="limit"
         )

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from collector.model.deadline import POLL_SECONDS, Deadline
 from collector.model.errors import ConfigError
-from collector.model.limits import MB
+from collector.model.limits import MB, check_parts
 
 # A reply takes many times its size once it is parsed. While it arrives it takes only its size, and a slow
 # host should keep no other run waiting.
@@ -38,7 +38,8 @@ class Allowance:
             self._take_a_place()
 
     def parse(self, body: bytes) -> None:
-        """Waits until there is room to parse and store a reply."""
+        """Waits until there is room to parse and store a reply. Raises SourceError if it is too dense."""
+        check_parts(body)
         if len(body) > _LARGE_TO_PARSE:
             self._take_a_place()
 
