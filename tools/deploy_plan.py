@@ -7,10 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from collector.cli.alert_setup import AlertSetup
-from collector.cli.apply import check_for_aws
-from collector.cli.opening import registry_for
-from collector.config.file import load_configuration
+from collector.app.configuration import check_for_aws, read_configuration
 from collector.config.secret_reach import secret_warnings
 from collector.model.errors import ConfigError
 from collector.model.times import parse_duration
@@ -46,10 +43,9 @@ def plan_deploy(variables: Mapping[str, str], samconfig: Path) -> Plan:
     check_parameters(given, declared)
     saved_values = _saved_parameters(saved, declared)
     config = Path(variables.get("COLLECTOR_CONFIG") or "sources.toml")
-    configuration = load_configuration(config, registry_for(config))
-    AlertSetup(config, configuration)  # it raises for a mistake
+    configuration = read_configuration(config)
+    check_for_aws(configuration)
     sources = configuration.sources
-    check_for_aws(config, sources)
     if (origin := variables.get("COPY_FROM")) and not exists(origin):
         raise ConfigError(f"COPY_FROM: no store at {origin}")
 
@@ -77,7 +73,8 @@ def plan_deploy(variables: Mapping[str, str], samconfig: Path) -> Plan:
         _check_new_indexes(stack, template, changed)
     else:
         _check_first_deploy(values, variables)
-    warnings = secret_warnings(config, sources, values["SecretsPrefix"], stack.arn if stack else "")
+    alerts = {alert.name: alert.keys for alert in configuration.alerts}
+    warnings = secret_warnings(sources, alerts, values["SecretsPrefix"], stack.arn if stack else "")
     return Plan(name, str(region()), not stack, saved_values | given, warnings + _schedule_warnings(values))
 
 

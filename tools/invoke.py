@@ -7,11 +7,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-from collector.app.apply import apply_edits, plan_edits
-from collector.cli.alert_setup import AlertSetup
-from collector.config.file import load_configuration
+from collector.app.apply import apply_alerts_of, apply_sources_of
+from collector.app.configuration import read_configuration
+from collector.cli.output import warn
 from collector.connectors.registry import Registry
-from collector.model.times import utc_now
 from collector.stores.aws.clients import client
 from collector.stores.aws.store import open_aws_store
 from tools.build import build_for_this_machine
@@ -59,9 +58,9 @@ def _seed(variables: dict[str, str], sources_toml: str) -> None:
     config.parent.mkdir(exist_ok=True)
     config.write_text(sources_toml)
     store = open_aws_store(variables)
-    configuration = load_configuration(config, Registry())
-    apply_edits(store, plan_edits(store, configuration.sources), utc_now)
-    AlertSetup(config, configuration).apply(store)
+    configuration = read_configuration(config, registry=Registry())
+    apply_sources_of(configuration, store, warn)
+    apply_alerts_of(configuration, store, warn)
 
 
 def _invoke_in_docker(built: Path, variables: dict[str, str], event: Path) -> int:

@@ -5,7 +5,7 @@ import pytest
 from collector.alerts.standing import unjudged_events
 from collector.alerts.stored import stored_alerts
 from collector.reading.history import Reading
-from collector.reading.shortlist import active_heads, shortlist
+from collector.reading.shortlist import shortlist
 from tests.support.alerts import Portal, Receiver, poll, watch
 from tests.support.search import ROBOT_CHECK, Search, web_page
 from tests.support.site import Reply, in_turn
@@ -111,7 +111,13 @@ def test_list_shows_a_repost_once_though_the_old_link_still_answers(local, site,
     hunter = hunt(local, search := Search(site, 6, gone=web_page("<h1>Wohnung</h1>")))
     search.let(first := search.flats[0]), search.add(house=first.house), hunter.poll()
     reading = Reading(local.store, local.store.sources.all())
-    flats, total = shortlist(reading, active_heads(reading), sort=None, reverse=False, limit=9)
+    flats, total = shortlist(
+        reading,
+        (head for head in reading.heads() if head.type != "removed"),
+        sort=None,
+        reverse=False,
+        limit=9,
+    )
     assert (total, "/expose/5007" in [flat.head.source_item_id for flat in flats]) == (6, True)
 
 

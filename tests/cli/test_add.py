@@ -116,7 +116,7 @@ def test_credentials_in_defaults_go_to_no_new_host(shell, config, site, monkeypa
 
 
 def test_an_edit_made_meanwhile_is_kept(shell, config, monkeypatch):
-    monkeypatch.setattr(preview, "command", lambda args: config.write_text(OLD, "utf-8") and 0)
+    monkeypatch.setattr(preview, "show_preview", lambda *_, **__: config.write_text(OLD, "utf-8"))
     assert "was edited meanwhile" in shell("add", "flats.csv").err
     assert config.read_text("utf-8") == OLD
 

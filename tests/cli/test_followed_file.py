@@ -5,7 +5,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from collector.cli import daemons
+from collector.app import following
 from collector.model.errors import StoreError
 
 
@@ -14,9 +14,9 @@ class Followed:
         self.config, self.list, self._world = folder / "sources.toml", folder / "urls.txt", world
         self.config.write_text('[[url_lists]]\nfile = "urls.txt"\n')
         self.list.write_text("https://example.com/a")
-        self.load, self.logger = Mock(wraps=daemons.load_configuration), Mock()
-        monkeypatch.setattr(daemons, "load_configuration", self.load)
-        self._file = daemons._FollowedFile(self.config, self.logger)
+        self.load, self.logger = Mock(wraps=following.read_configuration), Mock()
+        monkeypatch.setattr(following, "read_configuration", self.load)
+        self._file = following.FollowedFile(self.config, self.logger)
         self._file.apply(world.runtime)
 
     def tick(self):

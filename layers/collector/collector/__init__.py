@@ -5,20 +5,31 @@ import os
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from collector.app.api import ListingEvent, ListingVersion, SourceStatus, StoredListing, StoreReader
     from collector.connectors.contract import Connector, Context
     from collector.connectors.registry import register
-    from collector.facts.reader import Facts as Facts
-    from collector.model.errors import CollectorError as CollectorError
-    from collector.model.errors import HttpError, SourceError
+    from collector.facts.reader import Facts
+    from collector.model.errors import CollectorError, HttpError, SourceError
     from collector.model.page import Candidate, Page, Reject
-    from collector.reading.api import StoreReader as StoreReader
-    from collector.reading.objects import ListingEvent as ListingEvent
-    from collector.reading.objects import ListingVersion as ListingVersion
-    from collector.reading.objects import SourceStatus as SourceStatus
-    from collector.reading.objects import StoredListing as StoredListing
 
-# What is for reading a store stays out, or `from collector import *` would replace the built-in `open`.
-__all__ = ["Candidate", "Connector", "Context", "HttpError", "Page", "Reject", "SourceError", "register"]
+# `open` stays out, or `from collector import *` would replace the built-in one.
+__all__ = [
+    "Candidate",
+    "CollectorError",
+    "Connector",
+    "Context",
+    "Facts",
+    "HttpError",
+    "ListingEvent",
+    "ListingVersion",
+    "Page",
+    "Reject",
+    "SourceError",
+    "SourceStatus",
+    "StoreReader",
+    "StoredListing",
+    "register",
+]
 
 _HOMES = {
     "connectors.contract": ("Connector", "Context"),
@@ -26,20 +37,19 @@ _HOMES = {
     "facts.reader": ("Facts",),
     "model.errors": ("CollectorError", "HttpError", "SourceError"),
     "model.page": ("Candidate", "Page", "Reject"),
-    "reading.api": ("StoreReader",),
-    "reading.objects": ("ListingEvent", "ListingVersion", "SourceStatus", "StoredListing"),
+    "app.api": ("ListingEvent", "ListingVersion", "SourceStatus", "StoredListing", "StoreReader"),
 }
 
 
 def open(store: str | os.PathLike[str]) -> "StoreReader":
     """Opens a store for reading: a folder, "aws:STACK" or "tables:SOURCES,STATE,LISTINGS,BUCKET"."""
-    from collector.reading.api import StoreReader
+    from collector.app.api import StoreReader
 
     return StoreReader(store)
 
 
 def __getattr__(name: str) -> object:
-    """On first use, so that a function which runs no connector does not import pydantic."""
+    """Imports a name on first use, so that a function which runs no connector does not import pydantic."""
     for home, names in _HOMES.items():
         if name in names:
             return getattr(importlib.import_module(f"collector.{home}"), name)

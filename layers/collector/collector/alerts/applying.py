@@ -36,17 +36,17 @@ class AlertEdit(NamedTuple):
 
 
 def plan_alerts(stored: dict[str, Alert], wanted: Sequence[WantedAlert], now: datetime) -> list[AlertEdit]:
-    """An alert that has left the file is disabled, as a source is, and so remembers what it has sent."""
+    """What would make the alerts match. One that has left the file is disabled, and keeps its memory."""
     now = now.replace(microsecond=now.microsecond // 1000 * 1000)  # as a version's time is stored
     targets = {x.name: replace(x, keys=x.keys | {"enabled": False}) for x in stored.values()}
-    for name, keys, rule, sources in wanted:
-        old = stored.get(name)
-        targets[name] = Alert(
-            name=name,
-            keys=keys,
-            source_ids=frozenset(source.id for source in sources),
-            since=_since(old, rule.enabled, now),
-            lists=_lists_for(_entries(keys), old),
+    for alert in wanted:
+        old = stored.get(alert.name)
+        targets[alert.name] = Alert(
+            name=alert.name,
+            keys=alert.keys,
+            source_ids=alert.source_ids,
+            since=_since(old, alert.rule.enabled, now),
+            lists=_lists_for(_entries(alert.keys), old),
         )
     return [
         AlertEdit(_action(stored.get(name), x), x, stored.get(name)) for name, x in sorted(targets.items())
@@ -65,24 +65,24 @@ def apply_alerts(store: Store, wanted: Sequence[WantedAlert], now: datetime) -> 
         applied = digest(json.dumps(alert.keys, sort_keys=True), format_time(alert.since))
         for channel in alert.follow_ups() if alert.is_enabled else ():
             if channel.id not in follow_ups or follow_ups[channel.id].applied != applied:
-                _try_again_at_once(store, channel, applied, now)
+                _retry_now(store, channel, applied, now)
     for _, alert, before in changed:
         for gone in set(before.follow_ups() if before else ()) - set(alert.follow_ups()):
             waiting_items(store, gone).clear()
             ended_items(store, gone).clear()
         if alert.is_enabled and "health" in alert.rule.on:
-            _tell_of_the_unhealthy(store, alert, states, now)
+            _queue_health_notices(store, alert, states, now)
     return edits
 
 
 def subscribe_again(store: Store) -> None:
-    """After a damaged state was replaced, which has lost its subscription."""
+    """Subscribes the alerts to their sources again, since a damaged state loses that when it is reset."""
     alerts = [alert for alert in stored_alerts(store.archive).values() if alert.is_enabled]
     _subscribe(store, alerts, source_states(store.states))
 
 
 def _since(old: Alert | None, is_enabled: bool, now: datetime) -> datetime:
-    """One that is far ahead was dated by a wrong clock, and would keep the alert silent."""
+    """From when an alert sends. A time far ahead is from a wrong clock, and would keep it silent."""
     is_kept = old and (old.is_enabled or not is_enabled) and old.since <= now + CLOCK_SKEW
     return old.since if old and is_kept else now
 
@@ -100,7 +100,7 @@ def _entries(keys: dict[str, object]) -> list[dict[str, object]]:
 
 
 def _lists_for(entries: list[dict[str, object]], old: Alert | None) -> tuple[str, ...]:
-    """An entry that was edited keeps the list of an old one of its kind, so mending it loses no message."""
+    """The key of each entry's messages. An edited entry keeps an old key, so mending it loses none."""
     left = dict(zip(old.lists, _entries(old.keys), strict=True)) if old else {}
     lists: dict[int, str] = {}
     likeness = sorted(
@@ -116,7 +116,7 @@ def _lists_for(entries: list[dict[str, object]], old: Alert | None) -> tuple[str
 
 
 def _subscribe(store: Store, alerts: list[Alert], states: dict[str, SourceState]) -> None:
-    """A run learns from its own state whether alerts want it, so one that none wants reads nothing more."""
+    """Notes in each source's state whether alerts want it, so that a run need read nothing more."""
     on_listings = {name for alert in alerts if alert.rule.is_on_listings for name in alert.source_ids}
     on_health = {name for alert in alerts if "health" in alert.rule.on for name in alert.source_ids}
     for name, state in states.items():
@@ -125,8 +125,8 @@ def _subscribe(store: Store, alerts: list[Alert], states: dict[str, SourceState]
             update(store.states, state, watch)
 
 
-def _try_again_at_once(store: Store, follow_up: FollowUp, applied: str, now: datetime) -> None:
-    """The edit may have mended the channel, or enabled it."""
+def _retry_now(store: Store, follow_up: FollowUp, applied: str, now: datetime) -> None:
+    """Makes a channel's waiting messages due, since the edit may have mended or enabled it."""
     items = waiting_items(store, follow_up)
     items.put(waiting := {key: item.put_off(now, timedelta(0)) for key, item in items.scan()})
 
@@ -139,8 +139,8 @@ def _try_again_at_once(store: Store, follow_up: FollowUp, applied: str, now: dat
     update(store.states, follow_up_state(store.states, follow_up), edited)
 
 
-def _tell_of_the_unhealthy(store: Store, alert: Alert, states: dict[str, SourceState], now: datetime) -> None:
-    """Those that turned so before this alert was made, when only others were told."""
+def _queue_health_notices(store: Store, alert: Alert, states: dict[str, SourceState], now: datetime) -> None:
+    """Queues a notice of each source that turned unhealthy before this alert was made."""
     names = [
         name for name in sorted(alert.source_ids) if name in states and states[name].alerts.is_told_unhealthy
     ]

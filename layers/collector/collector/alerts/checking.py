@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple, TypeVar
 
 from pydantic import ValidationError
 
@@ -16,20 +16,22 @@ from collector.config.mistakes import Mistake, explain
 from collector.connectors.registry import Registry
 from collector.facts.reader import FactReader
 from collector.model.errors import ConfigError
+from collector.model.options import Options
 from collector.model.source import SOURCE_ID, Source, names_of
 from collector.model.text import choices, clip
 
-_KINDS = {get_args(x.model_fields["kind"].annotation)[0]: x for x in get_args(get_args(Channel)[0])}
-_A_CHANNEL = 'to = [{ kind = "telegram", token = "env:BOT_TOKEN", chat = "42" }]'
-_A_STAND_IN = {"kind": "webhook", "url": "env:ANY"}
+M = TypeVar("M", bound=Options)
+
 _EXAMPLES = {
-    "to": _A_CHANNEL,
+    "to": 'to = [{ kind = "telegram", token = "env:BOT_TOKEN", chat = "42" }]',
     "near": "near = { latitude = 52.52, longitude = 13.40, km = 3 }",
     **{name: f"{name} = {{ max = 1200 }}" for name in ("price", "total_price")},
     "price_per_area": "price_per_area = { max = 12 }",
     **{name: f"{name} = {{ min = 2 }}" for name in ("rooms", "bedrooms")},
     "area": "area = { min = 50 }",
 }
+# The format's suffix, or one of the columns that it requires, in any spelling that finds the column.
+_BLM_HINT = re.compile(r"\bblm\b|agent.?ref|branch.?id|let.?rent.?frequency|postcode[12]", re.IGNORECASE)
 _TRACKING = {
     "price_cut": "track_changes",
     "changed": "track_changes",
@@ -46,9 +48,19 @@ class WantedAlert(NamedTuple):
     rule: Rule
     sources: list[Source]
 
+    @property
+    def source_ids(self) -> frozenset[str]:
+        return frozenset(source.id for source in self.sources)
+
+
+class _Entry(Options):
+    """One entry of `to`. Each is checked by itself, so that a message can say which."""
+
+    to: Channel
+
 
 def checked_alerts(path: Path, tables: dict[str, Any], sources: Sequence[Source]) -> list[WantedAlert]:
-    """Raises ConfigError."""
+    """The alerts that the tables define. Raises ConfigError for a mistake in any."""
     alerts, facts = [], _FactsOfSources()
     for name, table in tables.items():
         if not isinstance(table, dict):
@@ -69,7 +81,7 @@ def checked_alerts(path: Path, tables: dict[str, Any], sources: Sequence[Source]
 
 
 def warnings_about(alert: WantedAlert, registry: Registry) -> Iterator[str]:
-    """Of each reason for which it can never be sent."""
+    """A warning for each reason on which the alert can never fire."""
     rule, name = alert.rule, alert.name
     # The sources of one table differ only in what they ask for.
     sources = {source.table: source for source in alert.sources if source.enabled}.values()
@@ -102,31 +114,26 @@ class _FactsOfSources:
             detail = detail_rules_of(source)
             readers = filter(None, (fact_reader_of(source), detail.facts if detail else None))
             self._known[name] = {fact for reader in readers for fact in reader.obtainable}
-            if self._known[name] and "AGENT_REF" in str(source.options.get("id")):  # BLM states its own
+            if self._known[name] and _may_be_blm(source):
                 self._known[name] = set(FactReader.columns)
         return self._known[name]
+
+
+def _may_be_blm(source: Source) -> bool:
+    """Whether its file may be BLM, which states every fact. Only the file can tell, so any hint counts."""
+    return source.connector == "csv" and _BLM_HINT.search(str(source.options)) is not None
 
 
 def _rule_in(table: dict[str, Any]) -> Rule:
     entries = table.get("to", [])
     entries = entries if isinstance(entries, list) else [entries]
-    try:
-        # The channels last and one by one, so that a message can say which.
-        Rule.model_validate(table | ({"to": [_A_STAND_IN]} if entries else {}))
-    except ValidationError as error:
-        mistake = explain(error, Rule, table, known_keys=keys_of(Rule))
-        example = _EXAMPLES.get(mistake.key.partition(".")[0])
-        if example and re.match("missing|must be a table", mistake.problem):
-            raise Mistake(
-                mistake.key, f"{mistake.problem.partition('.')[0]}. For example: {example}"
-            ) from None
-        raise mistake from None
     for number, entry in enumerate(entries, start=1):
         try:
-            _check_channel(entry)
+            _validated(_Entry, {"to": entry})
         except Mistake as mistake:
-            raise Mistake("to", f"entry {number}: {mistake}") from None
-    rule = Rule.model_validate(table)
+            within = Mistake(mistake.key.partition(".")[2], mistake.problem)
+            raise Mistake("to", f"entry {number}: {within}") from None
+    rule = _validated(Rule, table)
     keys = [channel.key for channel in rule.to]
     for number, key in enumerate(keys):
         if keys.index(key) < number:
@@ -134,22 +141,19 @@ def _rule_in(table: dict[str, Any]) -> Rule:
                 f"entries {keys.index(key) + 1} and {number + 1} lead to one place, which would get all twice"
             )
             raise Mistake("to", f"{problem}. Remove one")
+    for channel in rule.to:
+        try:
+            channel.check()
+        except ValueError as error:
+            raise Mistake("to", str(error)) from None
     return rule
 
 
-def _check_channel(entry: object) -> None:
-    if not isinstance(entry, dict):
-        raise Mistake("", f"must be a table. For example: {_A_CHANNEL}")
-    if not isinstance(kind := entry.get("kind"), str):
-        raise Mistake("kind", f"missing. {choices('', _KINDS)}")
-    if kind not in _KINDS:
-        raise Mistake("kind", f'unknown kind "{clip(kind, 40)}". {choices(kind, _KINDS)}')
+def _validated(model: type[M], table: dict[str, Any]) -> M:
     try:
-        _KINDS[kind].model_validate(entry)
+        return model.model_validate(table)
     except ValidationError as error:
-        raise explain(
-            error, _KINDS[kind], entry, known_keys=keys_of(_KINDS[kind]), has_examples=False
-        ) from None
+        raise explain(error, model, table, known_keys=keys_of(model), examples=_EXAMPLES) from None
 
 
 def _sources_of(rule: Rule, sources: Sequence[Source], facts: _FactsOfSources) -> list[Source]:

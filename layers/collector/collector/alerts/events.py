@@ -14,7 +14,7 @@ from collector.facts.reader import Facts
 from collector.matching.pairs import Advert
 from collector.model.deadline import Deadline
 from collector.model.listing import Listing, item_key
-from collector.reading.history import Happening, Reading
+from collector.reading.history import Reading, VersionEvent
 from collector.reading.text import listing_text, page_text
 from collector.stores.feed import VersionStep
 from collector.stores.protocols import Store
@@ -71,7 +71,7 @@ class EventReader:
                     version = (head := heads.get(name.key)) and self._version(head, name.version)
                     yield name, Stored(head, version if version and version.event_id == name.id else None)
 
-    def read(self, names: Iterable[EventName]) -> dict[str, Happening]:
+    def read(self, names: Iterable[EventName]) -> dict[str, VersionEvent]:
         """By event id, and without the records. One that was erased, or never written, is left out."""
         return {
             name.id: self.event(
@@ -83,16 +83,16 @@ class EventReader:
 
     def event(
         self, head: Listing, version: Listing, facts_of: int = 0, previous_facts_of: int = 0
-    ) -> Happening:
+    ) -> VersionEvent:
         """A version's event without its record, and with the facts of other versions if they are named."""
         reading = self.reading(version.source_id)
         before = self._version(head, previous_facts_of or version.version - 1)
-        event = next(reading.told([VersionStep(before, version)]))
+        event = next(reading.events_of([VersionStep(before, version)]))
         if later := self._version(head, facts_of):
             event = event._replace(facts=reading.facts(later))
         return event._replace(version=replace(event.version, raw=b"", fields=None))
 
-    def advert(self, event: Happening) -> Advert:
+    def advert(self, event: VersionEvent) -> Advert:
         version = event.version
         group = self.reading(version.source_id).groups[version.source_id]
         return Advert(version.source_id, version.source_item_id, version.url, event.facts or Facts(), group)

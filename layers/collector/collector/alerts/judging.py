@@ -25,7 +25,7 @@ from collector.model.state import SourceState, fingerprints_of
 from collector.model.times import CLOCK_SKEW
 from collector.outbox.dispatcher import Turn
 from collector.outbox.items import Item, item_of, waiting_items
-from collector.reading.history import Happening, Reading
+from collector.reading.history import Reading, VersionEvent
 from collector.reading.rows import WITH_PREVIOUS_FACTS
 from collector.state.rows import state_of
 
@@ -201,13 +201,13 @@ def _reason(rule: Rule, version: Listing, cut: Callable[[], int]) -> str | None:
     return version.type if is_wanted else None
 
 
-def _cut_from(reading: Reading, version: Listing, event: Happening) -> int:
+def _cut_from(reading: Reading, version: Listing, event: VersionEvent) -> int:
     """The version that this one is a cut from, or 0. The history is read only if it can be one."""
     if version.type not in WITH_PREVIOUS_FACTS or not (event.facts and event.facts.price):
         return 0
     if price_ratio(event.facts, event.previous) and not is_cheaper(event.facts, event.previous):
         return 0
-    return cut_from(islice(reading.beside(version), version.version - 1))
+    return cut_from(islice(reading.fact_history(version), version.version - 1))
 
 
 def _is_a_turn_to_tell(alert: Alert, item: Item, memory: SentMemory) -> bool:

@@ -14,7 +14,7 @@ from collector.matching.pairs import PRICE_TOLERANCE, Traits
 from collector.model.followup import FollowUp
 from collector.outbox.dispatcher import Turn
 from collector.outbox.items import Item, ended_items, waiting_items
-from collector.reading.history import Happening
+from collector.reading.history import VersionEvent
 from collector.state.rows import state_of
 from collector.stores.absences import entry_key, out_of_view
 
@@ -38,7 +38,7 @@ class Match(NamedTuple):
     """An event that an alert wants: its message, what that tells, and the event's own item."""
 
     message: Item
-    event: Happening
+    event: VersionEvent
     item: Item
 
 
@@ -146,7 +146,7 @@ class RepeatFinder:
             self._turn.outbox.enqueue(links, asks)
         return True
 
-    def _cover(self, item: Item, event: Happening, memory: SentMemory, rest: list[Match]) -> str | None:
+    def _cover(self, item: Item, event: VersionEvent, memory: SentMemory, rest: list[Match]) -> str | None:
         """The id of the likest event whose message stands for this one, and not rather for a neighbour."""
         ours, now = self._of([item])[item.id].traits, self._turn.runtime.clock()
         sent = {
@@ -195,7 +195,7 @@ class RepeatFinder:
             self._latest[told.id] = self._compared(self._reader.event(head, head)) if head else None
         return {told.id: latest for told in events if (latest := self._latest[told.id])}
 
-    def _compared(self, event: Happening) -> _Known:
+    def _compared(self, event: VersionEvent) -> _Known:
         return _Known(event.facts, Traits(self._reader.advert(event)), event.version.type == "removed")
 
 
@@ -203,7 +203,7 @@ def _likeness(one: Traits, other: Traits) -> float:
     return math.inf if one.is_copy_of(other) else one.likeness(other)
 
 
-def _says_as_much(sent: Facts | None, event: Happening, reason: str) -> bool:
+def _says_as_much(sent: Facts | None, event: VersionEvent, reason: str) -> bool:
     """A lower price than was sent is news, and so is a cut from the price that was sent."""
     if reason == "removed":
         return True

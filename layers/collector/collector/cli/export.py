@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from pathlib import Path
 
+from collector.app.opening import open_store
 from collector.cli.csv_output import csv_lines
-from collector.cli.opening import open_store
 from collector.cli.output import warn, write_lines
 from collector.cli.output_file import refuse_own_files, replacing
 from collector.cli.signals import interrupt, on_signals
@@ -18,7 +18,7 @@ from collector.model import rawjson
 from collector.model.errors import ConfigError
 from collector.model.listing import Listing
 from collector.model.times import utc_now
-from collector.reading.history import Happening, Reading
+from collector.reading.history import Reading, VersionEvent
 from collector.reading.rows import detail_json, event_of, line_of, with_flat
 from collector.reading.tables import TypedTable, event_table, listing_table
 from collector.stores.protocols import Store
@@ -92,24 +92,24 @@ def changes(args: Namespace) -> int:
         )
     with open_store(args.store) as store, on_signals(interrupt) if args.follow else nullcontext():
         reading = Reading(store, named_sources(store, args.sources))
-        happenings = _followed(store, args) if args.follow else reading.events(args.since)
+        events = _followed(store, args) if args.follow else reading.events(args.since)
         flat_of = _flat_ids(store) if args.match else None
         if kind == "jsonl":
-            events = (event_of(*x) | ({"flat": flat_of(x.version)} if flat_of else {}) for x in happenings)
-            _write_lines((rawjson.encode(event) + b"\n" for event in events), args.output)
+            lines = (event_of(*x) | ({"flat": flat_of(x.version)} if flat_of else {}) for x in events)
+            _write_lines((rawjson.encode(line) + b"\n" for line in lines), args.output)
         else:
-            table = event_table(happenings, paths, has_facts=reading.has_facts, flat_of=flat_of)
+            table = event_table(events, paths, has_facts=reading.has_facts, flat_of=flat_of)
             _write_table(table, kind, args.output)
     return 0
 
 
-def _followed(store: Store, args: Namespace) -> Iterator[Happening]:
+def _followed(store: Store, args: Namespace) -> Iterator[VersionEvent]:
     """The events as they come. What has been printed is flushed before the next is waited for."""
     from collector.reading.following import follow
 
     sys.stdout.flush()
-    for happening in follow(store, args.sources, args.since, utc_now, warn):
-        yield happening
+    for event in follow(store, args.sources, args.since, utc_now, warn):
+        yield event
         sys.stdout.flush()
 
 

@@ -1,31 +1,27 @@
 """The command `list`."""
 
-import shutil
 from argparse import Namespace
 from collections.abc import Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from rich.cells import cell_len, set_cell_size
-
-from collector.cli.opening import open_store
-from collector.cli.output import note, print_json, print_line, say, warn
+from collector.app.flats import list_flats
+from collector.app.opening import open_store
+from collector.cli.output import note, print_json, say, warn
+from collector.cli.table import print_table
 from collector.config.names import named_sources
 from collector.model.source import label_of
-from collector.model.text import count, printable
-from collector.model.times import utc_now
-from collector.reading.history import Reading
+from collector.model.text import count
+from collector.model.times import format_time, utc_now
 from collector.reading.rows import COLUMNS, columns_of
-from collector.reading.shortlist import Shortlisted, active_heads, shortlist
+from collector.reading.shortlist import ListedFlat
 
 if TYPE_CHECKING:
     from collector.facts.reader import Facts
 
 _PERIODS = {"night": "/night", "week": "/wk", "month": "/mo", "year": "/yr", None: ""}
-_NUMBERS = ("price", "trend", "m²", "rooms", "days")
-# The columns that give way when the terminal is narrow.
-_ELASTIC, _NARROWEST = ("flat", "source", "id"), 8
-_GAP = "  "
+_NUMERIC = ("price", "trend", "m²", "rooms", "days")
+_CLIPPED = ("flat", "source", "id")
 
 
 def command(args: Namespace) -> int:
@@ -33,19 +29,13 @@ def command(args: Namespace) -> int:
         sources = named_sources(store, args.sources)
         rule = None
         if args.alert is not None:
-            from collector.alerts.events import subject_of
-            from collector.cli.alerts import rule_named
-            from collector.facts.positions import Postcodes
+            from collector.app.alerts import rule_named
 
-            rule, subscribed = rule_named(args, store, args.alert)
+            rule, subscribed = rule_named(args.config, args.store, store, args.alert)
             sources = [source for source in sources if source.id in subscribed]
-        reading = Reading(store, sources)
-        heads = active_heads(reading)
-        if rule:
-            heads = reading.prefetched(heads, for_facts_alone=False)
-            postcodes = Postcodes(store.archive, warn)
-            heads = (x for x in heads if rule.passes(subject_of(reading, postcodes, x, reading.facts(x))))
-        flats, total = shortlist(reading, heads, sort=args.sort, reverse=args.reverse, limit=args.limit)
+        flats, total = list_flats(
+            store, sources, warn, rule=rule, sort=args.sort, reverse=args.reverse, limit=args.limit
+        )
     if args.json:
         print_json([_as_json(flat, utc_now()) for flat in flats])
     elif flats:
@@ -57,8 +47,9 @@ def command(args: Namespace) -> int:
     return 0
 
 
-def _as_json(flat: Shortlisted, now: datetime) -> dict[str, Any]:
+def _as_json(flat: ListedFlat, now: datetime) -> dict[str, Any]:
     return dict(zip(COLUMNS, columns_of(flat.head), strict=True)) | {
+        "out_of_view_since": flat.out_of_view_since and format_time(flat.out_of_view_since),
         "days_listed": _days(flat, now),
         "first_price": flat.first_price,
         "facts": flat.facts and flat.facts.as_dict(),
@@ -66,59 +57,39 @@ def _as_json(flat: Shortlisted, now: datetime) -> dict[str, Any]:
     }
 
 
-def _print_flats(flats: list[Shortlisted], labels: dict[str, str], now: datetime) -> None:
+def _print_flats(flats: list[ListedFlat], labels: dict[str, str], now: datetime) -> None:
     """Prints the flats. Those with no facts have a table of their own, since they would fill no column."""
     described, bare = [], []
     for flat in flats:
-        head, facts, first_price, _ = flat
+        head, facts = flat.head, flat.facts
         days, label = f"{_days(flat, now):,}", labels[head.source_id]
         if facts and any((facts.price, facts.area, facts.rooms, facts.title, facts.address)):
             name = _name(facts, f"{label} {head.source_item_id}")
-            cells = _price(facts), _trend(facts.price, first_price), _figure(facts.area), _rooms(facts)
-            described.append(([*cells, days, name], _links(flat)))
+            cells = _price(facts), _trend(facts.price, flat.first_price), _figure(facts.area), _rooms(facts)
+            described.append(([*cells, days, name], flat))
         else:
-            bare.append(
-                ([f"{head.first_seen_at:%Y-%m-%d %H:%M}", days, label, head.source_item_id], _links(flat))
-            )
+            bare.append(([f"{head.first_seen_at:%Y-%m-%d %H:%M}", days, label, head.source_item_id], flat))
     _print_with_links(("price", "trend", "m²", "rooms", "days", "flat"), described)
     if described and bare:
         say()
     _print_with_links(("first seen (UTC)", "days", "source", "id"), bare)
 
 
-def _print_with_links(header: Sequence[str], rows: list[tuple[list[str], list[str]]]) -> None:
-    """Prints a table with each link whole on a line of its own, since half a link leads nowhere."""
-    if not rows:
-        return
-    room = shutil.get_terminal_size().columns
-    lines = [(list(header), []), *((list(map(printable, cells)), links) for cells, links in rows)]
-    widths = {title: max(cell_len(cells[at]) for cells, _ in lines) for at, title in enumerate(header)}
-    elastic = [title for title in header if title in _ELASTIC]
-    widths |= {title: min(widths[title], room) for title in elastic}
-    while sum(widths.values()) + len(_GAP) * (len(header) - 1) > room:
-        if widths[widest := max(elastic, key=widths.__getitem__)] <= _NARROWEST:
-            break
-        widths[widest] -= 1
-    for cells, links in lines:
-        fitted = (
-            _fitted(cell, widths[title], title in _NUMBERS) for cell, title in zip(cells, header, strict=True)
-        )
-        print_line(_GAP.join(fitted).rstrip())
-        for link in links:
-            print_line((_GAP if cell_len(_GAP + link) <= room else "") + printable(link))
+def _print_with_links(header: Sequence[str], rows: list[tuple[list[str], ListedFlat]]) -> None:
+    """Prints a table of flats. It has a column that marks those out of view only if any is."""
+    if any(flat.out_of_view_since for _, flat in rows):
+        header = (*header, "status")
+        rows = [([*cells, "out of view" if flat.out_of_view_since else ""], flat) for cells, flat in rows]
+    if rows:
+        cells, links = [cells for cells, _ in rows], [_links(flat) for _, flat in rows]
+        print_table(header, cells, numeric=_NUMERIC, clipped=_CLIPPED, links=links)
 
 
-def _fitted(cell: str, width: int, is_a_number: bool) -> str:
-    if cell_len(cell) > width:
-        return set_cell_size(cell, width - 1) + "…"
-    return cell.rjust(width) if is_a_number else set_cell_size(cell, width)
-
-
-def _links(flat: Shortlisted) -> list[str]:
+def _links(flat: ListedFlat) -> list[str]:
     return list(dict.fromkeys(member.url for member in flat.members if member.url))
 
 
-def _days(flat: Shortlisted, now: datetime) -> int:
+def _days(flat: ListedFlat, now: datetime) -> int:
     return max((now - flat.members[0].first_seen_at).days, 0)
 
 

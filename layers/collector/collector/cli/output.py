@@ -4,7 +4,7 @@ import json
 import math
 import re
 import sys
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from collector.model.text import printable
@@ -13,23 +13,10 @@ from collector.model.written_keys import masked
 EXIT_CODES = {"success": 0, "partial": 1, "failed": 2}
 INTERRUPTED = 130
 
-_COLOURS = {
-    "ok": "green",
-    "healthy": "green",
-    "unfinished": "yellow",
-    "skipped": "yellow",
-    "overdue": "yellow",
-    "partial": "yellow",
-    "silent": "yellow",
-    "error": "red",
-    "failing": "red",
-}
 # The control characters but for tabs and line ends, and the marks that turn the direction of text.
 _CONTROL = re.compile(
     r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]|\r(?!\n)"
 )
-# Colouring and wrapping take a millisecond a row.
-_MOST_ROWS_FITTED = 500
 _BARS = "▁▂▃▄▅▆▇█"
 _UNITS = (("d", 86_400), ("h", 3_600), ("min", 60), ("s", 1))
 
@@ -70,48 +57,6 @@ def _escaped(line: bytes) -> bytes:
 
 def print_json(document: object) -> None:
     print(json.dumps(document, indent=2))
-
-
-def print_table(
-    header: Sequence[str], rows: Iterable[Sequence[object]], *, coloured: Container[str] = ()
-) -> None:
-    header, rows = list(map(printable, header)), list(rows)
-    are_numbers = [isinstance(cell, int) for cell in rows[0]]
-    cells = [
-        [f"{cell:,}" if isinstance(cell, int) else printable(str(cell or "")) for cell in row] for row in rows
-    ]
-    if sys.stdout.isatty() and len(rows) <= _MOST_ROWS_FITTED:
-        _print_fitted(header, cells, are_numbers, coloured)
-        return
-    lines = [list(header), *cells] if any(header) else cells
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        columns = zip(line, widths, are_numbers, strict=True)
-        print_line(
-            "  ".join(
-                cell.rjust(width) if is_number else cell.ljust(width) for cell, width, is_number in columns
-            ).rstrip()
-        )
-
-
-def _print_fitted(
-    header: Sequence[str], rows: list[list[str]], are_numbers: list[bool], coloured: Container[str]
-) -> None:
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
-    table = Table(box=None, pad_edge=False, show_header=any(header))
-    for title, is_number in zip(header, are_numbers, strict=True):
-        table.add_column(title, justify="right" if is_number else "left", overflow="fold")
-    for row in rows:
-        table.add_row(
-            *(
-                Text(cell, _COLOURS.get(cell.partition(":")[0], "") if title in coloured else "")
-                for title, cell in zip(header, row, strict=True)
-            )
-        )
-    Console().print(table)
 
 
 def sparkline(counts: Sequence[int]) -> str:

@@ -1,24 +1,20 @@
 """The command `run`."""
 
 import sys
-import uuid
 from argparse import Namespace
 from collections import defaultdict
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
-from collector.app.apply import apply_edits
-from collector.cli.alert_setup import AlertSetup
-from collector.cli.apply import disabled_warning, edits_for, warn_of_outrun_quotas
-from collector.cli.opening import is_stack, open_store, registry_for
-from collector.cli.output import EXIT_CODES, INTERRUPTED, note, print_json, print_table, relative, say, warn
+from collector.app.run import run_once
+from collector.cli.output import EXIT_CODES, INTERRUPTED, note, print_json, relative, say, warn
 from collector.cli.signals import on_signals
-from collector.config.file import load_configuration
+from collector.cli.table import print_table
 from collector.model.report import COUNTS, Summary
 from collector.model.text import count
 from collector.model.times import utc_now
 from collector.runtime.budget import Budget
 from collector.schedule.tick import Tick
-from collector.wiring import real_runtime
 
 _MOST_SKIPS_NAMED, _MOST_SKIPS_LISTED = 10, 100
 _FOLLOW_UPS = {
@@ -30,32 +26,21 @@ _FOLLOW_UPS = {
 
 def command(args: Namespace) -> int:
     budget = Budget(args.timeout)
-    registry = registry_for(args.config)
-    # A local store follows the file at every run. A deployed stack changes only through apply.
-    file = None if is_stack(args.store) else load_configuration(args.config, registry, warn)
-    alerts = file and AlertSetup(args.config, file)
-    with open_store(args.store, create=True, patience=budget.working_seconds) as store:
-        if file and alerts:
-            apply_edits(store, edits := edits_for(store, file.sources), utc_now)
-            if disabled := disabled_warning(edits, args.config):
-                warn(disabled)
-            warn_of_outrun_quotas(edits, registry, only_if_edited=True)
-            if {edit.action for edit in alerts.apply(store)}.union(x.action for x in edits) != {"unchanged"}:
-                for warning in alerts.warnings(registry):
-                    warn(warning)
-        tick = Tick(real_runtime(store, registry), budget, only=args.sources, force=args.force)
-        with on_signals(budget.deadline.cancel), _progress(tick):
-            summary = tick.run(str(uuid.uuid4()))
 
+    @contextmanager
+    def watch(tick: Tick) -> Iterator[None]:
+        with on_signals(budget.deadline.cancel), _progress(tick):
+            yield
+
+    summary = run_once(
+        args.config, args.store, budget, warn, only=args.sources, force=args.force, watch=watch
+    )
     if args.json:
         print_json(summary.as_json())
     else:
         _print_summary(summary)
         _print_follow_ups(summary)
     _print_notes(summary)
-    told = " ".join(report.error or "" for report in summary.follow_ups)
-    for warning in alerts.missing_secrets(unless_in=told) if alerts else ():
-        warn(warning)
     if budget.deadline.cancelled:
         note("Interrupted. What was collected is stored, and the next run goes on from there.")
         return INTERRUPTED

@@ -4,20 +4,18 @@ from argparse import Namespace
 from datetime import datetime, timedelta
 from typing import Any
 
-from collector.cli.opening import open_store
-from collector.cli.output import print_json, print_table, relative, say, sparkline
-from collector.collect.details.progress import progress_of_each
+from collector.app.opening import open_store
+from collector.app.status import last_failed_reply, status_documents, statuses_of
+from collector.cli.output import print_json, relative, say, sparkline
+from collector.cli.table import print_table
 from collector.collect.health.journal import DAYS, new_by_day
-from collector.collect.health.replies import load_reply
-from collector.collect.health.status import Status, every_status, status_of
+from collector.collect.health.status import Status
 from collector.collect.removals.sweep import held_warning
-from collector.config.names import named_sources
 from collector.model.errors import ConfigError
 from collector.model.report import COUNTS
 from collector.model.source import label_of
 from collector.model.text import clip
-from collector.model.times import format_duration, format_time, utc_now
-from collector.stores.protocols import Store
+from collector.model.times import format_duration, format_time
 
 _KIND_NAMES = {"shape": "changed shape", "rate_limit": "rate limit"}
 _GIVEN_UP_SHOWS_FOR = timedelta(weeks=1)
@@ -27,29 +25,23 @@ def command(args: Namespace) -> int:
     if args.reply and not args.source:
         raise ConfigError("--reply needs a source, as: collector status acme --reply")
     with open_store(args.store) as store:
-        sources = named_sources(store, [args.source]) if args.source else []
         if args.reply:
-            replies = filter(None, (load_reply(store.archive, source.id) for source in sources))
-            reply = max(replies, key=lambda reply: reply["at"], default=None)
+            reply = last_failed_reply(store, args.source)
             print_json(reply) if args.json else _print_reply(args.source, reply)
             return 0
-        statuses = [status_of(store, x, utc_now()) for x in sources] or every_status(store, utc_now())
-        pages = progress_of_each(store, [status.source for status in statuses])
-        if args.json:
-            print_json([_as_json(store, x, pages.get(x.source.id), is_named=bool(sources)) for x in statuses])
-            return 0
-        if len(sources) == 1:
-            _print_one(statuses[0], statuses[0].details(store.archive))
-        else:
-            _print_overview(statuses)
-        for status in statuses:
-            _print_detail_pages(status, pages.get(status.source.id))
+        statuses = statuses_of(store, [args.source] if args.source else [])
+        is_one = bool(args.source) and len(statuses) == 1
+        documents = status_documents(store, statuses, in_full=bool(args.source) if args.json else is_one)
+    if args.json:
+        print_json(documents)
+        return 0
+    if is_one:
+        _print_one(statuses[0], documents[0])
+    else:
+        _print_overview(statuses)
+    for status, document in zip(statuses, documents, strict=True):
+        _print_detail_pages(status, document.get("detail"))
     return 0
-
-
-def _as_json(store: Store, status: Status, pages: dict[str, Any] | None, *, is_named: bool) -> dict[str, Any]:
-    details = status.details(store.archive) if is_named else {}
-    return status.as_json() | ({"detail": pages} if pages else {}) | details
 
 
 def _print_detail_pages(status: Status, pages: dict[str, Any] | None) -> None:
@@ -104,8 +96,8 @@ def _print_overview(statuses: list[Status]) -> None:
 
 
 def _print_one(status: Status, details: dict[str, Any]) -> None:
-    facts = status.as_json() | {"health": _health(status), "new_by_day": _activity(status)}
-    print_table(("", ""), [(name, "" if value is None else str(value)) for name, value in facts.items()])
+    fields = status.as_json() | {"health": _health(status), "new_by_day": _activity(status)}
+    print_table(("", ""), [(name, "" if value is None else str(value)) for name, value in fields.items()])
     if runs := details["runs"]:
         say()
         rows = [

@@ -8,9 +8,10 @@ from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from collector.cli.opening import folder_of, is_stack, open_store, registry_for
-from collector.cli.output import EXIT_CODES, INTERRUPTED, note, print_json, print_table, say, warn
+from collector.app.opening import open_store, registry_for
+from collector.cli.output import EXIT_CODES, INTERRUPTED, note, print_json, say, warn
 from collector.cli.signals import on_signals
+from collector.cli.table import print_table
 from collector.cli.toastmasters_range import DateRange, DateResult, print_problems
 from collector.config.file import load_sources
 from collector.config.secrets import look_up_secret
@@ -23,6 +24,7 @@ from collector.model.text import count, printable
 from collector.model.times import utc_now
 from collector.runtime.failures import safe_message
 from collector.stores.local.archive import FolderArchive
+from collector.stores.locations import folder_of, is_stack
 from collector.toastmasters.builder import Build
 from collector.toastmasters.cache import Cache, cached_dates
 from collector.toastmasters.configuration import IN_A_STACK, Configuration, configuration_in

@@ -1,36 +1,159 @@
-"""Erases what is kept about listings beside their versions."""
+"""The one list of what a source owns beside its listings and its state, and the erasing of it.
 
-from collections.abc import Collection
+A purge, a reset, an erasure that a source demands and a copy all go by `OWNED`. Whatever else comes to be
+stored about a source or its listings needs a line there.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection
+from dataclasses import KW_ONLY, dataclass
 
 import msgspec
 
+from collector.collect.health.replies import reply_key
+from collector.collect.ids.aliases import aliases_key
+from collector.collect.listings.rejects import rejects_folder
+from collector.collect.removals.pass_files import passes_folder
+from collector.model.archive import work_folder
+from collector.model.journal import Journal
 from collector.model.listing import item_key
-from collector.stores.absences import entry_key, out_of_view
+from collector.stores.absences import entry_key
 from collector.stores.details import details_folder, details_key
 from collector.stores.keyspace import Keyspace
 from collector.stores.protocols import Store
 
-# The entries of all sources whose values name a listing: the outbox's items, and what alerts have sent.
-_MENTIONS = ("waiting", "ended", "sent")
+
+@dataclass
+class Owned(ABC):
+    """One kind of thing that a store keeps for a source."""
+
+    _: KW_ONLY
+    # It means something only beside the source's cursor, so a reset erases it.
+    is_progress: bool = False
+    # Erasing some listings leaves it as it is.
+    outlives_listings: bool = False
+
+    @abstractmethod
+    def clear(self, store: Store, source_id: str) -> None:
+        """Erases all of it."""
+
+    def erase(self, store: Store, source_id: str, item_ids: Collection[str]) -> None:
+        """Erases these listings from it. Where they cannot be told from the rest, all of it goes."""
+        self.clear(store, source_id)
+
+
+@dataclass
+class _Folder(Owned):
+    """A folder of the archive. With `file_of`, it has a file for each listing."""
+
+    path_of: Callable[[str], str]
+    file_of: Callable[[str, str], str] | None = None
+
+    def clear(self, store: Store, source_id: str) -> None:
+        store.archive.clear(self.path_of(source_id))
+
+    def erase(self, store: Store, source_id: str, item_ids: Collection[str]) -> None:
+        if self.file_of is None:
+            self.clear(store, source_id)
+            return
+        for item_id in item_ids:
+            store.archive.delete(self.file_of(source_id, item_id))
+
+
+@dataclass
+class _Whole(Owned):
+    """A single file or row, and the call that empties it."""
+
+    empty: Callable[[Store, str], None]
+
+    def clear(self, store: Store, source_id: str) -> None:
+        self.empty(store, source_id)
 
 
 class _Mention(msgspec.Struct):
-    """What all of those values have."""
+    """What the value of an entry has if it names a listing."""
 
     source_id: str
     key: str = ""
 
 
-def erase_mentions(store: Store, source_id: str, item_ids: Collection[str] | None) -> None:
-    """Erases all that names these listings, or with no ids any of a source's."""
-    keys, hidden = set(map(item_key, item_ids or ())), out_of_view(store.entries, source_id)
-    if item_ids is None:
-        store.archive.clear(details_folder(source_id))
-        hidden.clear()
-    for item_id in item_ids or ():
-        store.archive.delete(details_key(source_id, item_id))
-    hidden.delete(map(entry_key, keys))
-    for path in _MENTIONS:
-        Keyspace(store.entries, path, _Mention).delete_where(
-            lambda each: each.source_id == source_id and (item_ids is None or each.key in keys)
-        )
+@dataclass
+class _Entries(Owned):
+    """The entries under a path, one for each listing, by `entry_key`."""
+
+    path: str
+
+    def clear(self, store: Store, source_id: str) -> None:
+        self._keyspace(store, source_id).clear()
+
+    def erase(self, store: Store, source_id: str, item_ids: Collection[str]) -> None:
+        self._keyspace(store, source_id).delete(entry_key(item_key(item_id)) for item_id in item_ids)
+
+    def _keyspace(self, store: Store, source_id: str) -> Keyspace[_Mention]:
+        return Keyspace(store.entries, self.path.format(source=source_id), _Mention)
+
+
+class _Mentions(_Entries):
+    """The entries under a path whose values name a source and a listing. Sources may share the path."""
+
+    def clear(self, store: Store, source_id: str) -> None:
+        self._keyspace(store, source_id).delete_where(lambda each: each.source_id == source_id)
+
+    def erase(self, store: Store, source_id: str, item_ids: Collection[str]) -> None:
+        keys = set(map(item_key, item_ids))
+        self._keyspace(store, source_id).delete_where(lambda x: x.source_id == source_id and x.key in keys)
+
+
+OWNED: tuple[Owned, ...] = (
+    _Folder(work_folder, is_progress=True, outlives_listings=True),
+    # Earlier releases kept working copies of long files in these two.
+    _Folder(lambda source_id: f"{work_folder(source_id)}/copy"),
+    _Folder(lambda source_id: f"{work_folder(source_id)}/packed"),
+    _Folder(passes_folder, is_progress=True, outlives_listings=True),
+    _Folder(details_folder, details_key),
+    _Folder(rejects_folder),
+    _Entries("out_of_view/{source}"),
+    _Entries("purged/{source}", is_progress=True, outlives_listings=True),
+    # In the order in which an item moves on, so that none slips past.
+    _Mentions("waiting/detail/{source}"),
+    _Mentions("waiting/links/{source}"),
+    _Mentions("waiting/alerts"),
+    _Mentions("waiting/channel"),
+    _Mentions("ended"),
+    _Mentions("sent"),
+    _Whole(lambda store, source_id: store.archive.delete(aliases_key(source_id))),
+    _Whole(lambda store, source_id: store.archive.delete(reply_key(source_id))),
+    _Whole(lambda store, source_id: store.inventories.put(source_id, b"")),
+    _Whole(lambda store, source_id: store.journals.put(source_id, Journal()), outlives_listings=True),
+)
+
+
+def erase_traces(store: Store, source_id: str, item_ids: Collection[str]) -> None:
+    """Erases all that is kept about these listings, but for their versions."""
+    for owned in OWNED:
+        if not owned.outlives_listings:
+            owned.erase(store, source_id, item_ids)
+
+
+def erase_progress(store: Store, source_id: str) -> None:
+    """Erases all that goes with the source's cursor."""
+    for owned in OWNED:
+        if owned.is_progress:
+            owned.clear(store, source_id)
+
+
+def erase_owned(store: Store, source_id: str) -> None:
+    """Erases all that the source owns."""
+    for owned in OWNED:
+        owned.clear(store, source_id)
+
+
+def progress_folders(source_id: str) -> tuple[str, ...]:
+    """The prefixes of the archive's files that go with the source's cursor."""
+    return tuple(f"{x.path_of(source_id)}/" for x in OWNED if isinstance(x, _Folder) and x.is_progress)
+
+
+def own_entries(source_id: str) -> list[str]:
+    """The prefixes of the entries that are this source's alone."""
+    paths = (owned.path for owned in OWNED if isinstance(owned, _Entries))
+    return [f"{path.format(source=source_id)}/" for path in paths if "{source}" in path]

@@ -3,16 +3,46 @@
 from typing import TYPE_CHECKING, Any
 
 import msgspec
+from pydantic import ValidationError, field_validator
 
 from collector.config.fact_keys import country_of
-from collector.config.mistakes import Mistake
+from collector.config.mistakes import Mistake, explain
+from collector.model.options import Options
 from collector.model.source import Source
-from collector.model.text import choices
 
 if TYPE_CHECKING:
     from collector.facts.reader import FactReader
 
-_KEYS = ("facts", "select", "drop")
+
+class _DetailTable(Options):
+    """The table `detail` as it is written."""
+
+    select: str | None = None
+    drop: tuple[str, ...] = ()
+    facts: Any = None
+
+    @field_validator("select")
+    @classmethod
+    def _is_a_selector(cls, select: str) -> str:
+        from collector.formats.html_paths import checked_selector
+
+        checked_selector(select)
+        return select
+
+    @field_validator("drop")
+    @classmethod
+    def _are_paths(cls, drop: tuple[str, ...]) -> tuple[str, ...]:
+        from collector.formats.html_paths import html_path
+
+        for path in drop:
+            html_path(path)
+        return drop
+
+
+class _DetailKey(Options):
+    """The table under its key, so that a message names both."""
+
+    detail: _DetailTable
 
 
 class DetailRules(msgspec.Struct, frozen=True):
@@ -28,41 +58,12 @@ def detail_rules_of(source: Source) -> DetailRules | None:
     table = source.options.get("detail", False)
     if isinstance(table, bool):
         return DetailRules() if table else None
-    if not isinstance(table, dict):
-        raise Mistake(
-            "detail", 'must be true or a table. For example: detail = { facts = { description = ".text" } }'
-        )
-    for key in sorted(table.keys() - set(_KEYS)):
-        raise Mistake(f"detail.{key}", f"unknown key. {choices(key, _KEYS)}")
-    select, drop = _select(table.get("select")), _drop(table.get("drop", []))
-    return DetailRules(select, drop, _reader(table["facts"], source, drop) if "facts" in table else None)
-
-
-def _select(written: Any) -> str | None:
-    if written is None:
-        return None
-    if not isinstance(written, str):
-        raise Mistake("detail.select", 'must be a CSS selector in quotes. For example: select = "main"')
-    from collector.formats.html_paths import checked_selector
-
     try:
-        checked_selector(written)
-    except ValueError as error:
-        raise Mistake("detail.select", str(error)) from None
-    return written
-
-
-def _drop(written: Any) -> tuple[str, ...]:
-    if not (isinstance(written, list) and all(isinstance(path, str) for path in written)):
-        raise Mistake("detail.drop", 'must be a list of CSS selectors. For example: drop = [".contact"]')
-    from collector.formats.html_paths import html_path
-
-    try:
-        for path in written:
-            html_path(path)
-    except ValueError as error:
-        raise Mistake("detail.drop", str(error)) from None
-    return tuple(written)
+        keys = _DetailKey.model_validate({"detail": table}).detail
+    except ValidationError as error:
+        raise explain(error, _DetailKey, source.options, known_keys=set()) from None
+    facts = None if keys.facts is None else _reader(keys.facts, source, keys.drop)
+    return DetailRules(keys.select, keys.drop, facts)
 
 
 def _reader(table: Any, source: Source, drop: tuple[str, ...]) -> "FactReader":

@@ -38,8 +38,11 @@ class ConfigFile(NamedTuple):
     alerts: dict[str, Any]
 
 
-def load_configuration(path: Path, registry: Registry, warn: Warn = lambda message: None) -> ConfigFile:
-    document = _read(path)
+def load_configuration(
+    path: Path, registry: Registry, warn: Warn = lambda message: None, *, content: bytes | None = None
+) -> ConfigFile:
+    """Reads and checks the file, or the `content` that it is about to be given."""
+    document = _read(path, content)
     shared = {key: value for key, value in document.get("defaults", {}).items() if key == "allow_private"}
     alerts = {
         name: shared | x if isinstance(x, dict) else x for name, x in document.get("alerts", {}).items()
@@ -115,9 +118,9 @@ def _pattern(table: dict[str, Any], defaults: dict[str, Any], registry: Registry
     return replace(pattern, group=f"list:{table['file']}") if "quota" in pattern.options else pattern
 
 
-def _read(path: Path) -> dict[str, Any]:
+def _read(path: Path, content: bytes | None = None) -> dict[str, Any]:
     try:
-        text = decode(path.read_bytes()).utf8.decode()
+        text = decode(path.read_bytes() if content is None else content).utf8.decode()
         document = tomllib.loads(re.sub(r"\r\n?", "\n", text))
     except FileNotFoundError:
         raise ConfigError(f"{path}: no such file. Write one, or name another with --config") from None
@@ -144,16 +147,6 @@ def _read(path: Path) -> dict[str, Any]:
     # Through JSON, as a store keeps it: dates become text.
     plain: dict[str, Any] = json.loads(json.dumps(document, default=lambda date: date.isoformat()))
     return plain
-
-
-def other_tables(path: Path) -> dict[str, Any]:
-    """The tables that define no source, each under its dotted name."""
-    return {
-        f"{section}.{name}": table
-        for section, tables in _read(path).items()
-        if section not in ("defaults", "sources", "url_lists")
-        for name, table in tables.items()
-    }
 
 
 def _syntax_message(problem: str, text: str) -> str:

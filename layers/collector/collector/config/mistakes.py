@@ -1,14 +1,14 @@
 """Turns pydantic's findings into one message: the key, what is wrong, and the likely mend."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from collector.model.errors import ConfigError
-from collector.model.text import choices
+from collector.model.text import choices, clip
 
 _EXAMPLES = {
     "url": 'url = "https://example.com/listings"',
@@ -23,6 +23,7 @@ _EXAMPLES = {
     "strip": 'strip = ["searchId", "utm_*"]',
     "cron": 'cron = "0 8-19 * * *"',
     "timezone": 'timezone = "Europe/Berlin"',
+    "detail": 'detail = { select = "main", drop = [".contact"] }',
     "params": 'params = { city = "Lyon" }',
 }
 _EXPECTED = {
@@ -34,6 +35,12 @@ _EXPECTED = {
     "tuple": "a list",
     "dict": "a table",
     "model": "a table",
+}
+# Where the type alone would say too little.
+_EXPECTED_OF_KEY = {
+    "detail": "true or a table",
+    "detail.select": "a CSS selector in quotes",
+    "detail.drop": "a list of CSS selectors",
 }
 
 
@@ -52,12 +59,9 @@ def explain(
     options: dict[str, Any],
     *,
     known_keys: set[str],
-    has_examples: bool = True,
+    examples: Mapping[str, str] = _EXAMPLES,
 ) -> Mistake:
-    """Turns pydantic's findings into one Mistake.
-
-    `has_examples` is for a source's keys, which the examples are of.
-    """
+    """Turns pydantic's findings into one Mistake. `examples` show how to write each key."""
     # A misspelt key also makes the right one missing, and the misspelling is the better clue.
     finding = min(error.errors(), key=lambda finding: finding["type"] != "extra_forbidden")
     path = _written_path(finding, options)
@@ -67,17 +71,17 @@ def explain(
         return Mistake(key, f"unknown key. {choices(path[-1], known)}")
     if finding["type"] == "union_tag_invalid":
         tag, tags = finding["ctx"]["tag"], re.findall(r"'(\w+)'", finding["ctx"]["expected_tags"])
-        return Mistake(f"{key}.kind", f'unknown kind "{tag}". {choices(tag, tags)}')
+        return Mistake(f"{key}.kind", f'unknown kind "{clip(tag, 40)}". {choices(tag, tags)}')
     if finding["type"] == "value_error":
         return Mistake(key, str(finding["ctx"]["error"]))
-    example = f". For example: {_EXAMPLES[path[0]]}" if has_examples and path and path[0] in _EXAMPLES else ""
+    example = f". For example: {examples[path[0]]}" if path and path[0] in examples else ""
     if finding["type"] == "union_tag_not_found":
         return Mistake(f"{key}.kind", f"missing{example}")
     if finding["type"] == "missing":
         return Mistake(
             key, f"missing{example}" if len(path) == 1 and example else f"missing. Add {path[-1]} = …"
         )
-    expected = _EXPECTED.get(finding["type"].partition("_")[0])
+    expected = _EXPECTED_OF_KEY.get(key) or _EXPECTED.get(finding["type"].partition("_")[0])
     if expected and finding["type"].endswith(("_type", "_parsing", "_from_float")):
         return Mistake(key, f"must be {expected}{example}")
     return Mistake(key, finding["msg"].replace("Input should be", "must be").replace("'", '"'))

@@ -3,9 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from pathlib import Path
+from typing import Any
 
-from collector.config.file import other_tables
 from collector.model.secrets import references_in
 from collector.model.source import Source
 
@@ -15,14 +14,14 @@ _STARTS = {"ssm": ("/", "parameter/"), "secretsmanager": ("", "secret:")}
 
 
 def secret_warnings(
-    config: Path, sources: list[Source], prefix: str | None, stack_arn: str = ""
+    sources: list[Source], alerts: dict[str, dict[str, Any]], prefix: str | None, stack_arn: str = ""
 ) -> list[str]:
     """A warning for each reference that the stack cannot read, however many use it.
 
     With no `prefix`, only env: is known to be one.
     """
     users: dict[str, dict[str, None]] = defaultdict(dict)
-    for user, table in _enabled_tables(config, sources):
+    for user, table in _enabled_tables(sources, alerts):
         for reference in references_in(table):
             users[reference][user] = None
     warnings = []
@@ -33,11 +32,9 @@ def secret_warnings(
     return warnings
 
 
-def _enabled_tables(config: Path, sources: list[Source]) -> Iterator[tuple[str, object]]:
+def _enabled_tables(sources: list[Source], alerts: dict[str, dict[str, Any]]) -> Iterator[tuple[str, object]]:
     yield from ((source.table, source.options) for source in sources if source.enabled)
-    for name, table in other_tables(config).items():
-        if not (isinstance(table, dict) and table.get("enabled") is False):
-            yield name, table
+    yield from ((f"alerts.{name}", keys) for name, keys in alerts.items() if keys.get("enabled") is not False)
 
 
 def _problem(reference: str, prefix: str | None, stack_arn: str) -> str | None:

@@ -3,7 +3,7 @@
 from datetime import timedelta
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field, field_validator
+from pydantic import AfterValidator, field_validator
 
 from collector.http.settings import HttpSettings
 from collector.model.cron import Cadence, Cron, checked_cron
@@ -65,8 +65,7 @@ class RecordRules(Options):
     track_changes: bool = False
     ignore: tuple[str, ...] = ()
     track_removals: bool = False
-    # Not dumped, so that the digests of stored pages hold. Their ids show its effect.
-    strip: Annotated[tuple[str, ...], AfterValidator(checked_patterns)] = Field(default=(), exclude=True)
+    strip: Annotated[tuple[str, ...], AfterValidator(checked_patterns)] = ()
 
     @property
     def is_tracking(self) -> bool:

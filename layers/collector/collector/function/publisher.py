@@ -4,21 +4,27 @@ import base64
 import os
 from collections.abc import Callable, Iterator
 from functools import cache
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from aws_lambda_powertools import Logger
 
 from collector.config.secrets import look_up_secret
-from collector.function.stream_facts import StreamFacts
 from collector.model import rawjson
-from collector.model.errors import StoreError
+from collector.model.errors import ConfigError, StoreError
+from collector.model.listing import Listing
 from collector.model.text import clip
+from collector.reading.history import facts_of, stored_reader
 from collector.reading.redaction import Redactor
-from collector.reading.rows import event_of
+from collector.reading.rows import WITH_PREVIOUS_FACTS, event_of
+from collector.stores.aws.archive import S3Archive
 from collector.stores.aws.clients import client, store_errors
-from collector.stores.aws.items import COPIED, HISTORY_PREFIX, inline_payload
-from collector.stores.aws.table import flat_record
+from collector.stores.aws.items import COPIED, HISTORY_PREFIX, history_key, inline_payload, listing_of
+from collector.stores.aws.sources import DynamoSources
+from collector.stores.aws.table import Record, Table, flat_record
 from collector.stores.formats import check_format, listing_from
+
+if TYPE_CHECKING:
+    from collector.facts.reader import FactReader, Facts
 
 DETAIL_TYPE = "Listing event"
 # PutEvents takes ten entries and 256 KB. This leaves room for what each entry adds to its detail.
@@ -42,8 +48,53 @@ class _Unpublished(Exception):
         self.sequence_number = sequence_number
 
 
+class _StreamFacts:
+    """Reads the facts of the stream's versions, for which it fetches their sources and earlier versions.
+
+    It lasts for one batch, so an edit holds from the next.
+    """
+
+    def __init__(self) -> None:
+        self._listings = Table(os.environ["LISTINGS_TABLE"])
+        self._archive = S3Archive(os.environ["ARCHIVE_BUCKET"])
+        self._readers: dict[str, FactReader | None] = {}
+        self.source_of = cache(DynamoSources(Table(os.environ["SOURCES_TABLE"])).get)
+
+    def of(self, version: Listing, item: Record) -> "tuple[Facts | None, Facts | None]":
+        """Its facts and those of the version before. Raises StoreError only if trying again may help."""
+        if version.source_id not in self._readers:
+            self._readers[version.source_id] = self._reader_of(version.source_id)
+        if (reader := self._readers[version.source_id]) is None:
+            return None, None
+        if version.type not in WITH_PREVIOUS_FACTS:
+            return self._read(item, reader), None
+        key = {"source_id": version.source_id, "source_item_id": history_key(version, version.version - 1)}
+        return self._read(item, reader), self._read(self._listings.get(key), reader)
+
+    def _reader_of(self, source_id: str) -> "FactReader | None":
+        source = self.source_of(source_id)
+        try:
+            return stored_reader(source) if source else None
+        except ConfigError as error:
+            from collector.facts.reader import FactReader
+
+            Logger().warning("Facts not read", source_id=source_id, error=str(error))
+            return FactReader({})
+
+    def _read(self, item: Record | None, reader: "FactReader") -> "Facts | None":
+        """Every fact is unknown for a version that has been purged since."""
+        from collector.facts.reader import Facts
+
+        try:
+            return facts_of(listing_of(item, self._archive), reader) if item else Facts()
+        except StoreError as error:
+            if error.__cause__:  # a failed request, and not a payload that is gone
+                raise
+            return Facts()
+
+
 def handle_stream(event: dict[str, Any]) -> dict[str, Any]:
-    """Stops at the first failure, since Lambda delivers everything from there on again."""
+    """Publishes a batch as far as its first failure, since Lambda delivers everything from there on again."""
     try:
         for batch in _batches(event["Records"]):
             _publish(batch)
@@ -55,7 +106,7 @@ def handle_stream(event: dict[str, Any]) -> dict[str, Any]:
 
 def _batches(records: list[dict[str, Any]]) -> Iterator[list[_Event]]:
     batch: list[_Event] = []
-    facts = StreamFacts()
+    facts = _StreamFacts()
     redactor_of = cache(lambda source_id: Redactor(facts.source_of(source_id), look_up_secret))
     for change in (record["dynamodb"] for record in records):
         try:
@@ -76,7 +127,7 @@ def _batches(records: list[dict[str, Any]]) -> Iterator[list[_Event]]:
 
 
 def _detail_of(
-    image: dict[str, Any] | None, facts: StreamFacts, redactor_of: Callable[[str], Redactor]
+    image: dict[str, Any] | None, facts: _StreamFacts, redactor_of: Callable[[str], Redactor]
 ) -> bytes | None:
     """None for what is no version, and for one that was told before: as the head, or in another store."""
     if image is None or "event_id" not in image:

@@ -6,7 +6,8 @@ from typing import Any
 from aws_lambda_powertools import Logger
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
-from collector.function.stack import emit_metrics, stack_runtime
+from collector.app.stack import stack_runtime
+from collector.function.metrics import emit_metrics
 from collector.model.errors import QueueError
 from collector.model.task import Task
 from collector.runtime.budget import Budget

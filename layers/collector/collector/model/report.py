@@ -131,7 +131,7 @@ class Summary:
             "duration_ms": self.duration_ms,
             "totals": self.totals,
             "sources": [report.as_json() for report in self.sources],
-            **({"follow_ups": list(map(asdict, self.follow_ups))} if self.follow_ups else {}),
+            "follow_ups": list(map(asdict, self.follow_ups)),
         }
 
 

@@ -12,7 +12,7 @@ from collector.model.deadline import Deadline
 from collector.model.errors import StoreError
 from collector.model.listing import Listing, item_key
 from collector.model.times import Clock
-from collector.reading.history import Happening, Reading
+from collector.reading.history import Reading, VersionEvent
 from collector.stores.feed import steps_since
 from collector.stores.protocols import Store, Written
 from collector.stores.spill import temporary_database
@@ -29,7 +29,7 @@ _THE_BEGINNING = datetime.min.replace(tzinfo=UTC)
 
 def follow(
     store: Store, names: Sequence[str], since: datetime | None, clock: Clock, warn: Callable[[str], None]
-) -> Iterator[Happening]:
+) -> Iterator[VersionEvent]:
     """The events that are there, and then each later one, for ever. It waits out a store's failure."""
     with temporary_database() as database:
         follower = Follower(store, names, since, clock, database)
@@ -73,7 +73,7 @@ class Follower:
         # What the last look would have taken if it had found nothing.
         self.seconds_in_the_feed = 0.0
 
-    def look(self, *, is_deep: bool) -> Iterator[Happening]:
+    def look(self, *, is_deep: bool) -> Iterator[VersionEvent]:
         """The events that have not been given. If it fails, the next look misses nothing for that."""
         began, self.seconds_in_the_feed = self._clock(), 0.0
         start = self._floor if is_deep else max(self._floor, min(self._looked_at, began) - _QUICK_OVERLAP)
@@ -83,10 +83,10 @@ class Follower:
         for source in self._sources:
             entries = self._timed(self._unserved(source.id, start))
             steps = steps_since(self._store.listings, source.id, self._floor, Deadline(), entries)
-            for happening in self._reading.told(x for x in steps if not self._given.has(x.version)):
-                if happening.version.at >= self._next_floor:
-                    self._given.add(happening.version)
-                yield happening
+            for event in self._reading.events_of(x for x in steps if not self._given.has(x.version)):
+                if event.version.at >= self._next_floor:
+                    self._given.add(event.version)
+                yield event
         self._looked_at = began
         if is_deep:
             self._raise_the_floor(began)

@@ -32,8 +32,8 @@ T = TypeVar("T")
 _PAGES_AT_ONCE = 16
 
 
-class Happening(NamedTuple):
-    """All that an event tells, before it is given a shape."""
+class VersionEvent(NamedTuple):
+    """A version with its facts, from which an event's line, row or message is made."""
 
     version: Listing
     facts: "Facts | None"
@@ -42,7 +42,7 @@ class Happening(NamedTuple):
 
 
 def stored_reader(source: Source) -> "FactReader | None":
-    """None for a source with no `facts`. Raises ConfigError for a table that this release cannot read."""
+    """The reader of a stored source's `facts`, if it has any. Raises ConfigError for a bad table."""
     with _explained(source):
         return fact_reader_of(source)
 
@@ -76,7 +76,7 @@ class Reading:
             with _explained(source):
                 self._readers[source.id] = SourceFacts(source, store.archive)
         self.has_facts = any(reader.has_facts for reader in self._readers.values())
-        # The detail pages that have been read ahead, by `_whose`.
+        # The detail pages that have been read ahead, by `_listing_key`.
         self._ahead: dict[object, list[DetailPage]] = {}
         self.countries = {source.id: country_of(source) for source in sources}
         self.groups = {source.id: source.group for source in sources}
@@ -88,8 +88,6 @@ class Reading:
                 heads = self._listings.scan(source.id)
             else:
                 heads = heads_since(self._listings, source.id, since, Deadline())
-            paths = source.options.get("fields") if source.connector == "html" else None
-            heads = (_with_nulls_filled(x, paths) for x in heads) if isinstance(paths, dict) else heads
             yield from map(self.restated, heads)
 
     def head(self, source_id: str, source_item_id: str) -> Listing | None:
@@ -107,13 +105,13 @@ class Reading:
 
     def facts(self, version: Listing) -> "Facts | None":
         """A version's facts, or None if its source has no `facts`."""
-        return self._readers[version.source_id].of(version, self._ahead.get(_whose(version)))
+        return self._readers[version.source_id].of(version, self._ahead.get(_listing_key(version)))
 
     def has_detail(self, source_id: str) -> bool:
         return source_id in self._readers and self._readers[source_id].has_detail
 
     def facts_on_pages(self, source_id: str) -> tuple[str, ...]:
-        """Those that a listing's detail page can add."""
+        """The facts that a listing's detail page can add."""
         return self._readers[source_id].on_pages
 
     def detail(self, version: Listing) -> DetailPage | None:
@@ -124,27 +122,27 @@ class Reading:
         """The same heads, with their detail pages read ahead for their facts, or also for `detail`."""
         return self._reading_ahead(heads, lambda head: head, for_facts_alone)
 
-    def beside(self, head: Listing) -> "Iterator[tuple[Facts | None, Facts | None]]":
+    def fact_history(self, head: Listing) -> "Iterator[tuple[Facts | None, Facts | None]]":
         """The facts of each version, oldest first, with the head's as they can be compared to them."""
         reader = self._readers[head.source_id]
         pages = self._pages(head) if reader.needs_pages else []
         return (reader.of_step(version, head, pages) for _, version in steps_to(self._listings, head))
 
-    def events(self, since: datetime | None = None) -> Iterator[Happening]:
-        """In the order of `heads`, and oldest first for each listing."""
+    def events(self, since: datetime | None = None) -> Iterator[VersionEvent]:
+        """Every event, in the order of `heads`, and oldest first for each listing."""
         for source in self._sources.values():
             if since is None:
                 for head in self.prefetched(self._listings.scan(source.id)):
                     yield from self.history(head)
             else:
                 steps = steps_since(self._listings, source.id, since, Deadline())
-                yield from self.told(self._reading_ahead(steps, lambda step: step.version, True))
+                yield from self.events_of(self._reading_ahead(steps, lambda step: step.version, True))
 
-    def history(self, head: Listing) -> Iterator[Happening]:
-        return self.told(steps_to(self._listings, head))
+    def history(self, head: Listing) -> Iterator[VersionEvent]:
+        return self.events_of(steps_to(self._listings, head))
 
-    def told(self, steps: Iterable[VersionStep]) -> Iterator[Happening]:
-        """Adds the facts. Those of each version are computed once, unless detail pages fill them."""
+    def events_of(self, steps: Iterable[VersionStep]) -> Iterator[VersionEvent]:
+        """The events of these steps. A version's facts are computed once, unless detail pages fill them."""
         last = None
         for step in steps:
             reader, before = (
@@ -157,17 +155,20 @@ class Reading:
             elif last and last.version is before and not reader.needs_pages:
                 previous, facts = last.facts, self.facts(version)
             else:
-                previous, facts = reader.of_step(before, version, self._ahead.get(_whose(version)))
-            if version.diff and (before, version) != step:
+                previous, facts = reader.of_step(before, version, self._ahead.get(_listing_key(version)))
+            if version.diff and self._droppers[version.source_id] and (before, version) != step:
                 version = with_diff_redone(version, before, previous, facts)
-            yield (last := Happening(version, facts, previous))
+            yield (last := VersionEvent(version, facts, previous))
 
     def restated(self, version: Listing) -> Listing:
-        dropper = self._droppers[version.source_id]
+        """A version as today's keys make it: with the fields that were mended, and without those dropped."""
+        source, dropper = self._sources[version.source_id], self._droppers[version.source_id]
+        if source.connector == "html" and isinstance(paths := source.options.get("fields"), dict):
+            version = _with_nulls_filled(version, paths)
         return dropper.restated(version) if dropper else version
 
     def _pages(self, listing: Listing) -> list[DetailPage]:
-        held = self._ahead.get(_whose(listing))
+        held = self._ahead.get(_listing_key(listing))
         return self._readers[listing.source_id].pages(listing) if held is None else held
 
     def _reading_ahead(
@@ -183,18 +184,18 @@ class Reading:
         rest = iter(items)
         with ThreadPoolExecutor(_PAGES_AT_ONCE, "collector-read") as pool:
             while batch := list(islice(rest, _PAGES_AT_ONCE)):
-                listings = {_whose(x): x for x in map(listing_in, batch) if x.source_id in wanted}
+                listings = {_listing_key(x): x for x in map(listing_in, batch) if x.source_id in wanted}
                 self._ahead = dict(zip(listings, pool.map(self._pages, listings.values()), strict=True))
                 yield from batch
         self._ahead = {}
 
 
-def _whose(version: Listing) -> object:
+def _listing_key(version: Listing) -> object:
     return version.source_id, version.source_item_id, version.first_seen_at
 
 
 def _with_nulls_filled(card: Listing, paths: dict[str, str]) -> Listing:
-    """A field that was stored as null is picked again, so that mending its selector brings it back."""
+    """The card with its null fields picked again, so that mending a selector brings them back."""
     if not card.fields or b":null" not in card.fields:
         return card
     from collector.formats.html_document import parse_parts

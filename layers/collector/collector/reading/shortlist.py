@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Iterable, Iterator
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from collector.facts.reader import FactReader, Facts
@@ -12,7 +13,7 @@ from collector.reading.flats import Member, flats_among, member_of
 from collector.reading.history import Reading
 
 
-class Shortlisted(NamedTuple):
+class ListedFlat(NamedTuple):
     """A flat as it is shown."""
 
     # The listing that stands for it.
@@ -22,15 +23,13 @@ class Shortlisted(NamedTuple):
     first_price: float | None
     # All its listings, from the first seen.
     members: list[Member]
-
-
-def active_heads(reading: Reading) -> Iterator[Listing]:
-    return (head for head in reading.heads() if head.type != "removed")
+    # When its sources stopped showing it. None while any of them does.
+    out_of_view_since: datetime | None
 
 
 def shortlist(
     reading: Reading, heads: Iterable[Listing], *, sort: str | None, reverse: bool, limit: int
-) -> tuple[list[Shortlisted], int]:
+) -> tuple[list[ListedFlat], int]:
     """The newest flats among `heads`, or those with the lowest `sort`, and how many flats there are in all.
 
     It keeps no record in memory, and reads the chosen ones again.
@@ -49,7 +48,7 @@ def shortlist(
             yield head, facts
 
     def shown(flat: list[Member]) -> Member:
-        """One that its source still shows, if there is any, since the others' links may be dead."""
+        """The listing that stands for a flat: one in view if any is, since the others' links may be dead."""
         return min(flat, key=lambda member: (member in hidden, member not in values))
 
     def rank(flat: list[Member]) -> tuple[Any, ...]:
@@ -65,7 +64,8 @@ def shortlist(
     for flat in (heapq.nlargest if reverse else heapq.nsmallest)(limit, flats, key=rank):
         if head := reading.head(shown(flat).source_id, shown(flat).source_item_id):
             facts = reading.facts(head)
-            chosen.append(Shortlisted(head, facts, _first_price(reading, head, facts), flat))
+            first_price = _first_price(reading, head, facts)
+            chosen.append(ListedFlat(head, facts, first_price, flat, reading.out_of_view_since(head)))
     return chosen, len(flats)
 
 
@@ -87,7 +87,7 @@ def _first_price(reading: Reading, head: Listing, now: Facts | None) -> float | 
         return None
     earlier = (
         then.price
-        for then, later in reading.beside(head)
+        for then, later in reading.fact_history(head)
         if then and later and then.price and later.price
         if (then.currency, then.period) == (later.currency, later.period)
     )

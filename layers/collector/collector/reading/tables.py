@@ -9,7 +9,7 @@ from collector.formats.views import view_of
 from collector.model import rawjson
 from collector.model.listing import Listing
 from collector.model.times import format_time
-from collector.reading.history import Happening, Reading
+from collector.reading.history import Reading, VersionEvent
 from collector.reading.rows import COLUMNS, columns_of, event_of, record_text
 
 # A time's cell holds its ISO text, and a text's cell may hold any JSON value.
@@ -70,7 +70,7 @@ def listing_table(
 
 
 def event_table(
-    happenings: Iterable[Happening],
+    events: Iterable[VersionEvent],
     paths: Sequence[JsonPath],
     *,
     has_facts: bool,
@@ -84,7 +84,7 @@ def event_table(
     last += _typed(["flat"] if flat_of else [])
 
     def rows() -> Iterator[Sequence[object]]:
-        for version, *both in happenings:
+        for version, *both in events:
             event = event_of(version)
             yield [
                 *(event[name] for name in _EVENT_COLUMNS),

@@ -10,6 +10,7 @@ from itertools import takewhile
 from collector.config.definition import Definition
 from collector.http.urls import is_file_url
 from collector.model.cron import Cadence, Cron
+from collector.model.page import PAGES_OF_A_POLL
 from collector.model.text import count
 
 _LONGEST = {"hour": timedelta(hours=1), "day": timedelta(days=1), "month": timedelta(days=31)}
@@ -22,11 +23,8 @@ _COSTLY_SHARE, _TIGHT_SHARE = 0.25, 0.9
 _DOLLARS_A_BUSY_MONTH = 35
 
 
-def outrun_warning(name: str, sharers: Sequence[Definition], now: datetime) -> str | None:
-    """A warning if the enabled sources that share a quota ask for more than it allows.
-
-    A poll is taken to be one request, or `max_pages`.
-    """
+def quota_warning(name: str, sharers: Sequence[Definition], now: datetime) -> str | None:
+    """A warning if the enabled sources that share a quota ask for more than it allows."""
     if (quota := sharers[0].settings.calendar_quota) is None:
         return None
     sharers = [each for each in sharers if not is_file_url(each.url or "")]
@@ -76,8 +74,13 @@ def _share_of_the_time(definition: Definition, now: datetime) -> float:
 
 
 def _pages(definition: Definition) -> int:
+    """How many requests a poll is taken to make: `max_pages`, or else the fewest that it can."""
     coverage = definition.coverage
-    return 1 if coverage.is_one_reply or coverage.yields == "versions" else definition.settings.max_pages or 1
+    if coverage.is_one_reply or coverage.yields == "versions":
+        return 1
+    is_a_search = coverage.counts_pages and (coverage.is_newest_first or coverage.shows == "search")
+    fewest = PAGES_OF_A_POLL if is_a_search and coverage.whole == "always" else 1
+    return definition.settings.max_pages or fewest
 
 
 @lru_cache(maxsize=64)

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Collection, Iterator
 
 from collector.app.copy.parallel import Workers
-from collector.collect.removals.pass_files import passes_folder
-from collector.model.archive import Archive, work_folder
+from collector.collect.erasure import progress_folders
+from collector.model.archive import Archive
 from collector.stores.formats import PAYLOADS
 
 # Some files vouch for others. Going round until nothing has changed finds them as they were at one moment.
@@ -59,4 +59,4 @@ def _owner(key: str) -> str:
 def _is_working_file(key: str, sources: Collection[str]) -> bool:
     """Whether it means something only beside one of these sources' states."""
     owner = _owner(key)
-    return owner in sources and key.startswith((f"{work_folder(owner)}/", f"{passes_folder(owner)}/"))
+    return owner in sources and key.startswith(progress_folders(owner))

@@ -19,6 +19,7 @@ from msgspec import structs
 from collector.app.copy.files import FileCopy
 from collector.app.copy.histories import Comparison, Histories
 from collector.app.copy.parallel import Workers
+from collector.collect.erasure import own_entries
 from collector.config.definition import settings_of
 from collector.model.errors import ConfigError, StoreError
 from collector.model.followup import OF_ALERTS, FollowUp, follow_up_of
@@ -45,7 +46,7 @@ _RUNNER_POLL_SECONDS = 0.5
 
 
 @dataclass
-class Tally:
+class CopyProgress:
     """How far a copy has come. Another thread may read it at any time."""
 
     step: str = "Reading the sources"
@@ -99,7 +100,7 @@ class Transfer:
     def __init__(self, origin: Store, target: Store, target_name: str, clock: Clock) -> None:
         self._origin, self._target, self._target_name, self._clock = origin, target, target_name, clock
         self._workers = Workers()
-        self.tally = Tally()
+        self.progress = CopyProgress()
 
     def run(self) -> list[SourceCopy]:
         """Makes the copy.
@@ -122,7 +123,7 @@ class Transfer:
         other_rows = [row for row in rows if not isinstance(row, SourceState | FollowUpState)]
         self._copy_the_files(copies, taken, follow_ups)
         self._step("Copying the listings", self._fill, copies)
-        self._step("Copying what is out of view", self._copy_the_absences, taken)
+        self._step("Copying the sources' entries", self._copy_the_entries, taken)
         self._step("Copying the states", partial(self._copy_other_row, _quotas_of(copies)), other_rows)
         if not any(map(self._has_alerted_since, follow_ups)):
             self._copy_the_alerts_work()
@@ -133,7 +134,7 @@ class Transfer:
         return copies
 
     def _step(self, name: str, step: Callable[[T], None], items: Sequence[T]) -> None:
-        self.tally.begin(name)
+        self.progress.begin(name)
         self._workers.each(step, items)
 
     def _read_the_sources(self, states: dict[str, SourceState]) -> list[SourceCopy]:
@@ -155,7 +156,7 @@ class Transfer:
         return Histories(self._origin.listings, self._target.listings, copy.source.id, self._workers.deadline)
 
     def _compare(self, copy: SourceCopy) -> None:
-        copy.comparison = self._histories(copy).compare(lambda: self.tally.add(listings=1))
+        copy.comparison = self._histories(copy).compare(lambda: self.progress.add(listings=1))
 
     def _refuse_forks(self, copies: list[SourceCopy]) -> None:
         if not (forked := [copy for copy in copies if copy.comparison.is_forked]):
@@ -196,10 +197,10 @@ class Transfer:
     def _copy_the_files(
         self, copies: list[SourceCopy], taken: list[SourceCopy], follow_ups: list[FollowUpState]
     ) -> None:
-        self.tally.begin("Copying the archive")
+        self.progress.begin("Copying the archive")
         names = {copy.source.id for copy in taken}
         files = FileCopy(
-            self._origin.archive, self._target.archive, self._workers, lambda: self.tally.add(files=1)
+            self._origin.archive, self._target.archive, self._workers, lambda: self.progress.add(files=1)
         )
         kept = {copy.source.id for copy in copies} - names
         files.run(names, kept | ({OF_ALERTS} if any(map(self._has_alerted_since, follow_ups)) else set()))
@@ -217,13 +218,13 @@ class Transfer:
             return False
         return original.last_run_at is None or there.last_run_at > original.last_run_at
 
-    def _copy_the_absences(self, copy: SourceCopy) -> None:
+    def _copy_the_entries(self, copy: SourceCopy) -> None:
         out_of_view(self._target.entries, copy.source.id).clear()
-        for kind in ("out_of_view", "purged", "waiting/detail", "waiting/links"):
-            self._put_entries(self._origin.entries.scan(f"{kind}/{copy.source.id}/"))
+        for prefix in own_entries(copy.source.id):
+            self._put_entries(self._origin.entries.scan(prefix))
 
     def _copy_the_alerts_work(self) -> None:
-        """What waits is read first, since it moves on, and is written after the record of what was sent."""
+        """Copies the alerts' entries. What waits is read first, since it moves on, and is written last."""
         scan = self._origin.entries.scan
         waiting = [*scan("waiting/alerts/"), *scan("waiting/channel/")]
         self._put_entries(chain(scan("health/"), scan("sent/"), scan("ended/"), waiting))
@@ -250,9 +251,9 @@ class Transfer:
     def _fill(self, copy: SourceCopy) -> None:
         def count_versions(versions: int) -> None:
             copy.versions += versions
-            self.tally.add(versions=versions)
+            self.progress.add(versions=versions)
 
-        fill = partial(self._histories(copy).fill, lambda: self.tally.add(listings=1), count_versions)
+        fill = partial(self._histories(copy).fill, lambda: self.progress.add(listings=1), count_versions)
         if copy.is_taken:
             fill()
         elif copy.comparison.only_in_origin.count:  # the target has purged them, perhaps by mistake

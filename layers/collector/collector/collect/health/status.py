@@ -109,42 +109,34 @@ class Status:
         return is_silent(rhythm, usual_gap(self.settings.cadence, last_run_at), last_run_at)
 
     def as_json(self) -> dict[str, Any]:
-        source, state = self.source, self.state
+        source, state, settings, balance = self.source, self.state, self.settings, self.balance
         return {
             "id": source.id,
             "connector": source.connector,
             "url": self._shown(source.options.get("url")),
             "enabled": source.enabled,
-            "every": None if self.settings.cron else format_duration(self.settings.every),
+            "every": None if settings.cron else format_duration(settings.every),
             "status": state.status,
             "last_status": state.last_status,
             "last_error": self.last_error,
             "last_run_at": state.last_run_at and format_time(state.last_run_at),
             "next_run_at": (due := self.due_at) and format_time(due),
-            "retry_count": min(state.streak.runs, self.settings.max_retries),
+            "retry_count": min(state.streak.runs, settings.max_retries),
             "cursor": self._shown(state.cursor),
             "health": self.health,
             "error_kind": state.error_kind,
             "held_removals": state.absences.held,
             "new_by_day": new_by_day(self.journal, self.now.date()),
-            **self._optional_fields(),
-        }
-
-    def _shown(self, text: str | None) -> str | None:
-        return text and without_written_keys(str(text), self.source.options)
-
-    def _optional_fields(self) -> dict[str, Any]:
-        """The fields for `each`, `cron` and `quota`, which a source without those keys lacks."""
-        settings, balance = self.settings, self.balance
-        fields = {
-            "group": self.source.group,
+            "group": source.group,
             "cron": settings.cron,
             "timezone": settings.timezone if settings.cron or balance else None,
             "quota": settings.quota,
             "quota_left": balance and balance.left,
             "quota_renews_at": balance and format_time(balance.renews_at),
         }
-        return {name: value for name, value in fields.items() if value is not None}
+
+    def _shown(self, text: str | None) -> str | None:
+        return text and without_written_keys(str(text), self.source.options)
 
     def details(self, archive: Archive) -> dict[str, Any]:
         runs = [

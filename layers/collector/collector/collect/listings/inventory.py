@@ -63,7 +63,6 @@ class Inventory:
         for item_id in item_ids:
             self._next.pop(item_key(item_id), None)
         self._last, self._last_name = {}, None
-        self._inventories.put(self._source.id, b"")
 
     def save(self) -> str | None:
         """Writes the next inventory.

@@ -5,7 +5,7 @@ from secrets import token_hex
 
 from msgspec.structs import replace
 
-from collector.collect.erasure import erase_mentions
+from collector.collect.erasure import erase_traces
 from collector.collect.listings.backfill import Backfill
 from collector.collect.listings.inventory import Inventory
 from collector.collect.listings.prepare import PreparedPage, Rejected
@@ -185,7 +185,7 @@ class Writer:
             return
         self.inventory.forget(item_ids)
         # First, since after a crash only the listings show that there is more to erase.
-        erase_mentions(self._store, self._source_id, known)
+        erase_traces(self._store, self._source_id, known)
         for item_id in sorted(known):
             self._deadline.check()
             self._recorder.unsettle()

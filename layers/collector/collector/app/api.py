@@ -1,21 +1,26 @@
-"""The Python API for reading a store, which `collector.open` returns."""
+"""The Python API for reading a store, which `collector.open` returns.
+
+Its names are those of the JSON lines.
+"""
 
 import json
 import os
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time
-from typing import Any, Self
+from typing import Any, Literal, Self
 
-from collector.collect.health.status import Status, every_status, status_of
+from collector.app.opening import open_read_only
+from collector.app.status import statuses_of
+from collector.collect.health.status import Status
 from collector.config.names import named_sources, require_source
 from collector.facts.reader import Facts
 from collector.model import rawjson
 from collector.model.deadline import Deadline
 from collector.model.errors import ConfigError
 from collector.model.listing import Listing, id_text, item_key
-from collector.model.times import parse_time, utc_now
-from collector.reading.history import Happening, Reading
-from collector.reading.objects import ListingEvent, ListingVersion, SourceStatus, StoredListing
+from collector.model.times import parse_time
+from collector.reading.history import Reading, VersionEvent
 from collector.reading.rows import (
     COLUMNS,
     WITH_PREVIOUS_FACTS,
@@ -25,11 +30,84 @@ from collector.reading.rows import (
     fields_json,
     record_json,
 )
-from collector.stores.locations import exists, open_location
 
 Since = datetime | date | str | None
 
 _NO_FACTS = Facts()
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoredListing:
+    """A listing as it is now: a line of `collector export`."""
+
+    source_id: str
+    source_item_id: str
+    url: str | None
+    first_seen_at: datetime
+    fetched_at: datetime
+    version: int
+    status: Literal["active", "removed"]
+    media_type: str
+    # Parsed if it is JSON or a CSV row, and otherwise its text.
+    raw: Any = field(hash=False)
+    fields: Any = field(hash=False)
+    # Every fact is None if the source has no `facts`.
+    facts: Facts
+    # When its source stopped showing it. None while it is in the results.
+    out_of_view_since: datetime | None = None
+    # Its detail page's `url`, `fetched_at` and `raw`, if one is stored.
+    detail: dict[str, Any] | None = field(default=None, hash=False, repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ListingEvent:
+    """What happened to a listing: a line of `collector changes`."""
+
+    event_id: str
+    source_id: str
+    source_item_id: str
+    type: Literal["new", "changed", "removed", "relisted"]
+    version: int
+    at: datetime
+    backfill: bool
+    url: str | None
+    diff: dict[str, dict[str, Any]] = field(hash=False)
+    facts: Facts
+    # None unless the type is "changed" or "relisted".
+    previous_facts: Facts | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ListingVersion(StoredListing, ListingEvent):
+    """A listing as it was at one time, with the event that made it so."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SourceStatus:
+    """A source's state and health: an item of `collector status --json`."""
+
+    id: str
+    connector: str
+    url: str | None
+    enabled: bool
+    every: str | None
+    status: Literal["pending", "in_progress", "completed", "failed"]
+    last_status: Literal["ok", "error"] | None
+    last_error: str | None
+    last_run_at: datetime | None
+    next_run_at: datetime | None
+    retry_count: int
+    cursor: str | None
+    health: Literal["healthy", "failing", "partial", "silent", "overdue"] | None
+    error_kind: str | None
+    held_removals: int
+    new_by_day: tuple[int, ...]
+    group: str | None
+    cron: str | None
+    timezone: str | None
+    quota: str | None
+    quota_left: int | None
+    quota_renews_at: datetime | None
 
 
 class StoreReader:
@@ -39,9 +117,7 @@ class StoreReader:
     """
 
     def __init__(self, store: str | os.PathLike[str]) -> None:
-        if not exists(location := os.fspath(store)):
-            raise ConfigError(f"no store at {location}. Start one with collector run")
-        self._store = open_location(location, read_only=True)
+        self._store = open_read_only(os.fspath(store))
 
     def __enter__(self) -> Self:
         return self
@@ -81,11 +157,7 @@ class StoreReader:
 
     def status(self, *sources: str) -> list[SourceStatus]:
         """Each source's state and health."""
-        now = utc_now()
-        if not sources:
-            return list(map(_source_status, every_status(self._store, now)))
-        named = named_sources(self._store, _names(sources))
-        return [_source_status(status_of(self._store, source, now)) for source in named]
+        return list(map(_source_status, statuses_of(self._store, _names(sources))))
 
     def _reading(self, sources: tuple[str, ...]) -> Reading:
         return Reading(self._store, named_sources(self._store, _names(sources)))
@@ -129,8 +201,8 @@ def _listing_values(reading: Reading, listing: Listing, facts: Facts | None) -> 
     }
 
 
-def _event_values(happening: Happening) -> dict[str, Any]:
-    version, facts, previous = happening
+def _event_values(event: VersionEvent) -> dict[str, Any]:
+    version, facts, previous = event
     return event_of(version) | {
         "at": version.at,
         "diff": _plain(version.diff or b"{}"),
@@ -144,7 +216,7 @@ def _source_status(status: Status) -> SourceStatus:
         name: parse_time(value) if name.endswith("_at") else value for name, value in status.as_json().items()
     }
     line["new_by_day"] = tuple(line["new_by_day"])
-    return SourceStatus(**{name: line[name] for name in SourceStatus.__dataclass_fields__ if name in line})
+    return SourceStatus(**line)
 
 
 def _plain(data: bytes) -> Any:
