@@ -282,3 +282,20 @@ def test_near_names_a_postcode_that_does_not_exist_and_goes_on_without_the_file(
     assert "postcodes of AT could not be had" in shell("run").err
     portal.put(3), shell("run", "--force")
     assert hook.told == [("new", "3")]
+
+
+@pytest.mark.parametrize(
+    ("keys", "code"),
+    [
+        ({"connector": "csv", "url": "feed.zip", "id": "agent_ref"}, 0),
+        ({"connector": "csv", "url": "feed.BLM", "id": "OUR_REF"}, 0),
+        ({"connector": "csv", "url": "flats.csv", "id": "id"}, 2),
+        ({"connector": "json", "url": "flats.json", "id": "AGENT_REF"}, 2),
+    ],
+)
+def test_a_filter_may_use_any_fact_that_blm_states(shell, keys, code):
+    shell.configure(acme=keys | {"facts": {"title": "SUMMARY"}})
+    with (shell.folder / "sources.toml").open("a") as file:
+        file.write('\n[alerts.big]\nbedrooms = { min = 2 }\nto = { kind = "webhook", url = "env:HOOK" }')
+    result = shell("apply", "--dry-run")
+    assert (result.code, "has the fact bedrooms" in result.err) == (code, bool(code))

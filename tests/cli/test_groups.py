@@ -83,6 +83,10 @@ def test_preview_knows_the_listing_that_a_stripped_id_continues(shell, site):
             "6 requests an hour",
         ),
         ({"every": "1h", "quota": "2/hour", "connector": "html", "records": "p"}, "3 requests an hour"),
+        (
+            {"every": "1h", "quota": "5/hour", "paging": {"kind": "page"}, "order": "newest_first"},
+            "6 requests an hour",
+        ),
         ({"quota": "1/month", "enabled": False}, None),
     ],
 )

@@ -35,8 +35,7 @@ def as_line(item):
         )
 
     line = {name: plain(value) for name, value in vars(item).items()}
-    optional = ("fields", "facts", "previous_facts", "detail", "group", "cron", "timezone")
-    optional += ("quota", "quota_left", "quota_renews_at")
+    optional = ("fields", "facts", "previous_facts", "detail")
     return {
         name: value for name, value in line.items() if name not in optional or value not in (None, UNKNOWN)
     }
@@ -139,3 +138,16 @@ def test_importing_the_package_loads_nothing_else_and_a_star_leaves_open_alone()
         from collector import *
         assert open is builtins.open"""
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_listings_and_history_agree_on_a_field_whose_selector_was_mended(shell, site):
+    page = b"<!doctype html><div class=card><a href=/1>Flat</a><b class=cost>900</b></div>"
+    keys = {"connector": "html", "url": site.serve("/", page), "records": ".card", "id": "a@href"}
+    shell.configure(acme=keys | {"rate": "1000/s", "fields": {"price": ".price"}})
+    shell("run")
+    shell.configure(acme=keys | {"fields": {"price": ".cost"}})
+    shell("apply")
+    with collector.open(".collector") as store:
+        (listing,) = store.listings()
+        (version,) = store.history("acme", listing.source_item_id)
+    assert listing.fields == version.fields == {"price": "900"}

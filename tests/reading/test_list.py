@@ -6,7 +6,8 @@ from datetime import timedelta
 import pytest
 from rich.cells import cell_len
 
-from collector.model.times import utc_now
+from collector.model.times import format_time, utc_now
+from collector.stores.absences import OutOfView, entry_key, out_of_view
 from collector.stores.local.store import open_local_store
 from tests.support.versions import write
 
@@ -90,3 +91,13 @@ def test_an_empty_source_says_so(filled):
         "No listing is active.\n",
         [],
     )
+
+
+def test_a_flat_that_is_out_of_view_is_marked(filled):
+    since = utc_now().replace(microsecond=0)
+    with closing(open_local_store(filled.folder / ".collector")) as store:
+        out_of_view(store.entries, "acme").put({entry_key("2"): OutOfView("acme", "2", since)})
+    flats = {x["source_item_id"]: x["out_of_view_since"] for x in filled("list", "acme", "--json").json}
+    assert {name: at for name, at in flats.items() if at} == {"2": format_time(since)}
+    marked = [line for line in filled("list", "acme").out.splitlines() if line.endswith("out of view")]
+    assert ["Room" in line for line in marked] == [True]

@@ -108,12 +108,12 @@ def run_worker(config: Path, location: str, stop: Stop, logger: Logger, options:
 
 
 class _Daemon:
-    """What both daemons have: a log, a stop, a heartbeat, a queue, a store and a health check of them."""
+    """What both daemons have: a heartbeat, a queue, a store and a health check of them."""
 
     def __init__(
         self, location: str, stop: Stop, logger: Logger, options: DaemonOptions, opened: ExitStack
     ) -> None:
-        self.stop, self.logger, self.heartbeat = stop, logger, Heartbeat(logger, stop)
+        self._stop, self.heartbeat = stop, Heartbeat(logger, stop)
         self._location, self._opened = location, opened
         self._store: Store | None = None
         self.is_upgraded = False
@@ -132,7 +132,7 @@ class _Daemon:
         create = create and not is_stack(self._location)
         store = open_store(self._location, create=create, patience=_PATIENCE_SECONDS)
         self._store, outage = self._opened.enter_context(store), self.heartbeat.new_outage()
-        while not self.stop.asked.cancelled:
+        while not self._stop.asked.cancelled:
             try:
                 self.is_upgraded = upgrade(self._store)
                 break

@@ -78,9 +78,9 @@ def explain(
     if finding["type"] == "union_tag_not_found":
         return Mistake(f"{key}.kind", f"missing{example}")
     if finding["type"] == "missing":
-        return Mistake(
-            key, f"missing{example}" if len(path) == 1 and example else f"missing. Add {path[-1]} = …"
-        )
+        # The example of a table that has kinds may be of another kind.
+        is_shown = example and (len(path) == 1 or "kind = " not in example)
+        return Mistake(key, f"missing{example}" if is_shown else f"missing. Add {path[-1]} = …")
     expected = _EXPECTED_OF_KEY.get(key) or _EXPECTED.get(finding["type"].partition("_")[0])
     if expected and finding["type"].endswith(("_type", "_parsing", "_from_float")):
         return Mistake(key, f"must be {expected}{example}")
