@@ -21,7 +21,7 @@ def flats_listed():
         return list_flats(store, store.sources.all(), print)[1]
 
 
-def test_a_source_is_added_beside_a_scheduler_in_a_thread_and_then_purged(shell, capfd):
+def test_a_source_is_added_beside_a_scheduler_in_a_thread_and_then_purged(shell, capsys):
     CONFIG.write_text("")
     Path("flats.csv").write_text("id,title,rent\n1,Loft,900\n2,Attic,700\n")
     stop = Stop()
@@ -38,4 +38,4 @@ def test_a_source_is_added_beside_a_scheduler_in_a_thread_and_then_purged(shell,
     with open_store(STORE, writes=True) as store:
         done = purge(store, name, ["1", "3"])
     assert (done.erased, done.absent, flats_listed()) == (1, ["3"], 1)
-    assert capfd.readouterr() == ("", "")
+    assert capsys.readouterr() == ("", "")

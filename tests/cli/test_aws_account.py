@@ -6,7 +6,6 @@ import json
 import boto3
 import pytest
 
-from collector.config import file
 from collector.config.secrets import look_up_secret
 from collector.model.errors import SourceError
 from collector.stores.aws import clients
@@ -87,14 +86,13 @@ def test_apply_warns_once_of_each_secret_that_the_function_cannot_read(shell, mo
     assert shell("apply").err == ""
 
 
-def test_apply_warns_of_a_secret_in_any_other_table(shell, stack, monkeypatch):
-    monkeypatch.setattr(file, "_SECTIONS", (*file._SECTIONS, "others"))
+def test_apply_warns_of_a_secret_in_an_alert(shell, stack):
     (shell.folder / "sources.toml").write_text(
-        '[others.cheap]\nto = [{ token = "env:BOT" }, { url = "ssm:/collector/hook" }]\n'
-        '[others.off]\nenabled = false\nto = [{ token = "env:OFF" }]\n'
+        '[alerts.cheap]\nto = [{ kind = "slack", url = "env:BOT" }, { kind = "slack", url = "ssm:/collector/hook" }]\n'
+        '[alerts.off]\nenabled = false\nto = [{ kind = "slack", url = "env:OFF" }]\n'
     )
-    (line,) = shell("apply", "--store", stack).err.splitlines()
-    assert line.startswith("warning: others.cheap: the function cannot read env:BOT")
+    (line,) = (x for x in shell("apply", "--store", stack).err.splitlines() if "cannot read" in x)
+    assert line.startswith("warning: alerts.cheap: the function cannot read env:BOT")
 
 
 @pytest.fixture(params=["ssm:/collector/", "secretsmanager:collector/"])

@@ -47,7 +47,15 @@ def test_status_needs_no_file_and_shows_state(anywhere, site):
     anywhere("run")
     (anywhere.folder / "sources.toml").unlink()
     failing, healthy = anywhere("status", "--json").json
-    assert list(healthy) == STATUS_FIELDS.split()
+    assert list(healthy) == [
+        *STATUS_FIELDS.split(),
+        "group",
+        "cron",
+        "timezone",
+        "quota",
+        "quota_left",
+        "quota_renews_at",
+    ]
     assert [healthy[key] for key in ("status", "last_status", "health", "every")] == [
         "completed",
         "ok",

@@ -38,7 +38,10 @@ def test_the_summary_has_the_documented_shape(shell, site):
     summary = result.json
     assert summary.pop("run_id")
     assert summary.pop("duration_ms") >= 0
-    assert (result.code, summary) == (0, {"status": "success", "totals": counts, "sources": [source]})
+    assert (result.code, summary) == (
+        0,
+        {"status": "success", "totals": counts, "sources": [source], "follow_ups": []},
+    )
 
 
 def test_exit_codes_tell_some_failures_from_all(shell, site):

@@ -1,5 +1,6 @@
 """Adds a source to sources.toml in three steps: guess it from a URL, plan the addition, and save it."""
 
+import os
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
@@ -41,6 +42,8 @@ def guess_source(config: Path, target: str, name: str | None = None) -> tuple[st
 def plan_addition(config: Path, name: str, table: str, warn: Warn) -> Addition:
     """Checks the file as it would be with `table`, the TOML of the source `name`. Writes nothing."""
     before = _content(config)
+    if not (config.exists() or os.access(config.parent, os.W_OK)):
+        raise ConfigError(f"cannot write beside {config}: its folder is missing, or read-only")
     appended = _encoded(table, before)
     try:
         sources = load_configuration(config, registry_for(config), content=before + appended).sources
