@@ -159,7 +159,10 @@ def test_the_kinds_of_error():
     assert page("commands.md").under("Errors").lacks(values_of(ErrorKind)) == []
 
 
-@pytest.mark.parametrize("name", collector.__all__)
+FOR_READING = {"open", "CollectorError", "Facts", *collector._HOMES["app.api"]}
+
+
+@pytest.mark.parametrize("name", [name for name in collector.__all__ if name not in FOR_READING])
 def test_a_public_name_and_its_fields(name):
     public, owner = getattr(collector, name), "context" if name == "Context" else name
     fields = [field.name for field in dataclasses.fields(public)] if dataclasses.is_dataclass(public) else []
@@ -176,11 +179,8 @@ def test_a_public_name_and_its_fields(name):
 
 
 def test_the_names_for_reading_a_store():
-    names = {"open", *(name for names in collector._HOMES.values() for name in names)} - set(
-        collector.__all__
-    )
     methods = [f"store.{name}" for name in vars(collector.StoreReader) if not name.startswith("_")]
-    assert page("python.md").lacks([*names, *methods]) == []
+    assert page("python.md").lacks([*FOR_READING, *methods]) == []
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,8 @@ from tests.support.api import INCREMENTAL, Api, rows
 from tests.support.site import Reply
 
 STATUS_FIELDS = """id connector url enabled every status last_status last_error last_run_at next_run_at
-    retry_count cursor health error_kind held_removals new_by_day"""
+    retry_count cursor health error_kind held_removals new_by_day
+    group cron timezone quota quota_left quota_renews_at"""
 
 
 def actions(result):
@@ -47,15 +48,7 @@ def test_status_needs_no_file_and_shows_state(anywhere, site):
     anywhere("run")
     (anywhere.folder / "sources.toml").unlink()
     failing, healthy = anywhere("status", "--json").json
-    assert list(healthy) == [
-        *STATUS_FIELDS.split(),
-        "group",
-        "cron",
-        "timezone",
-        "quota",
-        "quota_left",
-        "quota_renews_at",
-    ]
+    assert list(healthy) == STATUS_FIELDS.split()
     assert [healthy[key] for key in ("status", "last_status", "health", "every")] == [
         "completed",
         "ok",
