@@ -104,6 +104,12 @@ class _Mentions(_Entries):
         self._keyspace(store, source_id).delete_where(lambda x: x.source_id == source_id and x.key in keys)
 
 
+def _empty_the_reply(store: Store, source_id: str) -> None:
+    """Empties the last failed reply, since a deployed function may write that file but not delete it."""
+    if store.archive.get(key := reply_key(source_id)):
+        store.archive.put(key, b"")
+
+
 OWNED: tuple[Owned, ...] = (
     _Folder(work_folder, is_progress=True, outlives_listings=True),
     # Earlier releases kept working copies of long files in these two.
@@ -122,7 +128,7 @@ OWNED: tuple[Owned, ...] = (
     _Mentions("ended"),
     _Mentions("sent"),
     _Whole(lambda store, source_id: store.archive.delete(aliases_key(source_id))),
-    _Whole(lambda store, source_id: store.archive.delete(reply_key(source_id))),
+    _Whole(_empty_the_reply),
     _Whole(lambda store, source_id: store.inventories.put(source_id, b"")),
     _Whole(lambda store, source_id: store.journals.put(source_id, Journal()), outlives_listings=True),
 )
