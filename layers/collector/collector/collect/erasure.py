@@ -111,10 +111,8 @@ def _empty_the_reply(store: Store, source_id: str) -> None:
 
 
 OWNED: tuple[Owned, ...] = (
-    _Folder(work_folder, is_progress=True, outlives_listings=True),
-    # Earlier releases kept working copies of long files in these two.
-    _Folder(lambda source_id: f"{work_folder(source_id)}/copy"),
-    _Folder(lambda source_id: f"{work_folder(source_id)}/packed"),
+    # Earlier releases kept copies of long files there, so it may hold any listing.
+    _Folder(work_folder, is_progress=True),
     _Folder(passes_folder, is_progress=True, outlives_listings=True),
     _Folder(details_folder, details_key),
     _Folder(rejects_folder),
