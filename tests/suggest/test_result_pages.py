@@ -9,6 +9,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from collector.formats.html_limits import parse_page
+from collector.suggest.cards import outline
 from tests.suggest import portals
 from tests.suggest.portals import FLATS, OTHERS, each, plain, portal, results, script
 from tests.suggest.support import collected, suggested
@@ -333,3 +335,15 @@ def test_a_very_long_page_is_judged_by_a_sample_and_collected_whole(shell):
     page = results(each(plain, portals.flats(1, 450)))
     assert "at least 220 cards" in suggested(shell, page)[1]
     assert shell("run", "--json").json["sources"][0]["new"] == 450
+
+
+def test_a_huge_page_is_not_parsed_whole(shell, monkeypatch):
+    page = results(each(plain, portals.flats(1, 3000)))
+    sizes = []
+    monkeypatch.setattr(outline, "_FIRST_TAGS", 1000)
+    monkeypatch.setattr(outline, "_LAST_TAGS", 500)
+    monkeypatch.setattr(outline, "parse_page", lambda utf8: sizes.append(len(utf8)) or parse_page(utf8))
+    options, text = suggested(shell, portal(page))
+    assert "at least" in text
+    assert max(sizes) < len(page) / 10
+    assert options == suggested(shell, portal(results(each(plain, portals.flats(1, 100)))))[0]

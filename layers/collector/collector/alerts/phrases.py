@@ -8,10 +8,8 @@ import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 
-from collector.model.words import fold
+from collector.model.words import search_fold
 
-# Letters whose stroke Unicode does not count as an accent, and marks that people type in several ways.
-_PLAINER = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "²": "2", "’": "'"})
 _SPELT_OUT = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ø": "oe", "å": "aa"})
 _WITHOUT_SPACES = re.compile(
     "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]"
@@ -21,10 +19,10 @@ _PASSAGE_END = "\n"
 
 def _spellings(text: str) -> tuple[str, str]:
     """Without accents, and with umlauts spelt out, so that "Köln" is both "Koln" and "Koeln"."""
-    plain = fold(text).translate(_PLAINER)
+    plain = search_fold(text)
     if text.isascii():
         return plain, plain
-    return plain, fold(unicodedata.normalize("NFC", text.lower()).translate(_SPELT_OUT)).translate(_PLAINER)
+    return plain, search_fold(unicodedata.normalize("NFC", text.lower()).translate(_SPELT_OUT))
 
 
 def _any_of(*words: str) -> str:

@@ -31,7 +31,7 @@ CREDIT = "Postcodes from GeoNames (geonames.org), under CC BY 4.0"
 
 _GEONAMES = "https://download.geonames.org/export/zip"
 _PAUSE = timedelta(hours=1)
-_KM_IN_A_DEGREE = 111.2
+KM_IN_A_DEGREE = 111.2
 # How far a postcode reaches beyond the places that GeoNames lists for it.
 _LEAST_RADIUS_KM = 2.0
 # Where GeoNames has only the start of a postcode.
@@ -51,7 +51,13 @@ class Position(NamedTuple):
         """Between the two points, on a sphere."""
         ours, theirs = math.radians(self.latitude), math.radians(other.latitude)
         across = math.cos(ours) * math.cos(theirs) * math.cos(math.radians(self.longitude - other.longitude))
-        return _KM_IN_A_DEGREE * math.degrees(math.acos(min(1, math.sin(ours) * math.sin(theirs) + across)))
+        return KM_IN_A_DEGREE * math.degrees(math.acos(min(1, math.sin(ours) * math.sin(theirs) + across)))
+
+
+def coordinates_of(facts: Facts) -> Position | None:
+    if facts.latitude is None or facts.longitude is None:
+        return None
+    return Position(facts.latitude, facts.longitude)
 
 
 class Postcodes:
@@ -73,8 +79,8 @@ class Postcodes:
         self._failed_at: dict[str, datetime] = {}
 
     def position_of(self, facts: Facts, country: str | None) -> Position | None:
-        if facts.latitude is not None and facts.longitude is not None:
-            return Position(facts.latitude, facts.longitude)
+        if own := coordinates_of(facts):
+            return own
         return self.centre_of(facts.postcode, country) if facts.postcode and country else None
 
     def centre_of(self, postcode: str, country: str) -> Position | None:

@@ -18,20 +18,10 @@ _STREET = ("StreetNumber", "StreetDirPrefix", "StreetName", "StreetSuffix", "Str
 _BLM_PERIODS = {"0": "week", "1": "month", "": "month", "3": "year"}
 _MOST_LEVELS = 4
 # What a page says of the site and its owner, whose name and address are not the listing's.
-_NOT_LISTINGS = frozenset(
-    {
-        *(
-            "BreadcrumbList",
-            "Corporation",
-            "FAQPage",
-            "ImageObject",
-            "ItemList",
-            "LocalBusiness",
-            "Organization",
-        ),
-        *("Person", "RealEstateAgent", "SearchAction", "SiteNavigationElement", "VideoObject", "WebSite"),
-    }
-)
+_NOT_LISTINGS = {
+    *("BreadcrumbList", "Corporation", "FAQPage", "ImageObject", "ItemList", "LocalBusiness", "Person"),
+    *("Organization", "RealEstateAgent", "SearchAction", "SiteNavigationElement", "VideoObject", "WebSite"),
+}
 _PAGES = frozenset({"WebPage", "ItemPage"})
 
 

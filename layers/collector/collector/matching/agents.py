@@ -3,28 +3,24 @@
 import re
 from functools import lru_cache
 
-from collector.model.words import folded_words
+from collector.model.words import folded_words, word_set
 
 # As in "Added on 14/02/2020 by", and "Logo of".
 _LEAD_IN = re.compile(
     r"^(?:.*\bby|logo (?:of|for|von|de)|(?:angeboten|aangeboden) (?:von|door)|.*?:)\s", re.I
 )
 _BRANCH = re.compile(r"[,(|]|\s[-–—]\s")
-_OF_THE_TRADE = frozenset(
-    folded_words(
-        "the and co company ltd limited llp llc inc plc gmbh kg ag sa sas sarl sl srl bv ab group groupe logo"
-        " estate estates real realty agent agents agency letting lettings sales rentals property properties"
-        " residential homes management services immobilien immobilier immobiliere immobiliare inmobiliaria"
-        " agence agencia agenzia cabinet gestion makelaars makelaardij de du des la le l d et und"
-    )
+_OF_THE_TRADE = word_set(
+    "the and co company ltd limited llp llc inc plc gmbh kg ag sa sas sarl sl srl bv ab group groupe logo"
+    " estate estates real realty agent agents agency letting lettings sales rentals property properties"
+    " residential homes management services immobilien immobilier immobiliere immobiliare inmobiliaria"
+    " agence agencia agenzia cabinet gestion makelaars makelaardij de du des la le l d et und"
 )
 # What portals write where there is no firm.
-_NOBODY = frozenset(
-    folded_words(
-        "private privat privater privatanbieter particulier particular privato owner landlord advertiser"
-        " anbieter gewerblich gewerblicher professionnel profesional unknown none contact email call view"
-        " added reduced listed featured premium today yesterday"
-    )
+_NOBODY = word_set(
+    "private privat privater privatanbieter particulier particular privato owner landlord advertiser"
+    " anbieter gewerblich gewerblicher professionnel profesional unknown none contact email call view"
+    " added reduced listed featured premium today yesterday"
 )
 
 

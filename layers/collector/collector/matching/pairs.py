@@ -10,6 +10,7 @@ from typing import NamedTuple
 import msgspec
 
 from collector.facts.addresses import address_of
+from collector.facts.positions import KM_IN_A_DEGREE, coordinates_of
 from collector.facts.reader import Facts
 from collector.matching.agents import branch_of, firm_of, same_firm
 from collector.matching.wording import LONGEST_TEXT, Wording, anchors_of, own_title, wording_of
@@ -22,9 +23,8 @@ PRICE_TOLERANCE = 0.02
 _CONVERSION_TOLERANCE = 0.005
 # Advertisers try another price when they post again.
 _REPOST_GAP = 0.1
-_METRES_IN_A_DEGREE = 111_200
 # Portals blur a position, or give the middle of its postcode.
-_NEAR_METRES, _FAR_METRES = 50, 1000
+_NEAR_KM, _FAR_KM = 0.05, 1
 _BAND_DEGREES = 0.002
 # How many runs of words two texts share, and what part of the shorter that is, if they are alike, if one is
 # a copy that is too long to be chance, and if they are identical.
@@ -93,7 +93,7 @@ class Traits:
         if self._own_title:
             yield f"title {self._own_title}"
         if self._firm and (latitude := self._facts.latitude) is not None:
-            reach = _NEAR_METRES / _METRES_IN_A_DEGREE
+            reach = _NEAR_KM / KM_IN_A_DEGREE
             bands = {(latitude + step) // _BAND_DEGREES for step in (0, reach)}
             yield from (f"near {self._firm[0][0]} {band:.0f}" for band in bands)
 
@@ -195,7 +195,7 @@ class Traits:
     def _signs(self, other: "Traits") -> "_Evidence":
         a, b, ours, theirs = self._facts, other._facts, self._address, other._address
         street, agent = self._shares_a_street(other), same_firm(self._firm, other._firm)
-        near = (metres := _metres_between(a, b)) is not None and metres <= _NEAR_METRES
+        near = (km := self._km_to(other)) is not None and km <= _NEAR_KM
         here = near or street or not ours.is_elsewhere(theirs)
         runs, share = (shared := self._words().shared_with(other._words())) or (0, 0)
         has_a_key = street or not set(self._anchors).isdisjoint(other._anchors)
@@ -219,6 +219,10 @@ class Traits:
             rivals=bool(self._firm and other._firm and not agent and shared) and share < _UNLIKE_SHARE,
         )
 
+    def _km_to(self, other: "Traits") -> float | None:
+        ours, theirs = coordinates_of(self._facts), coordinates_of(other._facts)
+        return ours.km_to(theirs) if ours and theirs else None
+
     def _words(self) -> Wording:
         if self._wording is None:
             self._wording = wording_of(self._title, self._description)
@@ -232,7 +236,7 @@ class Traits:
             or (a.bedrooms != b.bedrooms and None not in (a.bedrooms, b.bedrooms))
             or bool(a.area and b.area and abs(a.area - b.area) > 1)
             or self._address.contradicts(other._address)
-            or (_metres_between(a, b) or 0) > _FAR_METRES
+            or (self._km_to(other) or 0) > _FAR_KM
         )
 
     def _says_the_same(self, other: "Traits") -> bool:
@@ -293,9 +297,8 @@ def _page_and_site(url: str | None) -> tuple[str | None, str | None]:
     if not (link := _LINK.match(url or "")):
         return None, None
     host = link[1].lower()
-    return host + link[2].rstrip("/"), None if host[0] == "[" or host.partition(":")[0][
-        -1:
-    ].isdecimal() else host
+    is_an_ip_address = host[0] == "[" or host.partition(":")[0][-1:].isdecimal()
+    return host + link[2].rstrip("/"), None if is_an_ip_address else host
 
 
 def _price_gap(a: Facts, b: Facts) -> float:
@@ -319,10 +322,3 @@ def _is_one_price(a: Facts, b: Facts) -> bool:
     return _price_gap(a, b) <= (
         _CONVERSION_TOLERANCE if is_converted else min(1 / (a.price or 1), 1 / (b.price or 1))
     )
-
-
-def _metres_between(a: Facts, b: Facts) -> float | None:
-    if a.latitude is None or a.longitude is None or b.latitude is None or b.longitude is None:
-        return None
-    east = (a.longitude - b.longitude) * math.cos(math.radians((a.latitude + b.latitude) / 2))
-    return math.hypot(a.latitude - b.latitude, east) * _METRES_IN_A_DEGREE

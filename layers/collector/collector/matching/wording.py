@@ -7,7 +7,7 @@ from zlib import crc32
 
 from collector.facts.vocabulary import NUMBER_WORDS
 from collector.facts.words import KNOWN
-from collector.model.words import folded_words
+from collector.model.words import folded_words, word_set
 
 # Portals cut a description short, and agents end theirs with the same small print.
 LONGEST_TEXT = 600
@@ -35,13 +35,11 @@ _ORDINALS = {
     for word in words.split()
 }
 _FIGURES = _ORDINALS | {word: str(n) for word, n in NUMBER_WORDS.items() if n > 1 or word == "one"}
-_FLOORS = frozenset(folded_words("floor étage og obergeschoss stock planta piano andar verdieping piętro"))
+_FLOORS = word_set("floor étage og obergeschoss stock planta piano andar verdieping piętro")
 # With the numbers, these are what an agent changes in a text that serves a whole building.
-_DETAILS = frozenset(
-    folded_words(
-        "north south east west nord sud est ouest ost top lower upper front rear left right links rechts"
-        " furnished unfurnished"
-    )
+_DETAILS = word_set(
+    "north south east west nord sud est ouest ost top lower upper front rear left right links rechts"
+    " furnished unfurnished"
 )
 _ALIKE_SHARE = 0.6
 _FEATURES, _LACKS = (
@@ -62,15 +60,13 @@ _FEATURES, _LACKS = (
         },
     )
 )
-_DENIALS = frozenset(folded_words("no non not without kein keine keinen ohne sans sin senza sem geen zonder"))
-_NOT = frozenset(folded_words("not nicht niet"))
+_DENIALS = word_set("no non not without kein keine keinen ohne sans sin senza sem geen zonder")
+_NOT = word_set("not nicht niet")
 # What portals make their own titles of.
-_STOCK_WORDS = frozenset(
-    folded_words(
-        "flat apartment house maisonette property home terraced detached semi end share let for sale just"
-        " added new wohnung haus mieten kaufen zur zum appartement maison location louer vente piso casa"
-        " apartamento appartamento venta en te koop"
-    )
+_STOCK_WORDS = word_set(
+    "flat apartment house maisonette property home terraced detached semi end share let for sale just"
+    " added new wohnung haus mieten kaufen zur zum appartement maison location louer vente piso casa"
+    " apartamento appartamento venta en te koop"
 )
 
 

@@ -10,15 +10,21 @@ _ASCII_LETTERS = bytes(ord(x.lower() if x.isascii() and x.isalnum() else " ") fo
 _SQUARED = re.compile(r"(?<=[^\W\d])2")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _RUN = re.compile(r"[^\W_]+")
-# Letters that Unicode does not take apart.
-_PLAIN_LETTERS = str.maketrans({"ł": "l", "ø": "o", "ı": "i", "æ": "ae", "\N{SOFT HYPHEN}": None})
+# Letters whose stroke Unicode does not count as an accent, and marks that people type in several ways.
+_AS_TYPED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "²": "2", "’": "'"})
 
 
 def fold(text: str) -> str:
+    """The text without case and accents. It keeps the strokes and squares of "zł", "đ" and "m²"."""
     if text.isascii():
         return text.lower()
     plain = _ACCENT.sub("", unicodedata.normalize("NFKD", text.casefold()))
     return _SQUARED.sub("²", unicodedata.normalize("NFC", plain))
+
+
+def search_fold(text: str) -> str:
+    """The folded text as someone would type it on any keyboard: "Łódź, 50 m²" is "lodz, 50 m2"."""
+    return fold(text).translate(_AS_TYPED)
 
 
 def folded_words(text: str) -> list[str]:
@@ -35,12 +41,8 @@ def word_set(words: str) -> frozenset[str]:
 
 @lru_cache(maxsize=1 << 16)
 def plain_words(text: str) -> str:
-    """For "priceData.Wohnfläche", that is "price data wohnflache"."""
-    return " ".join(_RUN.findall(_folded(_HUMP.sub(" ", text))))
-
-
-def _folded(text: str) -> str:
-    return fold(text).replace("²", "2").translate(_PLAIN_LETTERS)
+    """The words of a key or a class name: "priceData.Wohnfläche" is "price data wohnflache"."""
+    return " ".join(_RUN.findall(search_fold(_HUMP.sub(" ", text))))
 
 
 class Terms:
@@ -66,7 +68,7 @@ class Terms:
 
 
 def _pattern_of(term: str) -> str:
-    body = re.escape(_folded(term.strip("*"))).replace(r"\*", r"\w*")
+    body = re.escape(search_fold(term.strip("*"))).replace(r"\*", r"\w*")
     if unicodedata.east_asian_width(term[0]) == "W":
         return body
     return ("" if term.startswith("*") else " ") + body + ("" if term.endswith("*") else " ")

@@ -10,7 +10,7 @@ from collector.suggest.cards.columns import card_columns, sample_of
 from collector.suggest.cards.groups import find_groups
 from collector.suggest.cards.links import Links
 from collector.suggest.cards.next_page import paging_of
-from collector.suggest.cards.outline import Outline, shorten
+from collector.suggest.cards.outline import Outline, parse_sample
 from collector.suggest.cards.regions import Regions
 from collector.suggest.cards.selector import select_cards
 from collector.suggest.columns import Column
@@ -30,7 +30,7 @@ class CardList(NamedTuple):
 
 def card_lists_in(utf8: bytes, country: str | None) -> Iterator[CardList]:
     """The likeliest first. Each is worked out only when it is asked for."""
-    shorten(page := html_limits.parse_page(utf8))
+    page, _ = parse_sample(utf8)
     outline, seen = Outline(page, country), set()
     for group in find_groups(outline, Links(outline), Regions(outline)):
         if (css := select_cards(group, outline).css) not in seen and (cards := outline.select(css)):

@@ -102,7 +102,7 @@ def _stands_in(other: Weighed, chosen: list[Weighed], rest: list[int], least: fl
 
 
 def _is_named(fact: str, weighed: Weighed) -> bool:
-    return any(context.is_named(known.FACT_NAMES[fact]) for context in weighed.column.contexts)
+    return any(map(known.FACT_NAMES[fact].are_in, weighed.column.names))
 
 
 def _stated_in_texts(

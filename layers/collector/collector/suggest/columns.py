@@ -78,6 +78,11 @@ class Column:
         return names.most_common(1)[0][0]
 
     @cached_property
+    def names(self) -> set[str]:
+        """All that any record calls it."""
+        return {name for x in self.contexts for name in (x.name, x.hints, x.label)}
+
+    @cached_property
     def words(self) -> list[str]:
         return re.findall(r"[^\W\d]+", plain_words(self.path))
 

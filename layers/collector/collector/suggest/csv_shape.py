@@ -8,7 +8,6 @@ from collector.formats.blm import blm_rows, split_at_data
 from collector.formats.csv_table import PREAMBLE_LINES, Header, possible_headers, rows_of
 from collector.formats.signs import Signs
 from collector.model.errors import CutShort
-from collector.model.text import count
 from collector.suggest.columns import Flat, describe_records, reads_as_names
 from collector.suggest.draft import Draft, NothingFound
 from collector.suggest.key_columns import describe_key_facts
@@ -30,7 +29,7 @@ def draft_csv(sample: Sample) -> Draft:
     records = _records(header, rows[: None if sample.is_whole else -1])
     if not records:
         raise NothingFound("its table has no rows")
-    draft = Draft("csv", _summary(records, sample) + ("" if sample.is_a_sheet else " of CSV"))
+    draft = Draft("csv", sample.count(len(records), "row") + ("" if sample.is_a_sheet else " of CSV"))
     describe_records(draft, records, is_whole=sample.is_whole)
     describe_key_facts(draft, records, sample.evidence, sample.units)
     return draft
@@ -47,7 +46,7 @@ def draft_blm(sample: Sample) -> Draft:
         if sample.is_whole:
             raise NothingFound(str(cut)) from None
     records = _records(header, rows)
-    draft = Draft("csv", f"{_summary(records, sample)} of BLM")
+    draft = Draft("csv", f"{sample.count(len(records), 'row')} of BLM")
     is_standard = "AGENT_REF" in header.names
     draft.set("id", "AGENT_REF" if is_standard else None)
     describe_records(draft, records, is_whole=sample.is_whole)
@@ -66,10 +65,6 @@ def _records(header: Header, rows: list[list[str]]) -> list[Flat]:
         for cells in rows
     ]
     return list(filter(None, records))
-
-
-def _summary(records: list[Flat], sample: Sample) -> str:
-    return f"{'' if sample.is_whole else 'over '}{count(len(records), 'row')}"
 
 
 def _find_header(lines: list[bytes]) -> tuple[Header, int]:

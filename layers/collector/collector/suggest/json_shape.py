@@ -95,9 +95,7 @@ def draft_list(lists: list[Found], what: str, evidence: Evidence) -> Draft:
 
 
 def _lines_draft(records: list[Any], sample: Sample) -> Draft:
-    draft = Draft(
-        "json", f"{'' if sample.is_whole else 'over '}{count(len(records), 'record')} in JSON Lines"
-    )
+    draft = Draft("json", f"{sample.count(len(records), 'record')} in JSON Lines")
     describe_records(draft, [flatten(record) for record in records], is_whole=sample.is_whole)
     describe_key_facts(draft, [leaves_of(record) for record in spread(records)], sample.evidence)
     return draft

@@ -31,6 +31,7 @@ _RULED_OUT = -4.0
 _LONGEST_FIELD, _LONGEST_TITLE, _LONGEST_TEXT = 50, 200, 2000
 _MOST_ROOMS = 30
 _COUNTS = ("rooms", "bedrooms")
+_MAY_BE_BARE = re.compile(rf"\D{{0,12}}\d[^{EDGE}]{{0,25}}({EDGE}|$)")
 _BARE_NUMBER = re.compile(r"\d[\d\s.,'’]*[-–+]?")
 # Where the one area on a card is that of the land.
 _LAND_FIRST = ("AU", "NZ")
@@ -75,24 +76,37 @@ def weigh_numbers(fact: str, columns: list[Column], evidence: Evidence) -> Itera
 
 
 def _mention(fact: str, found: Any, context: Context, country: str | None) -> _Mention | None:
-    if found is None or re.match(r"https?:|/|[\[{]", text := text_of(found)[:_LONGEST_TEXT]):
+    if found is None:
         return None
-    if isinstance(found, str | list) and (value := _stated_in(text, country)[fact]) is not None:
-        return _Mention(value, context, text, True)
-    if not re.match(rf"\D{{0,12}}\d[^{EDGE}]{{0,25}}({EDGE}|$)", text):  # only to save time
-        return None
+    text, stated, bare = _numbers_in(tuple(found) if isinstance(found, list) else found, country)
+    if fact in stated:
+        return _Mention(stated[fact], context, text, has_unit=True)
+    return _Mention(bare[fact], context, text, has_unit=False) if fact in bare else None
+
+
+@lru_cache(maxsize=1 << 14, typed=True)
+def _numbers_in(key: Any, country: str | None) -> tuple[str, dict[str, float], dict[str, float]]:
+    """Reads a value as every fact at once. Gives its text, the numbers with a unit, and those without."""
+    found = list(key) if isinstance(key, tuple) else key
+    text = text_of(found)[:_LONGEST_TEXT]
+    if re.match(r"https?:|/|[\[{]", text):
+        return text, {}, {}
+    stated = _stated_in(text, country) if isinstance(found, str | list) else {}
+    bare: dict[str, float] = {}
     # A run would take a bare number, too. How its marks and its unit are read is settled once it is chosen.
-    values = (read_fact(fact, found, code, 1.0) for code in (country, "US", "DE"))
-    value = next((each for each in values if each is not None), None)
-    return None if value is None else _Mention(value, context, text, False)
+    for code in dict.fromkeys((country, "US", "DE")) if _MAY_BE_BARE.match(text) else ():
+        for fact in FINDERS.keys() - stated.keys() - bare.keys():
+            if (value := read_fact(fact, found, code, 1.0)) is not None:
+                bare[fact] = value
+    return text, stated, bare
 
 
 @lru_cache(maxsize=1 << 14)
-def _stated_in(text: str, country: str | None) -> dict[str, Any]:
-    """All at once, since the finders share their work on a text."""
+def _stated_in(text: str, country: str | None) -> dict[str, float]:
+    """By fact, the numbers that a text gives with a unit or a label."""
     plain = read_fact("description", text, None) or "" if "<" in text or "&" in text else text
     found = {fact: find(plain, country) for fact, find in FINDERS.items()}
-    return {fact: getattr(value, "amount", value) for fact, value in found.items()}
+    return {fact: getattr(value, "amount", value) for fact, value in found.items() if value is not None}
 
 
 def _merits_in(
@@ -160,7 +174,7 @@ def _is_proposed(mention: _Mention, fact: str) -> bool:
 def _is_something_else(mention: _Mention, fact: str, country: str | None) -> bool:
     """Such as a deposit, or the area of a plot."""
     context = mention.context
-    if mention.has_unit and context.phrase and _stated_in(context.phrase, country)[fact] is None:
+    if mention.has_unit and context.phrase and fact not in _stated_in(context.phrase, country):
         return True
     if mention.has_unit and fact in _COUNTS:  # it says what it counts
         return False

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from collector.formats import html_document, html_limits
+from collector.formats import html_document
 from collector.formats.embedded_json import flight_in
 from collector.formats.flight import FLIGHT_MARK, is_flight
 from collector.formats.html_paths import checked_selector, html_path
@@ -20,7 +20,7 @@ from collector.formats.linked_data import LinkedData, linked_data_in, nodes_in, 
 from collector.model.errors import SourceError
 from collector.model.text import count
 from collector.suggest.cards.next_page import page_parameter, paging_of
-from collector.suggest.cards.outline import Outline, shorten
+from collector.suggest.cards.outline import Outline, parse_sample
 from collector.suggest.cards.result_page import OnlySuggestions, draft_cards
 from collector.suggest.columns import has_an_id
 from collector.suggest.country import NO_CURRENCY, choose_country, countries_of_page
@@ -53,8 +53,8 @@ class _Embedded(NamedTuple):
 
 
 def draft_page(sample: Sample) -> tuple[Draft, Envelope]:
-    page = html_limits.parse_page(sample.utf8)
-    if is_shortened := shorten(page):
+    page, is_shortened = parse_sample(sample.utf8)
+    if is_shortened:
         sample = replace(sample, utf8=(page.html or "").encode("utf-8", "replace"))
     evidence = evidence_of(page, sample)
     outline = Outline(page, next(iter(evidence.countries), None))
@@ -211,8 +211,9 @@ def _embedded_lists(page: LexborHTMLParser, shown: Harvest | None) -> Iterator[_
                         yield _Embedded(script, value, lists)
     if streamed:
         with suppress(SourceError, ValueError, RecursionError):
-            if lists := [found for found in flight_lists(flight_in(page))[:10] if _may_be_listings(found)]:
-                best, holder = as_a_run_finds_it(flight_in(page), lists[0])
+            flight = flight_in(page)
+            if lists := [found for found in flight_lists(flight)[:10] if _may_be_listings(found)]:
+                best, holder = as_a_run_finds_it(flight, lists[0])
                 yield _Embedded(streamed, holder, [best, *(x for x in lists if x.path != lists[0].path)])
 
 

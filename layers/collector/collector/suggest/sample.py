@@ -25,6 +25,7 @@ from collector.model import limits
 from collector.model.deadline import Deadline
 from collector.model.errors import ConfigError, SourceError
 from collector.model.secrets import Secrets
+from collector.model.text import count
 from collector.suggest.country import countries_of_links
 from collector.suggest.evidence import Evidence
 from collector.suggest.packed import parts_of
@@ -49,6 +50,10 @@ class Sample:
     warnings: tuple[str, ...] = ()
     # For a sheet: by the name of a column, the unit or currency that its number format shows.
     units: Mapping[str, str] = field(default_factory=dict)
+
+    def count(self, number: int, noun: str) -> str:
+        """How many records its source has, as "12 rows", or "over 12 rows" if the rest were not read."""
+        return ("" if self.is_whole else "over ") + count(number, noun)
 
     @property
     def evidence(self) -> Evidence:

@@ -52,7 +52,7 @@ class _Text(NamedTuple):
 def weigh_texts(fact: str, columns: list[Column], evidence: Evidence) -> Iterator[Weighed]:
     names, lookalikes = known.FACT_NAMES[fact], known.LOOKALIKES.get(fact)
     if fact not in _JUDGES:
-        columns = [x for x in columns if any(context.is_named(names) for context in x.contexts)]
+        columns = [x for x in columns if any(map(names.are_in, x.names))]
     # Only to save time.
     columns = [
         x

@@ -59,9 +59,7 @@ def draft_xml(sample: Sample, root: str) -> Draft:
     if path[-1] == ANY_NAME:
         elements = [record for record in elements if len(tree := tree_of(record)) or tree.attrib]
     records = [_flatten_record(record) for record in elements]
-    draft = Draft(
-        "xml", f"{'' if sample.is_whole else 'over '}{count(len(records), 'record')} in {known.name}"
-    )
+    draft = Draft("xml", f"{sample.count(len(records), 'record')} in {known.name}")
     doubt = f"beside them, and left out, are: {', '.join(rivals)}. Add a source for each." if rivals else None
     draft.set("records", "/" + "/".join(path), doubt)
     draft.set("id", next((id_of(parts) for parts in known.ids if tells_apart(parts, records)), None))

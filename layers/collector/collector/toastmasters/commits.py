@@ -12,7 +12,7 @@ from datetime import datetime, timedelta
 
 import msgspec
 
-from collector.model.archive import Archive, Tagged, work_folder
+from collector.model.archive import Archive, Tagged, update_file, work_folder
 from collector.model.errors import StoreError
 from collector.toastmasters.documents import FORMAT, Document, check_format, from_json, to_json
 
@@ -75,8 +75,9 @@ class CommitRecord:
             record, move = plan(record)
             undo = Move({key: self._archive.get(key) for key in move.files}, move.interim) if undoes else None
             stage = self._stage(move, now)
+            committed = _encoded(record, stages | dict.fromkeys(parts, stage))
             try:
-                if self._save(seen, record, stages | dict.fromkeys(parts, stage)) or self._is_due(stage):
+                if self._archive.swap(self._key, seen, committed) or self._is_due(stage):
                     self._move(move, stage)
                     break
             except StoreError:
@@ -108,11 +109,13 @@ class CommitRecord:
 
     def _hand_over(self, stage: str, successor: str | None) -> None:
         """Gives the parts that a stage still holds to another, or frees them."""
-        while True:
-            seen, record, stages = self._load()
+
+        def handed_over(old: bytes | None) -> bytes | None:
+            record, stages = self._decoded(old)
             after = {part: successor if held == stage else held for part, held in stages.items()}
-            if after == stages or self._save(seen, record, {part: by for part, by in after.items() if by}):
-                break
+            return None if after == stages else _encoded(record, after)
+
+        update_file(self._archive, self._key, handed_over)
         self._discard(stage)
 
     def _discard(self, stage: str) -> None:
@@ -129,24 +132,24 @@ class CommitRecord:
                 self._archive.delete(key)
 
     def _place(self, key: str, data: bytes, stage: str, unless: tuple[bytes | None, ...] = ()) -> None:
-        """Looks at the file before the record. A mover that is overtaken after that loses its swap."""
-        while True:
-            seen = self._archive.get_tagged(key)
-            if (seen.data if seen else None) in (data, *unless):
-                return
-            if not self._is_due(stage) or self._archive.swap(key, seen, data):
-                return
+        """Writes one file of a move. It is read before the record, so a mover that is overtaken loses."""
+
+        def placed(old: bytes | None) -> bytes | None:
+            return data if old not in (data, *unless) and self._is_due(stage) else None
+
+        update_file(self._archive, key, placed)
 
     def _is_due(self, stage: str) -> bool:
         return stage in self._load()[2].values()
 
     def _load(self) -> tuple[Tagged | None, Document, dict[str, str]]:
         seen = self._archive.get_tagged(self._key)
-        record = from_json(seen.data if seen else None, self._key)
-        return seen, record, record.pop("staged", {})
+        return seen, *self._decoded(seen.data if seen else None)
 
-    def _save(self, seen: Tagged | None, record: Document, stages: Mapping[str, str]) -> bool:
-        return self._archive.swap(self._key, seen, to_json(record | ({"staged": stages} if stages else {})))
+    def _decoded(self, data: bytes | None) -> tuple[Document, dict[str, str]]:
+        """The record, and for each part that is being moved, its stage."""
+        record = from_json(data, self._key)
+        return record, record.pop("staged", {})
 
     @classmethod
     def sweep(cls, archive: Archive, now: datetime) -> None:
@@ -158,6 +161,11 @@ class CommitRecord:
                 if is_old and (stage := _load_stage(archive, name)):
                     with suppress(StoreError):  # one that is stuck must not shield the rest
                         cls(archive, stage.record_key)._finish(name, stage.move)
+
+
+def _encoded(record: Document, stages: Mapping[str, str | None]) -> bytes:
+    staged = {part: stage for part, stage in stages.items() if stage}
+    return to_json(record | ({"staged": staged} if staged else {}))
 
 
 def _load_stage(archive: Archive, name: str) -> _Stage | None:

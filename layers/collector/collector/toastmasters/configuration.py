@@ -34,6 +34,5 @@ def configuration_in(sources: Iterable[Source], registry: Registry, where: str) 
         definition = define(found[0], registry)
     except ConfigError as error:
         raise ConfigError(f"{where}: [sources.{found[0].id}] {error}") from None
-    if not isinstance(definition.connector, ToastmastersConnector):
-        raise ConfigError(f'{where}: a connector of your own has taken the name "toastmasters"')
+    assert isinstance(definition.connector, ToastmastersConnector)  # no other can take a built-in name
     return Configuration(definition, definition.connector.url, definition.connector.districts)

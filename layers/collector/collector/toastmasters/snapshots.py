@@ -8,7 +8,7 @@ from typing import Literal
 
 import msgspec
 
-from collector.model.archive import Archive
+from collector.model.archive import Archive, update_file
 from collector.toastmasters.cache import checksum
 from collector.toastmasters.commits import WORK, CommitRecord, Move
 from collector.toastmasters.documents import FORMAT, Document, from_json, to_json
@@ -93,11 +93,12 @@ def advance_pointer(archive: Archive, snapshot: Manifest, today: date) -> None:
     if snapshot.status != "success" or snapshot.snapshot_id > today:
         return
     pointer = to_json({"format": FORMAT, "snapshotId": snapshot.snapshot_id})
-    while True:
-        seen = archive.get_tagged(_POINTER)
-        latest = str(from_json(seen.data if seen else None, _POINTER).get("snapshotId", ""))
-        if latest >= snapshot.snapshot_id.isoformat() or archive.swap(_POINTER, seen, pointer):
-            return
+
+    def advanced(old: bytes | None) -> bytes | None:
+        latest = str(from_json(old, _POINTER).get("snapshotId", ""))
+        return pointer if latest < snapshot.snapshot_id.isoformat() else None
+
+    update_file(archive, _POINTER, advanced)
 
 
 def finish_publishing(archive: Archive) -> None:

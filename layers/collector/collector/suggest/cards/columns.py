@@ -4,6 +4,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from collector.facts.cards import CardRecord
@@ -57,9 +58,10 @@ def card_columns(
     """
     found: dict[tuple[str, str | None], dict[int, list[_Spot]]] = defaultdict(lambda: defaultdict(list))
     costs: dict[tuple[str, str | None], float] = {}
+    selectors_of = cache(_selectors)  # an element and its attributes share them
     for at, card in enumerate(cards):
         for spot in _spots_in(card, buildings):
-            for css, cost in _paths_to(spot).items():
+            for css, cost in _paths_to(spot, selectors_of(spot.root, spot.block)).items():
                 found[css, spot.attribute][at].append(spot)
                 costs[css, spot.attribute] = cost
     cheapest: dict[object, tuple[str, str | None]] = {}
@@ -73,14 +75,17 @@ def card_columns(
     records = [
         CardRecord(markup_of([x.node, *filter(None, [holders.get(x.node.mem_id)])]), ()) for x in cards
     ]
+    # Many paths lead to one element.
+    context_at = cache(_context_at)
     columns = []
     for css, attribute in cheapest.values():
         path, spots_of = f"{css}@{attribute}" if attribute else css, found[css, attribute]
         is_a_picture = not (attribute or any(each[0].block.pieces for each in spots_of.values()))
         values = [record.find(path, "image" if is_a_picture else "") or None for record in records]
-        contexts = [
-            _context(spots_of.get(at, []), values[at], links.get(card)) for at, card in enumerate(cards)
-        ]
+        contexts = [Context()] * len(cards)
+        for at, (first, *_) in spots_of.items():
+            if texts := values[at]:
+                contexts[at] = _as_found(context_at(first, links.get(cards[at])), first, texts)
         # The more that a path finds besides, the likelier it is to find the wrong thing one day.
         breadth = math.log2(max(len(set(found or ())) for found in values) or 1) * (not is_a_picture)
         columns.append(Column(path, list(values), contexts, costs[css, attribute] + breadth))
@@ -114,11 +119,12 @@ def _may_be_a_value(text: str) -> bool:
     return not re.fullmatch(r"[a-z_ #-]*|[A-Z]?[a-z]+[A-Z_][A-Za-z_.-]*|[a-z]+[.-][A-Za-z_.-]*", text)
 
 
-def _paths_to(spot: _Spot) -> dict[str, float]:
+def _paths_to(spot: _Spot, of_its_element: list[Hook]) -> dict[str, float]:
+    """The selectors that lead to it, with their costs."""
     block, root, attribute = spot
     if block is root:
         return {"": 0} if attribute else {WHOLE_TEXT: STYLING + 1}
-    hooks = list(_selectors(root, block))
+    hooks = list(of_its_element)
     if attribute and attribute.startswith("data-"):
         hooks.append(Hook(TELLING, f"[{attribute}]"))
     elif attribute:
@@ -172,14 +178,15 @@ def _position(block: Block) -> str:
     return f":nth-of-type({alike.index(block) + 1})" if len(alike) > 1 else ""
 
 
-def _context(spots: list[_Spot], found: list[str] | None, link: str | None) -> Context:
-    """A path that finds several elements goes by the first, as a text does."""
-    if not (spots and found):
-        return Context()
-    block, _, attribute = spots[0]
-    context = (
-        _context_of_attribute(spots[0], attribute, link) if attribute else _context_of_element(spots[0], link)
-    )
+def _context_at(spot: _Spot, link: str | None) -> Context:
+    if spot.attribute:
+        return _context_of_attribute(spot, spot.attribute, link)
+    return _context_of_element(spot, link)
+
+
+def _as_found(context: Context, first: _Spot, found: list[str]) -> Context:
+    """Weakens the context of a path's first element, if the path finds several, or another one."""
+    block, _, attribute = first
     is_as_meant = attribute or not block.pieces or _letters(found[0]).endswith(_letters(block.text)[-20:])
     if is_as_meant and (len(found) == 1 or attribute or not block.pieces):
         return context

@@ -4,6 +4,8 @@ import re
 from collections import defaultdict
 from statistics import fmean
 
+from collector.facts.amounts import find_price
+from collector.facts.sizes import find_area
 from collector.facts.texts import is_passing
 from collector.formats.html_paths import html_path
 from collector.formats.rows import id_of
@@ -15,7 +17,7 @@ from collector.suggest.cards.links import Link, Links
 from collector.suggest.cards.outline import Block
 from collector.suggest.columns import Column, counts_rows
 from collector.suggest.draft import Draft
-from collector.suggest.numbers import FINDERS, WHOLE_TEXT
+from collector.suggest.numbers import WHOLE_TEXT
 from collector.suggest.vocabulary import LISTINGS
 
 _TOKEN = re.compile(r"[\w.:-]{1,100}")
@@ -174,9 +176,7 @@ def _telling_texts(group: Group, columns: list[Column]) -> list[str]:
         return len(set(zip(*(steady[path] for path in paths), strict=True)))
 
     while steady and len(chosen) < _MOST_ID_PARTS:
-        best = max(
-            steady, key=lambda path: (told_apart(*chosen, path), not FINDERS["area"](str(steady[path]), None))
-        )
+        best = max(steady, key=lambda path: (told_apart(*chosen, path), not find_area(str(steady[path]))))
         if told_apart(*chosen, best) == told_apart(*chosen):
             break
         chosen.append(best)
@@ -184,4 +184,4 @@ def _telling_texts(group: Group, columns: list[Column]) -> list[str]:
 
 
 def _is_steady(text: str | None) -> bool:
-    return text is not None and len(text) < 100 and not (is_passing(text) or FINDERS["price"](text, None))
+    return text is not None and len(text) < 100 and not (is_passing(text) or find_price(text))

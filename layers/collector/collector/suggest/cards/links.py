@@ -136,7 +136,7 @@ def _link(block: Block, attribute: str, written: str, target: str) -> Link:
     return Link(block, attribute, written, target, shape, kind, weight)
 
 
-def is_like_a_listings(address: str, links: Iterable[Link]) -> bool:
+def is_like_a_listing_link(address: str, links: Iterable[Link]) -> bool:
     """Whether an address could be one more of these links: as deep, in one folder, with as long a number."""
 
     def pattern(written: str) -> tuple[str, int, int]:

@@ -1,16 +1,18 @@
 """A page as the search for cards sees it: its elements in order, each with a summary of what it holds."""
 
 import re
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from collector.facts.amounts import find_price
 from collector.facts.sizes import find_area, find_bedrooms, find_rooms
 from collector.facts.words import EDGE
+from collector.formats.html_limits import parse_page
 from collector.suggest.cards.hooks import Hook, hooks_of, icon_named_by, is_only_styling, tag_hook
 from collector.suggest.numbers import is_bare_number
 from collector.suggest.vocabulary import ANY_FACT, FACT_NAMES
@@ -20,6 +22,9 @@ HEADINGS = {"h1", "h2", "h3", "h4", "h5", "h6"}
 SHORT_TEXT = 160
 
 _MOST_CHILDREN = 200
+_FIRST_TAGS, _LAST_TAGS, _MATCHING_TAGS = 50_000, 10_000, 30
+# A script counts as one tag, whatever it holds.
+_TAG = re.compile(rb"<script\b.*?(?:</script|\Z)|<(/?\w+)", re.DOTALL | re.IGNORECASE)
 _LONGEST_LABEL = 30
 _UNSEEN = {"head", "script", "style", "template", "select", "datalist", "iframe", "textarea"}
 _NAMING_ATTRIBUTES = re.compile(
@@ -97,7 +102,7 @@ class Block:
         words = " ".join(filter(None, (*named, *icons, self.tag * ("-" in self.tag)))).split()
         return " ".join(word for word in words if not is_only_styling(word))[:400]
 
-    @property
+    @cached_property
     def label(self) -> str:
         """What it is said to be, to those who point at it or cannot see it."""
         return " ".join(self.attributes.get(name) or "" for name in ("aria-label", "title", "alt"))[:60]
@@ -133,8 +138,8 @@ class Block:
 
     @cached_property
     def is_hidden(self) -> bool:
-        looks = f" {self.attributes.get('class')} {self.attributes.get('style')} "
-        return "hidden" in self.attributes or bool(_HIDING.search(looks))
+        styling = f" {self.attributes.get('class')} {self.attributes.get('style')} "
+        return "hidden" in self.attributes or bool(_HIDING.search(styling))
 
     def holds(self, other: "Block") -> bool:
         return self.start <= other.start < self.end
@@ -155,8 +160,31 @@ class Block:
         return path
 
 
-def shorten(page: LexborHTMLParser) -> bool:
-    """Cuts the middle out of each very long list, since a sample will do. Says whether there was any."""
+def parse_sample(utf8: bytes) -> tuple[LexborHTMLParser, bool]:
+    """Parses a page without the middle of each very long list, and says whether anything was left out."""
+    markup = _spliced(utf8)
+    page = parse_page(markup)
+    return page, _shorten_lists(page) or len(markup) < len(utf8)
+
+
+def _spliced(utf8: bytes) -> bytes:
+    """Joins a huge page's start to its end, since its tree would take twenty times the memory of its text.
+
+    The two are joined where the same tags follow in both, as they do in two cards, so the nesting holds.
+    """
+    if utf8.count(b"<") < 3 * _FIRST_TAGS:
+        return utf8
+    tags = _TAG.finditer(utf8)
+    joint = list(islice(tags, _FIRST_TAGS, _FIRST_TAGS + _MATCHING_TAGS))
+    last = list(deque(tags, maxlen=_LAST_TAGS))
+    wanted, names = [tag[1] for tag in joint], [tag[1] for tag in last]
+    for at, tag in enumerate(last):
+        if names[at : at + _MATCHING_TAGS] == wanted:
+            return utf8[: joint[0].start()] + utf8[tag.start() :]
+    return utf8
+
+
+def _shorten_lists(page: LexborHTMLParser) -> bool:
     waiting, is_cut = list(filter(None, [page.body])), False
     while waiting:
         children = list(waiting.pop().iter())
@@ -175,7 +203,7 @@ class Outline:
     def __init__(self, page: LexborHTMLParser, country: str | None) -> None:
         self.page = page
         self._country = country
-        self._marks: dict[str, tuple[bool, bool]] = {}
+        self._price_and_size: dict[str, tuple[bool, bool]] = {}
         self.blocks: list[Block] = []
         self.pieces: list[str] = []
         if page.root is not None:
@@ -194,12 +222,9 @@ class Outline:
                 keys[text.strip()].add(key)
         return keys
 
-    def select(self, selector: str, within: Block | None = None) -> list[Block]:
-        nodes = (within.node if within else self.page).css(selector)
-        return list(dict.fromkeys(filter(None, map(self.block_of, nodes))))
-
-    def block_of(self, node: LexborNode | None) -> Block | None:
-        return None if node is None else self._by_node.get(node.mem_id)
+    def select(self, selector: str) -> list[Block]:
+        blocks = (self._by_node.get(node.mem_id) for node in self.page.css(selector))
+        return list(dict.fromkeys(filter(None, blocks)))
 
     def _read(self, root: LexborNode) -> None:
         """Without recursion, since a page can be deeper than Python's stack."""
@@ -231,14 +256,14 @@ class Outline:
         block.has_image |= block.is_a_picture
         # A wrapper says nothing that its only child has not.
         if (block.own_text or len(block.children) > 1) and not (block.has_price and block.has_size):
-            self._mark(block)
+            self._note_price_and_size(block)
         if parent := block.parent:
             parent.characters += block.characters
             parent.has_price |= block.has_price
             parent.has_size |= block.has_size
             parent.has_image |= block.has_image
 
-    def _mark(self, block: Block) -> None:
+    def _note_price_and_size(self, block: Block) -> None:
         if block.characters <= SHORT_TEXT:
             text = EDGE.join(self.pieces[block.first_piece : block.end_piece])
         else:
@@ -246,11 +271,11 @@ class Outline:
         if not _DIGIT.search(text):
             return
         if text.isdecimal():
-            self._marks[text] = False, False
-        elif text not in self._marks:
+            self._price_and_size[text] = False, False
+        elif text not in self._price_and_size:
             sizes = (find(text, self._country) for find in (find_area, find_rooms, find_bedrooms))
-            self._marks[text] = find_price(text, self._country) is not None, any(sizes)
-        has_price, has_size = self._marks[text]
+            self._price_and_size[text] = find_price(text, self._country) is not None, any(sizes)
+        has_price, has_size = self._price_and_size[text]
         block.has_price = block.has_price or has_price or _is_named(block, text, "price")
         block.has_size = block.has_size or has_size or _is_named(block, text, "area")
 

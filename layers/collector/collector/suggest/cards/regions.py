@@ -21,20 +21,21 @@ class Regions:
 
     def __init__(self, outline: Outline) -> None:
         self._outline = outline
-        self._furniture = bytearray(len(outline.blocks))
-        self._aside = bytearray(len(outline.blocks))
+        self._furniture: set[Block] = set()
+        self._aside: set[Block] = set()
         self._sections = Sections()
         for block in outline.blocks:
-            if self._is_furniture(block):
-                _mark(self._furniture, block.start, block.end)
-            if block.tag == "aside" or (block.has_price and _SIDE_NAMES.are_in(block.names)):
-                _mark(self._aside, block.start, block.end)
+            if block.parent in self._furniture or self._is_furniture(block):
+                self._furniture.add(block)
+            is_a_sidebar = block.tag == "aside" or (block.has_price and _SIDE_NAMES.are_in(block.names))
+            if is_a_sidebar or block.parent in self._aside:
+                self._aside.add(block)
 
     def is_in_furniture(self, block: Block) -> bool:
-        return bool(self._furniture[block.start])
+        return block in self._furniture
 
     def is_aside(self, block: Block) -> bool:
-        return bool(self._aside[block.start])
+        return block in self._aside
 
     def suggested_among(self, cards: list[Block]) -> list[Block]:
         doubts = self._sections.doubts_about([card.node for card in cards])
@@ -81,7 +82,3 @@ class Regions:
     def _is_the_page(self, block: Block) -> bool:
         """A wrapper of everything has names such as "has-menu" or "with-nearby"."""
         return block.characters > self._outline.blocks[0].characters * 0.8
-
-
-def _mark(marks: bytearray, start: int, end: int) -> None:
-    marks[start:end] = b"\1" * (end - start)

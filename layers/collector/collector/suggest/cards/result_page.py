@@ -10,7 +10,7 @@ from collector.suggest.cards.columns import card_columns, sample_of
 from collector.suggest.cards.groups import CONVINCING, PLAUSIBLE, Group, find_groups
 from collector.suggest.cards.hooks import FRAGILE
 from collector.suggest.cards.identity import describe_identity
-from collector.suggest.cards.links import Links, is_like_a_listings
+from collector.suggest.cards.links import Links, is_like_a_listing_link
 from collector.suggest.cards.next_page import paging_of
 from collector.suggest.cards.outline import Block, Outline
 from collector.suggest.cards.regions import Regions
@@ -115,7 +115,7 @@ def _why_not_results(group: Group, regions: Regions, outline: Outline) -> str | 
 
 def _is_about_one_listing(group: Group, regions: Regions, outline: Outline) -> bool:
     addresses = (html_path(path).find(outline.page) or "" for path in OWN_ADDRESSES)
-    if any(is_like_a_listings(address, group.links.values()) for address in addresses):
+    if any(is_like_a_listing_link(address, group.links.values()) for address in addresses):
         return True
     block = regions.price_of_the_page(before=group.cards[0])
     headline = find_price(block.text) if block else None
