@@ -6,9 +6,8 @@ from datetime import date
 import pytest
 
 from collector.toastmasters import cells
-from collector.toastmasters.normalise import normalise
-from collector.toastmasters.ranking import rank
 from collector.toastmasters.reports import CLUBS, DIVISIONS, PAYMENTS, SUMMARY, BadReport, read_table
+from collector.toastmasters.statistics import normalise, rank
 from tests.support.dashboard import club_rows, summary_row, to_csv
 
 FOOTER = "Month of Oct, As of 11/08/2023"

@@ -137,19 +137,19 @@ def address_of(address: str | None, postcode: str | None, city: str | None) -> A
     stated = _POSTCODE.fullmatch(fold(postcode or "").strip())
     town = _words(city or "")
     parts = [words for part in _PART.split(_LETTER_OF_A_NUMBER.sub("", text)) if (words := _words(part))]
-    streets, buildings, numbers, locality = _sorted_out(parts, town)
+    streets, buildings, numbers, locality = _classified(parts, town)
     return Address(
-        _shared(frozenset(streets)),
-        _shared(frozenset(buildings)),
-        _shared(frozenset(numbers if streets or buildings else ())),
+        _interned(frozenset(streets)),
+        _interned(frozenset(buildings)),
+        _interned(frozenset(numbers if streets or buildings else ())),
         units[0] if units else "",
         max(map(_postcode, [stated] if stated else codes[::-1]), key=len, default=()),
-        _shared(frozenset(locality).union(town) - _FILLERS),
+        _interned(frozenset(locality).union(town) - _FILLERS),
     )
 
 
 @lru_cache(maxsize=4096)
-def _shared(words: frozenset[str]) -> frozenset[str]:
+def _interned(words: frozenset[str]) -> frozenset[str]:
     """One object for equal sets, which are most of a listing's memory."""
     return words
 
@@ -179,7 +179,7 @@ def _ends_as_a_street(part: str) -> bool:
     return not _ENDS_A_STREET.isdisjoint(_words(part))
 
 
-def _sorted_out(parts: list[list[str]], town: list[str]) -> tuple[list[str], list[str], list[str], list[str]]:
+def _classified(parts: list[list[str]], town: list[str]) -> tuple[list[str], list[str], list[str], list[str]]:
     """The streets, the buildings, the house numbers, and the words that are left."""
     streets: list[str] = []
     buildings: list[str] = []

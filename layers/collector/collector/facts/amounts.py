@@ -5,7 +5,7 @@ from typing import NamedTuple
 import msgspec
 
 from collector.facts.currencies import SIGNS, currency_of
-from collector.facts.figures import Figure, Setting, figures_in, lone_figure, setting_of
+from collector.facts.figures import Figure, TextKind, figures_in, lone_figure, text_kind_of
 from collector.facts.numbers import mark_in_doubt, tidy
 from collector.facts.vocabulary import (
     CHARGES,
@@ -45,11 +45,11 @@ class Price(NamedTuple):
     span: tuple[int, int]
 
 
-class _Offer(msgspec.Struct, gc=False):
+class _Candidate(msgspec.Struct, gc=False):
     """An amount that could be the price."""
 
     price: Price
-    setting: Setting
+    text_kind: TextKind
     is_labelled: bool
     # A loose "Garage" or "Fees" stands beside it, which may be only the card's next line.
     is_doubted: bool
@@ -61,12 +61,16 @@ def find_price(text: str, country: str | None = None) -> Price | None:
     """The first amount that is not for something else. It needs a currency, a period or a label."""
     figures, place = figures_in(text, country), COUNTRIES.get(country or "")
     candidates = [
-        at for at, figure in enumerate(figures) if figure.measure == "money" and not _is_aside(figure)
+        at
+        for at, figure in enumerate(figures)
+        if figure.measure == "money" and not _is_another_amount(figure)
     ]
     chosen = None
     for at in candidates or [at for at, figure in enumerate(figures) if _is_unsigned_price(figure)]:
-        if (offer := _offer(figures, at, text, place)) and (chosen is None or _outranks(offer, chosen)):
-            chosen = offer
+        if (candidate := _candidate(figures, at, text, place)) and (
+            chosen is None or _outranks(candidate, chosen)
+        ):
+            chosen = candidate
     return chosen.price if chosen else None
 
 
@@ -94,7 +98,7 @@ def _amounts_labelled(labels: frozenset[str], text: str, country: str | None) ->
 def bare_price(text: str, country: str | None, currency: str | None) -> float | None:
     """The amount of a text that is only a number. `currency` is one that is known from elsewhere."""
     figure, place = lone_figure(text, country), COUNTRIES.get(country or "")
-    if figure is None or _is_aside(figure):
+    if figure is None or _is_another_amount(figure):
         return None
     # No price has three decimals, but a database may well write them.
     if (mark := mark_in_doubt(figure.written)) and not figure.after.scale:
@@ -120,13 +124,17 @@ def monthly(amount: float, period: Period) -> float:
     return tidy(amount / _MONTHS_IN[period], 2)
 
 
-def _outranks(later: _Offer, earlier: _Offer) -> bool:
+def _outranks(later: _Candidate, earlier: _Candidate) -> bool:
     if later.is_doubted or later.price.currency != earlier.price.currency:
         return False
     amount, other = later.price.amount, earlier.price.amount
     if earlier.is_doubted:
         return later.is_labelled or amount > other
-    if later.setting == Setting.FIELD < earlier.setting and not earlier.is_labelled and amount * 2 > other:
+    if (
+        later.text_kind == TextKind.FIELD < earlier.text_kind
+        and not earlier.is_labelled
+        and amount * 2 > other
+    ):
         return True
     if earlier.is_labelled or earlier.price.period:
         return False
@@ -136,7 +144,7 @@ def _outranks(later: _Offer, earlier: _Offer) -> bool:
     return bool(later.is_labelled or later.price.period) and amount > 2 * other
 
 
-def _is_aside(figure: Figure) -> bool:
+def _is_another_amount(figure: Figure) -> bool:
     label, before, after = figure.label, figure.left.before, figure.right.after
     if label and label.topic == "extra" and (label.leads or label.is_tight):
         return True
@@ -146,7 +154,7 @@ def _is_aside(figure: Figure) -> bool:
 
 
 def _is_unsigned_price(figure: Figure) -> bool:
-    if figure.unit or figure.right.joins == "slash" or _is_aside(figure):
+    if figure.unit or figure.right.joins == "slash" or _is_another_amount(figure):
         return False
     label, after = figure.label, figure.after
     is_labelled = label is not None and label.topic == "price" and (label.has_colon or not label.leads)
@@ -154,31 +162,31 @@ def _is_unsigned_price(figure: Figure) -> bool:
     return is_large_enough and bool(after.period or (is_labelled and not after.touches_prose))
 
 
-def _offer(figures: list[Figure], at: int, text: str, place: Country | None) -> _Offer | None:
+def _candidate(figures: list[Figure], at: int, text: str, place: Country | None) -> _Candidate | None:
     """Of a range, the lower end, with the currency and the period that either end has."""
     figure = low = high = figures[at]
     if figure.left.joins == "range" or figure.right.joins == "range":
         low, high = _range_around(figures, at)
-        if _is_aside(low) or high.after.is_rate:
+        if _is_another_amount(low) or high.after.is_rate:
             return None
     unit, after, label = figure.unit, figure.right.after, low.label or high.label
     currency = _currency(figure, place)
     amount = _amount(low, high, currency, place, unit.word if unit else "")
     period = low.right.after.period or high.right.after.period or low.left.before.period
-    setting, topic = setting_of(low, text), label.topic if label else None
+    text_kind, topic = text_kind_of(low, text), label.topic if label else None
     is_doubted = topic in ("extra", "annex")
     # Deep in a description most amounts are for something else, under labels that no list can hold.
     is_vouched_for = topic == "price" or (period and not is_doubted and not low.left.before.follows_a_colon)
-    if amount is None or (setting == Setting.DESCRIPTION and not is_vouched_for):
+    if amount is None or (text_kind == TextKind.DESCRIPTION and not is_vouched_for):
         return None
     reach = unit.reach if unit else 0
     if figure.unit_leads:
         span = min(figure.start - reach, low.start), figure.end + (after.scale.end if after.scale else 0)
     else:
         span = low.start, figure.end + reach
-    return _Offer(
+    return _Candidate(
         Price(amount, currency, period, span),
-        setting,
+        text_kind,
         topic == "price",
         is_doubted,
         bool(label and label.is_tight),

@@ -19,7 +19,7 @@ _RAISED_TWO = re.compile(rb"<sup\b[^<>]*+>\s*2\s*</sup>")
 _INDENT = re.compile(r"\n[ \t][ \t\r\n]*")
 _PARTED_SQUARE = f"{EDGE}²"
 # An old price can also be struck out by its class or its style.
-_STRUCK_LOOKS = Terms("line through, strike*, crossed, old price, oldprice, price old")
+_STRUCK_STYLES = Terms("line through, strike*, crossed, old price, oldprice, price old")
 _MAY_BE_STRUCK = "[style*=through], [class*=through], [class*=strike i], [class*=crossed i], [class*=old i]"
 # A picture that loads late keeps its address in another attribute, and a placeholder in src.
 _LATE_IMAGE = re.compile(r"[\w-]+-(src|original|lazy|image|img|bg|background)|rel")
@@ -36,9 +36,9 @@ class CardRecord:
             with suppress(ValueError):
                 cut(self._parts, path)
         for node in self._nodes(_MAY_BE_STRUCK) if _may_have_struck_text(raw) else ():
-            looks = f"{node.attrs.get('class')} {node.attrs.get('style')}"
+            styling = f"{node.attrs.get('class')} {node.attrs.get('style')}"
             # With two numbers, it holds the new price too.
-            if _STRUCK_LOOKS.are_in(looks) and len(NUMBER.findall(_text_of(node))) == 1:
+            if _STRUCK_STYLES.are_in(styling) and len(NUMBER.findall(_text_of(node))) == 1:
                 cut([node], "*")
 
     def find(self, path: str, fact: str) -> list[str]:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from collector.facts.spelling import phrases, spelling_of
+from collector.facts.vocabulary import phrases, spelling_of
 from collector.model.cldr import CLDR
 from collector.model.countries import COUNTRIES, Country
 
@@ -72,7 +72,7 @@ SIGNS = _signs()
 _UNSETTLED = phrases("kr, kroner, pesos, Bs, ريال")
 _DOLLARS = phrases("$, dollar, dollars")
 
-# Short signs in letters are also words or abbreviations, so abroad only these two kinds count.
+# Short signs in letters are also words or abbreviations, so outside their country only these count.
 _EXACT = {sign.lower(): sign for sign in (*CODES, "Ft", "Fr", "Bs", "Gs", "UF", "TL", "Rp")}
 _IN_ANY_CASE = phrases(
     "eur, usd, gbp, chf, pln, czk, huf, sek, nok, dkk, inr, aed, kr, zł, zl, kč, rs, р, тг, лв"

@@ -19,9 +19,9 @@ from collector.facts.records import (
     language_of,
     parsed_json,
 )
-from collector.facts.standards import Standard, Stated
+from collector.facts.standards import Standard, StandardValues
 from collector.facts.table import Origin, origins_in
-from collector.facts.values import CONVERSIONS, Conversion, Surroundings
+from collector.facts.values import CONVERSIONS, Conversion, RecordContext
 from collector.facts.vocabulary import Period
 from collector.http.urls import is_web_url
 from collector.model.fields import Paths, field_paths
@@ -159,28 +159,28 @@ class FactReader:
         self, raw: bytes, media_type: str, fields: bytes | None, url: str | None, country: str | None
     ) -> Facts:
         record, stated = self._opened(raw, media_type, fields)
-        around = Surroundings(country or (stated.country if stated else None), self._base or url)
+        context = RecordContext(country or (stated.country if stated else None), self._base or url)
         facts: dict[str, Any] = {}
         for fact, convert, origins in self._steps:
             if origins:
-                facts[fact] = _first_value(record, fact, convert, origins, around)
+                facts[fact] = _first_value(record, fact, convert, origins, context)
             elif stated and (found := stated.values.get(fact)) is not None:
-                around.unit = stated.area_unit
-                facts[fact] = convert(found, around)
+                context.unit = stated.area_unit
+                facts[fact] = convert(found, context)
             if fact == "price":
-                around.price = facts.get("price")
-        facts["currency"], facts["period"] = around.currency, around.period
-        if (charges := facts.pop("charges", None)) and around.price and not facts.get("total_price"):
-            facts["total_price"] = tidy(around.price + charges, 3)
+                context.price = facts.get("price")
+        facts["currency"], facts["period"] = context.currency, context.period
+        if (charges := facts.pop("charges", None)) and context.price and not facts.get("total_price"):
+            facts["total_price"] = tidy(context.price + charges, 3)
         for fact in self._in_address if facts.get("address") else ():
-            facts[fact] = facts.get(fact) or getattr(locality_of(facts["address"], around.country), fact)
+            facts[fact] = facts.get(fact) or getattr(locality_of(facts["address"], context.country), fact)
         if not (facts.get("latitude") or facts.get("longitude")):  # 0, 0 is what sources write for "unknown"
             facts["latitude"] = facts["longitude"] = None
         return completed(facts)
 
     def _opened(
         self, raw: bytes, media_type: str, fields: bytes | None
-    ) -> tuple[ReadableRecord, Stated | None]:
+    ) -> tuple[ReadableRecord, StandardValues | None]:
         """Without what `drop` names, which a record from before that key was set still holds."""
         language = language_of(media_type)
         if language == "json":
@@ -197,16 +197,16 @@ class FactReader:
 
 
 def _first_value(
-    record: ReadableRecord, fact: str, convert: Conversion, origins: list[Origin], around: Surroundings
+    record: ReadableRecord, fact: str, convert: Conversion, origins: list[Origin], context: RecordContext
 ) -> Any:
     for path, given, unit, decimal_mark in origins:
-        around.unit = unit
+        context.unit = unit
         try:
             found = given if path is None else record.find(path, fact)
         except (ValueError, RecursionError):  # the path is for records of another media type
             continue
         found = settled(found, decimal_mark) if decimal_mark else found
-        if found is not None and (value := convert(found, around)) is not None:
+        if found is not None and (value := convert(found, context)) is not None:
             return value
     return None
 

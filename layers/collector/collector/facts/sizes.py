@@ -6,8 +6,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from collector.facts.figures import Figure, Setting, figures_in, lone_figure, setting_of
-from collector.facts.gaps import Label
+from collector.facts.figures import Figure, Label, TextKind, figures_in, lone_figure, text_kind_of
 from collector.facts.numbers import mark_in_doubt, tidy
 from collector.facts.vocabulary import (
     ADJECTIVES,
@@ -70,9 +69,9 @@ def find_area(text: str, country: str | None = None) -> float | None:
         else:
             continue
         first = _first_of_series(figures, at) if figure.left.joins else figure
-        area, setting = _area_of(first, AREA_UNITS[unit], country), setting_of(figure, text)
-        if area and (rank := _rank(first.label or figure.label, area, setting)) is not None:
-            ranked.append((rank, setting, at, area))
+        area, text_kind = _area_of(first, AREA_UNITS[unit], country), text_kind_of(figure, text)
+        if area and (rank := _rank(first.label or figure.label, area, text_kind)) is not None:
+            ranked.append((rank, text_kind, at, area))
     return min(ranked)[-1] if ranked else None
 
 
@@ -148,12 +147,12 @@ def _area_of(figure: Figure, unit: float, country: str | None) -> float | None:
     return square_metres(figure.value, unit)
 
 
-def _rank(label: Label | None, area: float, setting: Setting) -> int | None:
+def _rank(label: Label | None, area: float, text_kind: TextKind) -> int | None:
     """Lower is likelier to be the home's. "Balcony" beside an area may be only the card's next feature."""
     if label and label.topic == "home":
-        return 1 if setting == Setting.DESCRIPTION else 0
+        return 1 if text_kind == TextKind.DESCRIPTION else 0
     if label is None:
-        return None if setting == Setting.DESCRIPTION and area < 20 else 1
+        return None if text_kind == TextKind.DESCRIPTION and area < 20 else 1
     if label.has_colon or (label.is_tight and (label.leads or label.topic == "land")):
         return None
     if label.topic == "land":
@@ -165,7 +164,7 @@ def _rank(label: Label | None, area: float, setting: Setting) -> int | None:
 @lru_cache(maxsize=1)
 def _counted_layout(text: str, country: str | None) -> _Layout:
     """From numbers with their nouns. A card's own field comes before its title."""
-    counts: dict[Measure, tuple[Setting, float]] = {}
+    counts: dict[Measure, tuple[TextKind, float]] = {}
     figures = figures_in(text, country)
     for at, figure in enumerate(figures):
         measure = figure.measure
@@ -175,9 +174,9 @@ def _counted_layout(text: str, country: str | None) -> _Layout:
             continue
         if figure.unit and figure.unit.word in _CAMERE and (country == "IT" or _ITALIAN.search(text)):
             measure = "bedrooms"
-        count, setting = _count(figures, at, text), setting_of(figure, text)
-        if count is not None and (measure not in counts or setting < counts[measure][0]):
-            counts[measure] = setting, tidy(count, 1)
+        count, text_kind = _count(figures, at, text), text_kind_of(figure, text)
+        if count is not None and (measure not in counts or text_kind < counts[measure][0]):
+            counts[measure] = text_kind, tidy(count, 1)
     rooms, bedrooms = counts.get("rooms"), counts.get("bedrooms")
     return _Layout(rooms[1] if rooms else None, bedrooms[1] if bedrooms else None)
 

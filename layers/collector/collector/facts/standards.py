@@ -5,8 +5,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from collector.facts.numbers import settled
-from collector.facts.spelling import spelling_of
-from collector.facts.vocabulary import AREA_UNITS
+from collector.facts.vocabulary import AREA_UNITS, spelling_of
 from collector.model.countries import COUNTRIES
 
 # Those of RESO's enumeration without their space, and UN/CEFACT's codes.
@@ -25,7 +24,7 @@ _NOT_LISTINGS = {
 _PAGES = frozenset({"WebPage", "ItemPage"})
 
 
-class Stated(NamedTuple):
+class StandardValues(NamedTuple):
     """What a record's standard fields hold."""
 
     values: dict[str, Any]
@@ -34,10 +33,10 @@ class Stated(NamedTuple):
     country: str | None
 
 
-Standard = Callable[[dict[str, Any]], Stated | None]
+Standard = Callable[[dict[str, Any]], StandardValues | None]
 
 
-def reso(record: dict[str, Any]) -> Stated:
+def reso(record: dict[str, Any]) -> StandardValues:
     """The fields of the Data Dictionary's Property resource."""
     get, kind = record.get, str(record.get("PropertyType", "lease")).lower()
     is_let = "lease" in kind or "rent" in kind or not get("ListPrice")
@@ -63,10 +62,10 @@ def reso(record: dict[str, Any]) -> Stated:
     }
     # The standard is North America's.
     is_in_feet = unit is None and (country is None or COUNTRIES[country].area_unit == "sqft")
-    return Stated(values, AREA_UNITS["sqft"] if is_in_feet else unit, country)
+    return StandardValues(values, AREA_UNITS["sqft"] if is_in_feet else unit, country)
 
 
-def blm(record: dict[str, Any]) -> Stated | None:
+def blm(record: dict[str, Any]) -> StandardValues | None:
     """The columns of Rightmove's BLM. None for the row of any other table."""
     if "AGENT_REF" not in record:
         return None
@@ -90,15 +89,15 @@ def blm(record: dict[str, Any]) -> Stated | None:
         "latitude": cell("LATITUDE"),
         "longitude": cell("LONGITUDE"),
     }
-    return Stated(values, None, None)
+    return StandardValues(values, None, None)
 
 
-def schema_org(record: dict[str, Any]) -> Stated:
+def schema_org(record: dict[str, Any]) -> StandardValues:
     """The properties of one node, and of the offer and the home that it holds."""
     return _stated(_merged([record]))
 
 
-def schema_org_page(record: dict[str, Any]) -> Stated:
+def schema_org_page(record: dict[str, Any]) -> StandardValues:
     """Those of all the nodes of a page that the `sitemap` connector has stored."""
     nodes = [
         node for block in _objects(record.get("jsonld")) for node in _objects(block.get("@graph", block))
@@ -126,7 +125,7 @@ def _parts(node: dict[str, Any], levels: int) -> Iterator[dict[str, Any]]:
             yield from _parts(part, levels - 1)
 
 
-def _stated(node: dict[str, Any]) -> Stated:
+def _stated(node: dict[str, Any]) -> StandardValues:
     get = node.get
     place = _first(get("location") or get("contentLocation") or get("containedInPlace"))
     written_address = get("address") or place.get("address")
@@ -160,7 +159,7 @@ def _stated(node: dict[str, Any]) -> Stated:
     if _unit(per.get("unitCode") or per.get("unitText")):  # a price per square metre
         values["price"] = None
     unit = _unit(size.get("unitCode")) or _unit(size.get("unitText") or size.get("unitCode"))
-    return Stated(values, unit, _country(_inner(address.get("addressCountry"), "name")))
+    return StandardValues(values, unit, _country(_inner(address.get("addressCountry"), "name")))
 
 
 def _objects(value: Any) -> list[dict[str, Any]]:

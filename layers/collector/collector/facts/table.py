@@ -4,9 +4,8 @@ import re
 from typing import Any, NamedTuple, get_args
 
 from collector.facts.records import Language, check_path
-from collector.facts.spelling import spelling_of
-from collector.facts.values import CONVERSIONS, Surroundings
-from collector.facts.vocabulary import AREA_UNITS, Period
+from collector.facts.values import CONVERSIONS, RecordContext
+from collector.facts.vocabulary import AREA_UNITS, Period, spelling_of
 from collector.model.text import choices
 
 _EXPECTED = {
@@ -81,7 +80,7 @@ def _origin(fact: str, entry: Any, language: Language | None, country: str | Non
         raise BadFact(key, "give a path or a value, and not both. A list of the two tries each in turn")
     unit = _unit(entry["unit"]) if "unit" in entry else None
     if "value" in entry:
-        return _given(fact, entry["value"], Surroundings(country, unit=unit or 1.0))
+        return _given(fact, entry["value"], RecordContext(country, unit=unit or 1.0))
     path = entry.get("path")
     if not isinstance(path, str) or not path.strip():
         raise BadFact(key, f"must be {_FORMS}")
@@ -94,11 +93,11 @@ def _origin(fact: str, entry: Any, language: Language | None, country: str | Non
     return Origin(path, None, unit, entry.get("decimal"))
 
 
-def _given(fact: str, value: Any, around: Surroundings) -> Origin:
+def _given(fact: str, value: Any, context: RecordContext) -> Origin:
     is_wrong = isinstance(value, list) or (fact == "period" and value not in get_args(Period))
-    if is_wrong or CONVERSIONS[fact](value, around) is None:
+    if is_wrong or CONVERSIONS[fact](value, context) is None:
         raise BadFact(f"facts.{fact}.value", f"must be {_EXPECTED.get(fact, 'text in quotes')}")
-    return Origin(None, value, around.unit)
+    return Origin(None, value, context.unit)
 
 
 def _check(path: str, language: Language | None) -> None:

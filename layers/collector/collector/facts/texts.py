@@ -4,8 +4,7 @@ import re
 from collections.abc import Callable
 from functools import lru_cache
 
-from collector.facts.spelling import phrases, spelling_of
-from collector.facts.vocabulary import AREA_UNITS, COUNTED
+from collector.facts.vocabulary import AREA_UNITS, COUNTED, phrases, spelling_of
 from collector.facts.words import EDGE, KNOWN
 from collector.model.cldr import CLDR
 from collector.model.words import Terms, folded_words, word_set
@@ -51,7 +50,7 @@ _NAMES_A_UNIT = re.compile(r"\D+ \d+\w?")
 
 
 @lru_cache(maxsize=4096)
-def is_passing(text: str) -> bool:
+def is_volatile(text: str) -> bool:
     """Whether a short text is one that changes by itself, such as "3 days ago", "1/14" or "New"."""
     if len(text) > _LONGEST_REMARK:
         return False
@@ -73,24 +72,24 @@ def is_passing(text: str) -> bool:
     )
 
 
-def lasting_text(text: str) -> str:
-    """Less the elements that are passing. A text in one piece is its author's, whatever it says."""
-    return _without(is_passing, text, _BETWEEN_ELEMENTS) if EDGE in text else text
+def stable_text(text: str) -> str:
+    """The text without its volatile elements. A text in one piece is its author's, whatever it says."""
+    return _without(is_volatile, text, _BETWEEN_ELEMENTS) if EDGE in text else text
 
 
 @lru_cache(maxsize=4096)
 def place_in(text: str) -> str:
     """Less what a card writes on the same line: its age, its distance, and what kind of home it is."""
     text = _DISTANCE.sub("", text)
-    text = _without(lambda part: is_passing(part) or _describes_a_home(part), text, _BETWEEN_REMARKS)
+    text = _without(lambda part: is_volatile(part) or _describes_a_home(part), text, _BETWEEN_REMARKS)
     if (lead := _BEFORE_THE_PLACE.match(text)) and (lead[2] or HOMES.are_in(lead[1])):
         text = text[lead.end() :]
     return _without(_describes_a_home, re.sub(r"^\(([^()]*)\)$", r"\1", text), _BETWEEN_PARTS)
 
 
 def agent_in(text: str) -> str:
-    name = _BEFORE_THE_AGENT.sub("", " ".join(lasting_text(text).split()))
-    return "" if is_passing(name) else name
+    name = _BEFORE_THE_AGENT.sub("", " ".join(stable_text(text).split()))
+    return "" if is_volatile(name) else name
 
 
 def _without(is_unwanted: Callable[[str], bool], text: str, between: re.Pattern[str]) -> str:

@@ -22,7 +22,7 @@ from collector.facts.figures import figures_in, lone_figure
 from collector.facts.numbers import tidy
 from collector.facts.postcodes import with_leading_zeros
 from collector.facts.sizes import MOST_ROOMS, bare_area, find_area, find_bedrooms, find_rooms, square_metres
-from collector.facts.texts import agent_in, lasting_text, place_in
+from collector.facts.texts import agent_in, place_in, stable_text
 from collector.facts.vocabulary import AREA_UNITS, Period
 from collector.facts.words import EDGE
 from collector.formats.dates import AmbiguousDate, read_time
@@ -58,7 +58,7 @@ _DEGREES = re.compile(r"([-+−]?\d{1,3}(?:[.,]\d++)?) ?°? ?([NSEW]?)")
 _POINT = re.compile(r"[(\[]?(-?\d{1,2}\.\d++) ?[,; ] ?(-?\d{1,3}\.\d++)[)\]]?")
 
 
-class Surroundings(msgspec.Struct, gc=False):
+class RecordContext(msgspec.Struct, gc=False):
     """What is known of a record besides the value at hand."""
 
     country: str | None = None
@@ -82,11 +82,11 @@ _price_in, _area_in = _remembering(find_price), _remembering(find_area)
 _rooms_in, _bedrooms_in = _remembering(find_rooms), _remembering(find_bedrooms)
 
 
-def _text(found: Any, around: Surroundings, pick: Callable[[str], str] = lasting_text) -> str | None:
+def _text(found: Any, context: RecordContext, pick: Callable[[str], str] = stable_text) -> str | None:
     """`pick` takes the fact out of a text that may say more."""
     if type(found) is not str:
         if type(found) is list:
-            return _first_of(found, partial(_text, pick=pick), around)
+            return _first_of(found, partial(_text, pick=pick), context)
         return str(tidy(found, 6)) if _is_number(found) else None
     text = pick(_readable(found) if "<" in found or "&" in found else found)
     if text.isprintable() and "  " not in text:
@@ -94,15 +94,15 @@ def _text(found: Any, around: Surroundings, pick: Callable[[str], str] = lasting
     return " ".join(_EDGE_BEFORE_PUNCTUATION.sub("", text).split()) or None
 
 
-def _postcode(found: Any, around: Surroundings) -> str | None:
-    postcode = _text(found, around)
-    return postcode and with_leading_zeros(postcode.removesuffix(".0"), around.country)
+def _postcode(found: Any, context: RecordContext) -> str | None:
+    postcode = _text(found, context)
+    return postcode and with_leading_zeros(postcode.removesuffix(".0"), context.country)
 
 
-def _listed_at(found: Any, around: Surroundings) -> str | None:
+def _listed_at(found: Any, context: RecordContext) -> str | None:
     """A day as the source wrote it. An age is none, since the record does not say when it was true."""
-    text = _text(found, around, str.strip) or ""
-    place, day = COUNTRIES.get(around.country or ""), _DATE.search(text)
+    text = _text(found, context, str.strip) or ""
+    place, day = COUNTRIES.get(context.country or ""), _DATE.search(text)
     if _OTHER_DAYS.are_in(text):
         return None
     with suppress(AmbiguousDate, UnknownZone):
@@ -111,21 +111,23 @@ def _listed_at(found: Any, around: Surroundings) -> str | None:
     return None
 
 
-def _first_of(found: list[Any], convert: Callable[[Any, Surroundings], T], around: Surroundings) -> T | None:
+def _first_of(
+    found: list[Any], convert: Callable[[Any, RecordContext], T], context: RecordContext
+) -> T | None:
     for item in found:
-        if value := convert(item, around):
+        if value := convert(item, context):
             return value
     return None
 
 
-def _image(found: Any, around: Surroundings) -> str | None:
+def _image(found: Any, context: RecordContext) -> str | None:
     """From an address, a `srcset`, a style's `url()`, or a piece of markup or JSON."""
     if type(found) is list:
-        return _first_of(found, _image, around)
+        return _first_of(found, _image, context)
     if type(found) is not str or not (address := found.strip()):
         return None
     if address[0] in "[{":
-        return _first_of(_IMAGE_IN_JSON.findall(address.replace("\\/", "/")), _image, around)
+        return _first_of(_IMAGE_IN_JSON.findall(address.replace("\\/", "/")), _image, context)
     if " " in address or "(" in address:
         embedded = _EMBEDDED_IMAGE.search(address)
         address = html.unescape(embedded[1] or embedded[2]) if embedded else _SIZE_IN_SRCSET.sub("", address)
@@ -136,8 +138,8 @@ def _image(found: Any, around: Surroundings) -> str | None:
     if " " in address or not ("/" in address or "." in address):
         return None
     if address[0] == "/" and address[:2] != "//" and "/." not in address:  # urljoin takes 20 µs
-        return (origin := _origin(around.base)) and origin + address
-    base = around.base or ""
+        return (origin := _origin(context.base)) and origin + address
+    base = context.base or ""
     address = urls.absolute(base if urls.is_web_url(base) else "https:", address) or ""
     return address if urls.is_web_url(address) else None
 
@@ -147,17 +149,19 @@ def _origin(base: str | None) -> str | None:
     return urls.joined(base, "/").removesuffix("/") if base and urls.is_web_url(base) else None
 
 
-def _currency(found: Any, around: Surroundings) -> str | None:
-    if text := _text(found, around):
-        price = None if (named := currency_named(text, around.country)) else find_price(text, around.country)
-        around.currency = price.currency if price else named
-    return around.currency
+def _currency(found: Any, context: RecordContext) -> str | None:
+    if text := _text(found, context):
+        price = (
+            None if (named := currency_named(text, context.country)) else find_price(text, context.country)
+        )
+        context.currency = price.currency if price else named
+    return context.currency
 
 
-def _period(found: Any, around: Surroundings) -> Period | None:
+def _period(found: Any, context: RecordContext) -> Period | None:
     if text := _text_and_first(found)[0]:
-        around.period = _period_in(text[:500], around.country)
-    return around.period
+        context.period = _period_in(text[:500], context.country)
+    return context.period
 
 
 @lru_cache(maxsize=256)
@@ -166,63 +170,63 @@ def _period_in(text: str, country: str | None) -> Period | None:
     return price.period if price else period_named(text.strip())
 
 
-def _price(found: Any, around: Surroundings) -> float | None:
+def _price(found: Any, context: RecordContext) -> float | None:
     text, first = _text_and_first(found)
-    if text and (price := _price_in(text, around.country)):
-        around.currency, around.period = around.currency or price.currency, around.period or price.period
+    if text and (price := _price_in(text, context.country)):
+        context.currency, context.period = context.currency or price.currency, context.period or price.period
         return price.amount
     if type(first) is str:
-        amount = bare_price(first, around.country, around.currency)
+        amount = bare_price(first, context.country, context.currency)
     else:
         amount = tidy(first, 3) if _is_number(first) and 0 < first < LARGEST_PRICE else None
-    if amount and around.country and not around.currency:
-        around.currency = COUNTRIES[around.country].currency
+    if amount and context.country and not context.currency:
+        context.currency = COUNTRIES[context.country].currency
     return amount or None
 
 
-def _total_price(found: Any, around: Surroundings) -> float | None:
+def _total_price(found: Any, context: RecordContext) -> float | None:
     """An amount that is not labelled as the total must at least not be the price over again."""
     text, _ = _text_and_first(found)
-    total = text and find_total(text, around.country)
-    if not total and (total := _price(found, around)) == around.price and text:
+    total = text and find_total(text, context.country)
+    if not total and (total := _price(found, context)) == context.price and text:
         return None
-    return total if total and (not around.price or around.price <= total < 3 * around.price) else None
+    return total if total and (not context.price or context.price <= total < 3 * context.price) else None
 
 
-def _charges(found: Any, around: Surroundings) -> float | None:
+def _charges(found: Any, context: RecordContext) -> float | None:
     """Those that are labelled so, or else the one amount that there is."""
     text, _ = _text_and_first(found)
-    charges = text and find_charges(text, around.country)
-    if not charges and len(figures := figures_in(text, around.country)) <= 1:
-        charges = _price(figures[0].written if figures else found, around)
-    return charges if charges and (not around.price or charges < around.price) else None
+    charges = text and find_charges(text, context.country)
+    if not charges and len(figures := figures_in(text, context.country)) <= 1:
+        charges = _price(figures[0].written if figures else found, context)
+    return charges if charges and (not context.price or charges < context.price) else None
 
 
-def _area(found: Any, around: Surroundings) -> float | None:
+def _area(found: Any, context: RecordContext) -> float | None:
     text, first = _text_and_first(found)
-    if text and (area := _area_in(text, around.country)):
+    if text and (area := _area_in(text, context.country)):
         return area
-    if not (unit := _usual_unit(around) if around.unit is None else around.unit):
+    if not (unit := _usual_unit(context) if context.unit is None else context.unit):
         return None
     if type(first) is str:
-        return bare_area(first, around.country, unit)
+        return bare_area(first, context.country, unit)
     return square_metres(first, unit) if _is_number(first) else None
 
 
-def _usual_unit(around: Surroundings) -> float | None:
+def _usual_unit(context: RecordContext) -> float | None:
     """A currency can tell it too, but for the US dollar, in which many metric countries price homes."""
-    if around.country:
-        return AREA_UNITS[COUNTRIES[around.country].area_unit]
-    home = None if around.currency == "USD" else home_of(around.currency)
+    if context.country:
+        return AREA_UNITS[COUNTRIES[context.country].area_unit]
+    home = None if context.currency == "USD" else home_of(context.currency)
     return AREA_UNITS[home.area_unit] if home else None
 
 
-def _rooms(found: Any, around: Surroundings) -> float | None:
-    return _count(found, around.country, _rooms_in) or None
+def _rooms(found: Any, context: RecordContext) -> float | None:
+    return _count(found, context.country, _rooms_in) or None
 
 
-def _bedrooms(found: Any, around: Surroundings) -> float | None:
-    return _count(found, around.country, _bedrooms_in)
+def _bedrooms(found: Any, context: RecordContext) -> float | None:
+    return _count(found, context.country, _bedrooms_in)
 
 
 def _count(found: Any, country: str | None, find: Callable[[str, str | None], float | None]) -> float | None:
@@ -235,12 +239,12 @@ def _count(found: Any, country: str | None, find: Callable[[str, str | None], fl
     return tidy(count, 1) if _is_number(count) and 0 <= count <= MOST_ROOMS and not count % 0.5 else None
 
 
-def _latitude(found: Any, around: Surroundings) -> float | None:
+def _latitude(found: Any, context: RecordContext) -> float | None:
     degrees = found if type(found) is float else _degrees(found, "NS")
     return degrees if degrees is not None and -90 <= degrees <= 90 else None
 
 
-def _longitude(found: Any, around: Surroundings) -> float | None:
+def _longitude(found: Any, context: RecordContext) -> float | None:
     degrees = found if type(found) is float else _degrees(found, "EW")
     return degrees if degrees is not None and -180 <= degrees <= 180 else None
 
@@ -290,7 +294,7 @@ def _readable(text: str) -> str:
     return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text) if "&" in text else text
 
 
-Conversion = Callable[[Any, Surroundings], Any]
+Conversion = Callable[[Any, RecordContext], Any]
 
 # For each entry that a table can have. The price needs the currency and the period first, and the other
 # amounts and the area need the price.

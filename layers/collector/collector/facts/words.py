@@ -7,7 +7,7 @@ import msgspec
 
 from collector.facts import vocabulary
 from collector.facts.currencies import SIGNS
-from collector.facts.spelling import PIECE
+from collector.facts.vocabulary import PIECE
 from collector.model.words import fold
 
 # Put between the texts of two elements. Python takes it for white space, but it joins no digits.

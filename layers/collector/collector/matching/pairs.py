@@ -12,8 +12,16 @@ import msgspec
 from collector.facts.addresses import address_of
 from collector.facts.positions import KM_IN_A_DEGREE, coordinates_of
 from collector.facts.reader import Facts
-from collector.matching.agents import branch_of, firm_of, same_firm
-from collector.matching.wording import LONGEST_TEXT, Wording, anchors_of, own_title, wording_of
+from collector.matching.wording import (
+    LONGEST_TEXT,
+    Wording,
+    anchors_of,
+    branch_of,
+    firm_of,
+    own_title,
+    same_firm,
+    wording_of,
+)
 from collector.model.words import folded_words
 
 # The most by which two prices of one flat can differ.

@@ -1,7 +1,8 @@
-"""Compares what two listings say: how much text they share, and whether they differ in a detail."""
+"""Compares what two listings say: their agents' names, their shared text, and the details that differ."""
 
 import re
 from collections import defaultdict
+from functools import lru_cache
 from typing import NamedTuple
 from zlib import crc32
 
@@ -67,6 +68,23 @@ _STOCK_WORDS = word_set(
     "flat apartment house maisonette property home terraced detached semi end share let for sale just"
     " added new wohnung haus mieten kaufen zur zum appartement maison location louer vente piso casa"
     " apartamento appartamento venta en te koop"
+)
+# As in "Added on 14/02/2020 by", and "Logo of".
+_LEAD_IN = re.compile(
+    r"^(?:.*\bby|logo (?:of|for|von|de)|(?:angeboten|aangeboden) (?:von|door)|.*?:)\s", re.I
+)
+_BRANCH = re.compile(r"[,(|]|\s[-–—]\s")
+_OF_THE_TRADE = word_set(
+    "the and co company ltd limited llp llc inc plc gmbh kg ag sa sas sarl sl srl bv ab group groupe logo"
+    " estate estates real realty agent agents agency letting lettings sales rentals property properties"
+    " residential homes management services immobilien immobilier immobiliere immobiliare inmobiliaria"
+    " agence agencia agenzia cabinet gestion makelaars makelaardij de du des la le l d et und"
+)
+# What portals write where there is no firm.
+_NOBODY = word_set(
+    "private privat privater privatanbieter particulier particular privato owner landlord advertiser"
+    " anbieter gewerblich gewerblicher professionnel profesional unknown none contact email call view"
+    " added reduced listed featured premium today yesterday"
 )
 
 
@@ -160,3 +178,24 @@ def own_title(title: str, place: str) -> str:
 def _words(text: str) -> list[str]:
     words = folded_words(text)
     return list(map(_FIGURES.get, words, words))
+
+
+@lru_cache(maxsize=4096)
+def firm_of(agent: str | None) -> tuple[str, ...]:
+    """The words of its name: "Marketed by Hart & Co Lettings - Leeds, LS1" is ("hart",)."""
+    name = _BRANCH.split(_LEAD_IN.sub("", (agent or "")[:200]).strip())[0]
+    words = tuple(word for word in folded_words(name) if word not in _OF_THE_TRADE)
+    return () if not words or words[0] in _NOBODY or "".join(words).isdecimal() else words
+
+
+@lru_cache(maxsize=4096)
+def branch_of(agent: str | None) -> tuple[str, ...]:
+    """The words that follow the firm's name: "by Hart, Mill Hill Lettings" is ("mill", "hill")."""
+    _, *rest = _BRANCH.split(_LEAD_IN.sub("", (agent or "")[:200]).strip())
+    return tuple(word for word in folded_words(rest[0] if rest else "") if word not in _OF_THE_TRADE)
+
+
+def same_firm(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
+    """Whether two names are one firm's. One may go on to name its branch, or be spaced differently."""
+    shorter, longer = sorted((one, other), key=len)
+    return bool(shorter) and (longer[: len(shorter)] == shorter or "".join(one) == "".join(other))

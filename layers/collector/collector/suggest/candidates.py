@@ -7,16 +7,16 @@ from collector.facts.records import language_of, parsed_json
 from collector.formats import html_limits
 from collector.formats.xml_tree import parse_tree
 from collector.suggest.cards.columns import card_columns, sample_of
+from collector.suggest.cards.group_selector import select_cards
 from collector.suggest.cards.groups import find_groups
 from collector.suggest.cards.links import Links
 from collector.suggest.cards.next_page import paging_of
 from collector.suggest.cards.outline import Outline, parse_sample
 from collector.suggest.cards.regions import Regions
-from collector.suggest.cards.selector import select_cards
 from collector.suggest.columns import Column
-from collector.suggest.json_shape import leaves_of
+from collector.suggest.from_json import leaves_of
+from collector.suggest.from_xml import leaves_in
 from collector.suggest.key_columns import key_columns
-from collector.suggest.xml_shape import leaves_in
 
 
 class CardList(NamedTuple):

@@ -132,7 +132,7 @@ class Column:
         return 3 if len(words) == 1 or words[-2] in _OWN_WORDS else 1
 
 
-class Weighed(NamedTuple):
+class Reading(NamedTuple):
     """A column as one fact: what a run would read in each record, and how much speaks for that."""
 
     column: Column
@@ -219,7 +219,7 @@ def describe_records(draft: Draft, records: Sequence[Flat], *, is_whole: bool) -
 
 def _choose_id(columns: list[Column]) -> tuple[Sequence[Column], str | None]:
     columns = [column for column in columns if not column.is_a_row_number] or columns
-    steady = [column for column in columns if column.is_steady and not _is_outdone(column, columns)]
+    steady = [column for column in columns if column.is_steady and not _has_a_safer_rival(column, columns)]
     named = sorted((c for c in steady if c.id_rank), key=lambda c: (-c.id_rank, len(c.words)))[:8]
     unique = [column for column in steady if distinctness(column) == 1]
     best = named[0] if named else None
@@ -256,7 +256,7 @@ def _choose_id(columns: list[Column]) -> tuple[Sequence[Column], str | None]:
     )
 
 
-def _is_outdone(column: Column, columns: list[Column]) -> bool:
+def _has_a_safer_rival(column: Column, columns: list[Column]) -> bool:
     """Whether an id that may only count the rows has a safer one beside it, which does not bear it out.
 
     A row number taken for the id loses listings, whereas a link that changes only repeats one.

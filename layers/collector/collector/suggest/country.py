@@ -9,7 +9,7 @@ from selectolax.lexbor import LexborHTMLParser
 from collector.facts.amounts import find_price
 from collector.facts.currencies import SIGNS, is_sign
 from collector.facts.postcodes import country_of_address
-from collector.facts.spelling import spelling_of
+from collector.facts.vocabulary import spelling_of
 from collector.formats.html_document import OWN_ADDRESSES
 from collector.formats.html_paths import html_path
 from collector.model.countries import COUNTRIES, countries_of_language, country_of_domain, home_of

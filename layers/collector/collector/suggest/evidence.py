@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from collector.facts.values import CONVERSIONS, Surroundings
+from collector.facts.values import CONVERSIONS, RecordContext
 from collector.facts.words import EDGE
 from collector.model.words import Terms
 
@@ -57,7 +57,7 @@ class Evidence:
 
 def read_fact(fact: str, found: Any, country: str | None, unit: float | None = None) -> Any:
     """`unit` is that of an area which is a bare number, in square metres."""
-    return None if found is None else CONVERSIONS[fact](found, Surroundings(country, _ANY_SITE, unit))
+    return None if found is None else CONVERSIONS[fact](found, RecordContext(country, _ANY_SITE, unit))
 
 
 def text_of(found: object) -> str:

@@ -13,7 +13,7 @@ from collector.facts.amounts import find_charges, find_price, find_total
 from collector.facts.sizes import find_area, find_bedrooms, find_rooms
 from collector.facts.words import EDGE
 from collector.suggest import vocabulary as known
-from collector.suggest.columns import Column, Weighed
+from collector.suggest.columns import Column, Reading
 from collector.suggest.evidence import ANYWHERE, Context, Evidence, read_fact, text_of
 
 # What finds each number by its unit or label, in a text that holds more.
@@ -51,7 +51,7 @@ def is_bare_number(text: str) -> bool:
     return _BARE_NUMBER.fullmatch(text) is not None
 
 
-def weigh_numbers(fact: str, columns: list[Column], evidence: Evidence) -> Iterator[Weighed]:
+def weigh_numbers(fact: str, columns: list[Column], evidence: Evidence) -> Iterator[Reading]:
     mentions = {x.path: [_mention(fact, *cell, evidence.country) for cell in x.cells] for x in columns}
     records = [list(filter(None, record)) for record in zip(*mentions.values(), strict=True)]
     times = Counter(value for record in records for value in {mention.value for mention in record})
@@ -71,8 +71,8 @@ def weigh_numbers(fact: str, columns: list[Column], evidence: Evidence) -> Itera
     for column in columns:
         if any(found := mentions[column.path]):
             pairs = zip(found, merits, strict=True)
-            weights = [by_value[x.value] + _aptness(x, fact) if x else 0 for x, by_value in pairs]
-            yield Weighed(column, [mention and mention.value for mention in found], weights)
+            weights = [by_value[x.value] + _path_merit(x, fact) if x else 0 for x, by_value in pairs]
+            yield Reading(column, [mention and mention.value for mention in found], weights)
 
 
 def _mention(fact: str, found: Any, context: Context, country: str | None) -> _Mention | None:
@@ -105,7 +105,7 @@ def _numbers_in(key: Any, country: str | None) -> tuple[str, dict[str, float], d
 def _stated_in(text: str, country: str | None) -> dict[str, float]:
     """By fact, the numbers that a text gives with a unit or a label."""
     plain = read_fact("description", text, None) or "" if "<" in text or "&" in text else text
-    found = {fact: find(plain, country) for fact, find in FINDERS.items()}
+    found: dict[str, Any] = {fact: find(plain, country) for fact, find in FINDERS.items()}
     return {fact: getattr(value, "amount", value) for fact, value in found.items() if value is not None}
 
 
@@ -185,7 +185,7 @@ def _is_something_else(mention: _Mention, fact: str, country: str | None) -> boo
     return known.LOOKALIKES[fact].are_in(f"{context.name} {context.hints} {label}")
 
 
-def _aptness(mention: _Mention, fact: str) -> float:
+def _path_merit(mention: _Mention, fact: str) -> float:
     """Of the paths to one value, the best finds little else, but does find its period."""
     context, price = mention.context, _price_in(mention.text, None) if fact == "price" else None
     merit = 0.5 * bool(price and price.period) + 0.15 * context.is_named(known.FACT_NAMES[fact])

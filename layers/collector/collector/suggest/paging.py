@@ -1,16 +1,20 @@
-"""Works out a source's paging. A way that the reply does not spell out is tried first."""
+"""Works out a source's paging, and whether its newest listings come first, so that a poll can stop early."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, unquote_plus, urlsplit
 
 from collector.connectors.paged.paging import next_in_link_header
 from collector.formats.json_hints import next_pointers, shallow_items
 from collector.formats.json_paths import path_to
 from collector.http import urls
+from collector.model.words import Terms
 from collector.suggest.draft import Draft
 from collector.suggest.sample import Sample
+from collector.suggest.trial import Trial
+from collector.suggest.vocabulary import FACT_NAMES, SORTING
 
 Paging = dict[str, Any]
 
@@ -22,6 +26,12 @@ _TOTAL = re.compile(r"total.*|count|.*pages?|offset|limit|per_?page|page_?size",
 _TOKEN_HEADER = re.compile(r"x-(next|cursor|continuation)", re.IGNORECASE)
 _MOST_TRIES = 6
 _NO_SECOND_PAGE = "no second page was found. If the source can have more, add paging."
+_OTHER_ORDERS = Terms(
+    "asc, ascend*, aufsteigend, oldest, älteste*, cheap*, lowest, highest, distance, entfernung, distancia",
+    "nearest, relevan*, popular*, alpha*, name, title, random",
+    *(term for fact in ("price", "area", "rooms", "bedrooms") for term in FACT_NAMES[fact].terms),
+)
+_FEWEST_STEPS = 4
 
 
 class Envelope(NamedTuple):
@@ -137,3 +147,26 @@ def is_socrata(sample: Sample) -> bool:
     return "X-SODA2-Fields" in sample.headers or bool(
         re.search(r"/resource/\w{4}-\w{4}\.(json|csv)", sample.url)
     )
+
+
+def may_be_newest_first(found: Trial, url: str) -> bool:
+    """True unless the address or the listings show another order. A run notices if it is wrong."""
+    parts = urlsplit(url)
+    settings = map(unquote_plus, (*parts.path.split("/"), *parts.query.split("&")))
+    if "$order" in found.draft.options.get("params", {}) or any(
+        SORTING.are_in(setting) and _OTHER_ORDERS.are_in(setting) for setting in settings
+    ):
+        return False
+    columns: list[Sequence[Any]] = [
+        [facts.monthly_price or facts.price for facts in found.facts],
+        [facts.area for facts in found.facts],
+        [row.time for row in found.rows],
+        [int(str(row.id)[:18]) for row in found.rows if str(row.id).isdecimal()],
+    ]
+    return not any(map(_ascends, columns))
+
+
+def _ascends(values: Sequence[Any]) -> bool:
+    """Nearly throughout, since a few promoted listings may stand out of turn."""
+    rises = [a < b for a, b in pairwise(filter(None, values)) if a != b]
+    return len(rises) >= _FEWEST_STEPS and sum(rises) >= len(rises) * 0.85

@@ -20,15 +20,14 @@ from collector.model.errors import ConfigError, HttpError, SourceError
 from collector.model.secrets import Secrets
 from collector.model.text import clip
 from collector.model.words import word_set
-from collector.suggest.csv_shape import draft_blm, draft_csv
 from collector.suggest.draft import Draft, NothingFound
-from collector.suggest.json_shape import draft_json
-from collector.suggest.order import may_be_newest_first
-from collector.suggest.page_shape import draft_page
-from collector.suggest.paging import Envelope, Paging, describe_paging, is_socrata
+from collector.suggest.from_csv import draft_blm, draft_csv
+from collector.suggest.from_json import draft_json
+from collector.suggest.from_page import draft_page
+from collector.suggest.from_xml import draft_sitemap, draft_xml, root_of
+from collector.suggest.paging import Envelope, Paging, describe_paging, is_socrata, may_be_newest_first
 from collector.suggest.sample import Sample, is_allowed_by_robots, take_samples
-from collector.suggest.trial import definition_of, harvest
-from collector.suggest.xml_shape import draft_sitemap, draft_xml, root_of
+from collector.suggest.trial import definition_of, try_draft
 from collector.wiring import open_http
 
 _HTML = re.compile(rb"<(!doctype html|html|head|body|div|script)[\s>]", re.IGNORECASE)
@@ -111,7 +110,7 @@ def _draft(sample: Sample) -> Draft:
         draft.set("params", {"$order": ":id"})  # without it, Socrata's pages are in no fixed order
     if draft.connector in ("json", "csv", "html", "jsonld"):
         describe_paging(draft, sample, envelope, lambda paging: _has_a_second_page(draft, sample, paging))
-    if "paging" in draft.options and may_be_newest_first(harvest(draft, sample), sample.url):
+    if "paging" in draft.options and may_be_newest_first(try_draft(draft, sample), sample.url):
         draft.set("order", "newest_first")
         draft.options.pop("updated", None)  # a poll would stop at it, and a cut seldom moves a listing up
     elif "updated" in draft.options and "paging" in draft.options and "embedded" not in draft.options:

@@ -14,11 +14,11 @@ from collector.facts.addresses import names_a_street
 from collector.facts.amounts import find_price
 from collector.facts.postcodes import locality_of
 from collector.facts.sizes import find_area
-from collector.facts.texts import HOMES, is_passing
+from collector.facts.texts import HOMES, is_volatile
 from collector.facts.words import EDGE, KNOWN
 from collector.model.words import folded_words
 from collector.suggest import vocabulary as known
-from collector.suggest.columns import Column, Weighed
+from collector.suggest.columns import Column, Reading
 from collector.suggest.evidence import Context, Evidence, read_fact, text_of
 
 _RULED_OUT = -3.0
@@ -49,7 +49,7 @@ class _Text(NamedTuple):
     is_echoed: bool
 
 
-def weigh_texts(fact: str, columns: list[Column], evidence: Evidence) -> Iterator[Weighed]:
+def weigh_texts(fact: str, columns: list[Column], evidence: Evidence) -> Iterator[Reading]:
     names, lookalikes = known.FACT_NAMES[fact], known.LOOKALIKES.get(fact)
     if fact not in _JUDGES:
         columns = [x for x in columns if any(map(names.are_in, x.names))]
@@ -91,7 +91,7 @@ def weigh_texts(fact: str, columns: list[Column], evidence: Evidence) -> Iterato
                 _JUDGES.get(fact, _by_name)(text, evidence) + (value in evidence.known.get(fact, ()))
             )
         if any(merit > 0 for merit in merits):
-            yield Weighed(column, values, merits)
+            yield Reading(column, values, merits)
 
 
 def _length(found: object) -> int:
@@ -106,11 +106,11 @@ def _can_be(fact: str, value: Any, context: Context) -> bool:
     if fact in ("city", "district") and context.is_shown and re.search(r"\d{4}|, ", value):  # an address
         return False
     is_wordy = re.search(r"[^\W\d]{2}", value) and not re.match(r"https?:|/|[\[{]|[a-z\d]\w*[_-]\S+$", value)
-    is_furniture = known.CONTROLS.are_in(context.name) and fact in ("title", "description")
+    is_a_control = known.CONTROLS.are_in(context.name) and fact in ("title", "description")
     return (
         bool(is_wordy)
         and len(value) <= _LONGEST.get(fact, _LONGEST_NAME)
-        and not (is_passing(value) or is_furniture)
+        and not (is_volatile(value) or is_a_control)
     )
 
 

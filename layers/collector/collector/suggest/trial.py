@@ -18,7 +18,7 @@ from collector.suggest.sample import Sample
 
 
 @dataclass(frozen=True)
-class Harvest:
+class Trial:
     """What a draft would collect from its sample."""
 
     draft: Draft
@@ -71,7 +71,7 @@ def definition_of(draft: Draft, sample: Sample, **changes: Any) -> Definition:
     return define(Source(id="suggested", connector=draft.connector, options=options), Registry())
 
 
-def harvest(draft: Draft, sample: Sample) -> Harvest:
+def try_draft(draft: Draft, sample: Sample) -> Trial:
     definition = definition_of(draft, sample)
     connector, reader = definition.connector, definition.facts
     assert isinstance(connector, RecordKeys)  # as every connector that can have pages is
@@ -87,7 +87,7 @@ def harvest(draft: Draft, sample: Sample) -> Harvest:
         for row in rows
     ]
     connector.read_times(rows)
-    return Harvest(draft, facts, rows)
+    return Trial(draft, facts, rows)
 
 
 def _link_of(row: Row) -> str | None:

@@ -171,7 +171,7 @@ LISTINGS = Terms(
     "hit, hits, classified*, teaser, entry, posting*",
 )
 # What stands around the content on every page of a site.
-FURNITURE = Terms(
+BOILERPLATE = Terms(
     "nav, navbar, navigation, *menu, menus, footer, breadcrumb*, dropdown, facet*, cookie*, consent",
     "marker, markers, pin, pins",
 )

@@ -13,10 +13,9 @@ from collector.model.times import Clock, format_time
 from collector.toastmasters import snapshots
 from collector.toastmasters.cache import Cache, Metadata, Unusable, cached_dates, checksum, folder_of
 from collector.toastmasters.documents import FORMAT, to_json
-from collector.toastmasters.normalise import normalise
-from collector.toastmasters.ranking import rank
 from collector.toastmasters.reports import SUMMARY
 from collector.toastmasters.snapshots import Manifest
+from collector.toastmasters.statistics import normalise, rank
 
 _MOST_DATES_LISTED = 60
 _MOST_WARNINGS_OF_A_DISTRICT = 3

@@ -51,7 +51,7 @@ class Report:
     # Those that tell it from the other reports, and without which it is of no use.
     columns: tuple[str, ...]
     # Where those do not tell it, any one of these does.
-    marks: tuple[str, ...] = ()
+    distinctive_columns: tuple[str, ...] = ()
 
     def file_name(self, district: str | None) -> str:
         return f"{self.stem}_{district}.csv" if district else f"{self.stem}.csv"
@@ -67,7 +67,7 @@ DIVISIONS = Report(
     "divisionperformance",
     "division-performance",
     ("Club",),
-    marks=("Area Club Base", "Division Club Base", "Distinguished Area", "Nov Visit award"),
+    distinctive_columns=("Area Club Base", "Division Club Base", "Distinguished Area", "Nov Visit award"),
 )
 PAYMENTS = Report("districtperformance", "district-performance", ("Club", "Total to Date"))
 
@@ -139,8 +139,8 @@ def read_table(report: Report, content: bytes, district: str | None = None) -> R
         )
     keys = [_column_key(name) for name in header.names]
     absent = [name for name in report.columns if _column_key(name) not in keys]
-    if not any(_column_key(name) in keys for name in report.marks):
-        absent += report.marks
+    if not any(_column_key(name) in keys for name in report.distinctive_columns):
+        absent += report.distinctive_columns
     if absent:
         raise BadReport(f"it is not the {report.export} report: its header lacks {', '.join(absent)}")
     rows = [dict(zip(keys, row, strict=False)) for row in _rows(body, header)]

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from collector.facts.cards import CardRecord
 from collector.facts.words import EDGE
 from collector.formats.html_document import holders_of, markup_of
-from collector.suggest.cards.hooks import NAMED, PLAIN_TAG, STYLING, TELLING, Hook
 from collector.suggest.cards.outline import HEADINGS, Block
+from collector.suggest.cards.selectors import NAMED, PLAIN_TAG, SEMANTIC, STYLING, Selector
 from collector.suggest.columns import Column
 from collector.suggest.evidence import ANYWHERE, Context
 from collector.suggest.numbers import WHOLE_TEXT
@@ -35,7 +35,7 @@ _TAG_NAMES = {
 }
 
 
-class _Spot(NamedTuple):
+class _Location(NamedTuple):
     """An element of a card, or one of its attributes."""
 
     block: Block
@@ -56,20 +56,20 @@ def card_columns(
 
     `links` has each card's own link, as it is written.
     """
-    found: dict[tuple[str, str | None], dict[int, list[_Spot]]] = defaultdict(lambda: defaultdict(list))
+    found: dict[tuple[str, str | None], dict[int, list[_Location]]] = defaultdict(lambda: defaultdict(list))
     costs: dict[tuple[str, str | None], float] = {}
-    selectors_of = cache(_selectors)  # an element and its attributes share them
+    selectors_of = cache(_selectors_for)  # an element and its attributes share them
     for at, card in enumerate(cards):
-        for spot in _spots_in(card, buildings):
-            for css, cost in _paths_to(spot, selectors_of(spot.root, spot.block)).items():
-                found[css, spot.attribute][at].append(spot)
-                costs[css, spot.attribute] = cost
+        for location in _locations_in(card, buildings):
+            for css, cost in _paths_to(location, selectors_of(location.root, location.block)).items():
+                found[css, location.attribute][at].append(location)
+                costs[css, location.attribute] = cost
     cheapest: dict[object, tuple[str, str | None]] = {}
     for key in sorted(found, key=lambda key: (costs[key], len(key[0]), key[0])):
-        spots = tuple(spot for each in found[key].values() for spot in each)
+        locations = tuple(location for each in found[key].values() for location in each)
         # What few cards have is of use only as the price or the link of a featured one.
-        if len(found[key]) > len(cards) / 10 or spots[0].block.has_price or key[1] == "href":
-            cheapest.setdefault(spots, key)
+        if len(found[key]) > len(cards) / 10 or locations[0].block.has_price or key[1] == "href":
+            cheapest.setdefault(locations, key)
     holders = {card.node.mem_id: building.node for card, building in buildings.items()}
     holders |= holders_of([card.node for card in buildings], [x.node for x in set(buildings.values())])
     records = [
@@ -79,11 +79,11 @@ def card_columns(
     context_at = cache(_context_at)
     columns = []
     for css, attribute in cheapest.values():
-        path, spots_of = f"{css}@{attribute}" if attribute else css, found[css, attribute]
-        is_a_picture = not (attribute or any(each[0].block.pieces for each in spots_of.values()))
+        path, locations_of = f"{css}@{attribute}" if attribute else css, found[css, attribute]
+        is_a_picture = not (attribute or any(each[0].block.pieces for each in locations_of.values()))
         values = [record.find(path, "image" if is_a_picture else "") or None for record in records]
         contexts = [Context()] * len(cards)
-        for at, (first, *_) in spots_of.items():
+        for at, (first, *_) in locations_of.items():
             if texts := values[at]:
                 contexts[at] = _as_found(context_at(first, links.get(cards[at])), first, texts)
         # The more that a path finds besides, the likelier it is to find the wrong thing one day.
@@ -92,7 +92,7 @@ def card_columns(
     return [column for column in columns if column.present]
 
 
-def _spots_in(card: Block, buildings: Mapping[Block, Block]) -> Iterator[_Spot]:
+def _locations_in(card: Block, buildings: Mapping[Block, Block]) -> Iterator[_Location]:
     blocks = [(block, card) for block in card.blocks]
     if building := buildings.get(card):
         units = [unit for unit in buildings if buildings[unit] is building]
@@ -106,12 +106,12 @@ def _spots_in(card: Block, buildings: Mapping[Block, Block]) -> Iterator[_Spot]:
         is_a_picture = block.is_a_picture and ".svg" not in (block.attributes.get("src") or "")
         is_a_picture = is_a_picture and (pictures := pictures + 1) <= _MOST_PICTURES
         if block.pieces or is_a_picture:
-            yield _Spot(block, root)
+            yield _Location(block, root)
         if block.tag not in ("svg", "use"):
             for name, value in block.attributes.items():
                 has_a_picture = name == "style" and "url(" in (value or "")
                 if value and (_ATTRIBUTE.fullmatch(name) or has_a_picture) and _may_be_a_value(value):
-                    yield _Spot(block, root, name)
+                    yield _Location(block, root, name)
 
 
 def _may_be_a_value(text: str) -> bool:
@@ -119,35 +119,42 @@ def _may_be_a_value(text: str) -> bool:
     return not re.fullmatch(r"[a-z_ #-]*|[A-Z]?[a-z]+[A-Z_][A-Za-z_.-]*|[a-z]+[.-][A-Za-z_.-]*", text)
 
 
-def _paths_to(spot: _Spot, of_its_element: list[Hook]) -> dict[str, float]:
+def _paths_to(location: _Location, of_its_element: list[Selector]) -> dict[str, float]:
     """The selectors that lead to it, with their costs."""
-    block, root, attribute = spot
+    block, root, attribute = location
     if block is root:
         return {"": 0} if attribute else {WHOLE_TEXT: STYLING + 1}
-    hooks = list(of_its_element)
+    selectors = list(of_its_element)
     if attribute and attribute.startswith("data-"):
-        hooks.append(Hook(TELLING, f"[{attribute}]"))
+        selectors.append(Selector(SEMANTIC, f"[{attribute}]"))
     elif attribute:
-        hooks.append(Hook(PLAIN_TAG + 0.1, f"{block.hooks[-1].css}[{attribute}]"))
+        selectors.append(Selector(PLAIN_TAG + 0.1, f"{block.selectors[-1].css}[{attribute}]"))
     if attribute == "href" and (folder := _FOLDER.match(block.attributes["href"] or "")):
-        hooks.append(Hook(NAMED - 0.5, f'{block.hooks[-1].css}[href*="{folder[1]}"]'))
+        selectors.append(Selector(NAMED - 0.5, f'{block.selectors[-1].css}[href*="{folder[1]}"]'))
     elif attribute == "alt" and "logo" in (block.attributes.get("src") or "").lower():
-        hooks.append(Hook(NAMED, 'img[src*="logo" i]'))
+        selectors.append(Selector(NAMED, 'img[src*="logo" i]'))
     elif block.tag == "img" and not attribute:
-        hooks.append(Hook(TELLING, "img"))
-    return {hook.css: hook.cost for hook in sorted(hooks, reverse=True)}
+        selectors.append(Selector(SEMANTIC, "img"))
+    return {selector.css: selector.cost for selector in sorted(selectors, reverse=True)}
 
 
-def _selectors(root: Block, block: Block) -> list[Hook]:
-    *hooks, tag = block.hooks
-    found = [*block.hooks, *(Hook(hook.cost + 0.3, tag.css + hook.css) for hook in hooks)]
+def _selectors_for(root: Block, block: Block) -> list[Selector]:
+    *selectors, tag = block.selectors
+    found = [
+        *block.selectors,
+        *(Selector(selector.cost + 0.3, tag.css + selector.css) for selector in selectors),
+    ]
     if block.characters < 40 and len(_NUMBER.findall(block.text)) == 1:
         labels = [label.removesuffix("s") for label in _LABEL.findall(block.text)[:3]]
-        found += [Hook(x.cost + 1.5, f'{x.css}:contains("{label}")') for x in block.hooks for label in labels]
+        found += [
+            Selector(x.cost + 1.5, f'{x.css}:contains("{label}")')
+            for x in block.selectors
+            for label in labels
+        ]
     if block.pieces and (icon := block.icon):
-        step = f"{icon.hooks[-1].css}:has({{}})"
+        step = f"{icon.selectors[-1].css}:has({{}})"
         for inner in icon.blocks[:3]:
-            for cost, css in inner.hooks[:-1]:
+            for cost, css in inner.selectors[:-1]:
                 css = css if inner is icon else step.format(css)
                 is_before = icon.start < block.start
                 form = (
@@ -157,19 +164,23 @@ def _selectors(root: Block, block: Block) -> list[Hook]:
                     if is_before
                     else "{0}:has(+ {1})"
                 )
-                found.append(Hook(cost + 1, form.format(tag.css, css)))
+                found.append(Selector(cost + 1, form.format(tag.css, css)))
     if (term := block.term) and re.fullmatch(r'[^"\\@]+', term.text) and term.pieces == 1:
-        found.append(Hook(NAMED + 1, f'{term.hooks[-1].css}:contains("{term.text}") + {tag.css}'))
+        found.append(Selector(NAMED + 1, f'{term.selectors[-1].css}:contains("{term.text}") + {tag.css}'))
     steps = counted = ""
     for depth, inner in enumerate(block.path_from(root)[:_MOST_STEPS]):
         assert inner.parent  # it is inside the card
-        steps = f" > {inner.hooks[-1].css}{steps}"
-        counted = f" > {inner.hooks[-1].css}{_position(inner)}{counted}"
-        for outer in inner.parent.hooks:
-            found.append(Hook(max(outer.cost, NAMED) + 1 + depth / 4, f"{outer.css} {tag.css}"))
-            found.append(Hook(max(outer.cost, NAMED) + 1.5 + depth / 2, f"{outer.css}{steps}"))
-            found.append(Hook(max(outer.cost, PLAIN_TAG) + 2 + depth, f"{outer.css}{counted}"))
-            found += [Hook(max(outer.cost, x.cost) + 1.2, f"{outer.css} {x.css}") for x in hooks if depth < 2]
+        steps = f" > {inner.selectors[-1].css}{steps}"
+        counted = f" > {inner.selectors[-1].css}{_position(inner)}{counted}"
+        for outer in inner.parent.selectors:
+            found.append(Selector(max(outer.cost, NAMED) + 1 + depth / 4, f"{outer.css} {tag.css}"))
+            found.append(Selector(max(outer.cost, NAMED) + 1.5 + depth / 2, f"{outer.css}{steps}"))
+            found.append(Selector(max(outer.cost, PLAIN_TAG) + 2 + depth, f"{outer.css}{counted}"))
+            found += [
+                Selector(max(outer.cost, x.cost) + 1.2, f"{outer.css} {x.css}")
+                for x in selectors
+                if depth < 2
+            ]
     return found
 
 
@@ -178,13 +189,13 @@ def _position(block: Block) -> str:
     return f":nth-of-type({alike.index(block) + 1})" if len(alike) > 1 else ""
 
 
-def _context_at(spot: _Spot, link: str | None) -> Context:
-    if spot.attribute:
-        return _context_of_attribute(spot, spot.attribute, link)
-    return _context_of_element(spot, link)
+def _context_at(location: _Location, link: str | None) -> Context:
+    if location.attribute:
+        return _context_of_attribute(location, location.attribute, link)
+    return _context_of_element(location, link)
 
 
-def _as_found(context: Context, first: _Spot, found: list[str]) -> Context:
+def _as_found(context: Context, first: _Location, found: list[str]) -> Context:
     """Weakens the context of a path's first element, if the path finds several, or another one."""
     block, _, attribute = first
     is_as_meant = attribute or not block.pieces or _letters(found[0]).endswith(_letters(block.text)[-20:])
@@ -199,27 +210,27 @@ def _letters(text: str) -> str:
     return "".join(text.split()).replace("²", "2")
 
 
-def _context_of_attribute(spot: _Spot, attribute: str, link: str | None) -> Context:
-    block = spot.block
+def _context_of_attribute(location: _Location, attribute: str, link: str | None) -> Context:
+    block = location.block
     # A plain attribute says what its element is, and any other has a name of its own.
     name = block.names if attribute in _PLAIN_ATTRIBUTES else attribute
-    place = (block.start - spot.root.start) * 100 + 1 + list(block.attributes).index(attribute)
+    place = (block.start - location.root.start) * 100 + 1 + list(block.attributes).index(attribute)
     return Context(
         name + " logo" * (attribute == "alt" and "logo" in str(block.attributes).lower()),
-        owner=f"{_owner_of(spot)} {block.names}",
+        owner=f"{_owner_of(location)} {block.names}",
         span=(-place, -place),
         is_shown=block.is_a_picture and attribute != "alt" and "/" in (block.attributes[attribute] or ""),
         is_linked=link is not None and block.attributes.get("href") == link,
     )
 
 
-def _context_of_element(spot: _Spot, link: str | None) -> Context:
-    block, root, _ = spot
+def _context_of_element(location: _Location, link: str | None) -> Context:
+    block, root, _ = location
     outers = block.path_from(root)[1:]
     span = (block.start - root.start) * 100, (block.end - root.start) * 100
     if not block.pieces:
         names = (each.names for each in (block, *outers[:1]))
-        return Context(" ".join([*names, "image"]), owner=_owner_of(spot), span=span, is_shown=True)
+        return Context(" ".join([*names, "image"]), owner=_owner_of(location), span=span, is_shown=True)
     # The elements that hold just this text all name it, and so does one that adds only a label to a number.
     same = [each for each in (*reversed(outers), *block.blocks[:12]) if each.characters == block.characters]
     holder = same[0]
@@ -235,7 +246,7 @@ def _context_of_element(spot: _Spot, link: str | None) -> Context:
             [*(f"{x.names} {_TAG_NAMES.get(x.tag, '')}" for x in dict.fromkeys(named)), holder.column_label]
         ),
         hints=" ".join([*(icon.names for icon in icons), *tooltips, block.outline.keys_of(block.text)]),
-        owner=_owner_of(spot),
+        owner=_owner_of(location),
         label=holder.term.text if holder.term else phrase.text.replace(block.text, " ").strip(),
         phrase=""
         if phrase is holder
@@ -250,10 +261,10 @@ def _context_of_element(spot: _Spot, link: str | None) -> Context:
     )
 
 
-def _owner_of(spot: _Spot) -> str:
+def _owner_of(location: _Location) -> str:
     """The names of the parts of the card that it is in."""
-    outers = spot.block.path_from(spot.root)[1:]
-    return " ".join(outer.names for outer in outers if outer.characters < spot.root.characters / 2)
+    outers = location.block.path_from(location.root)[1:]
+    return " ".join(outer.names for outer in outers if outer.characters < location.root.characters / 2)
 
 
 def _phrase_around(block: Block, outers: list[Block]) -> Block:

@@ -1,6 +1,6 @@
 """Finds the blocks of a page that are its listings.
 
-Repetition alone also finds menus, footers and map pins. So every set of blocks that share a hook or a
+Repetition alone also finds menus, footers and map pins. So every set of blocks that share a selector or a
 place is scored by what marks a listing: an amount of money, a link of its own, a size and a picture.
 """
 
@@ -10,13 +10,14 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
-from statistics import fmean, median_low
+from itertools import combinations, islice
+from statistics import fmean, median, median_low
 
 from collector.suggest.cards.links import Link, Links
 from collector.suggest.cards.outline import Block, Outline
 from collector.suggest.cards.regions import Regions
-from collector.suggest.cards.strangers import UsualCard
+from collector.suggest.cards.selectors import Selector
+from collector.suggest.vocabulary import ADVERTS
 
 # Degrees of likeness to a listing.
 _FAINT, PLAUSIBLE, CONVINCING = 0.15, 0.45, 1.2
@@ -36,7 +37,7 @@ class Group:
     cards: list[Block]
     # Empty if the cards have no links of their own.
     links: dict[Block, Link]
-    is_in_furniture: bool
+    is_boilerplate: bool
     # Whether the page shows them only as "similar homes" or the like.
     is_suggested: bool
     # How many such cards were set apart from these.
@@ -74,7 +75,7 @@ class Group:
     @property
     def score(self) -> float:
         """Likeness counts for more than number, or a long table of average rents would beat a few flats."""
-        standing = (0.25 if self.is_in_furniture else 1) * (0.3 if self.is_suggested else 1)
+        standing = (0.25 if self.is_boilerplate else 1) * (0.3 if self.is_suggested else 1)
         # A map's pop-up may link to a listing under another slug than its card does.
         numbered = {tuple(_LONG_NUMBER.findall(name)) or name for name in map(self.identity, self.cards)}
         return float(
@@ -93,7 +94,7 @@ def find_groups(outline: Outline, links: Links, regions: Regions) -> list[Group]
 
 
 def _is_plausible(group: Group, outline: Outline) -> bool:
-    if group.is_in_furniture:
+    if group.is_boilerplate:
         return group.likeness >= CONVINCING
     # A name, a link and an amount can be a listing, but only on a page that has little else.
     is_the_page = sum(card.characters for card in group.cards) > outline.blocks[0].characters * 0.6
@@ -116,14 +117,14 @@ def _uniformity(cards: list[Block]) -> float:
 
 
 def _sets(outline: Outline) -> Iterator[Sequence[Block]]:
-    """Blocks that share a hook, and blocks that are reached through the same tags."""
+    """Blocks that share a selector, and blocks that are reached through the same tags."""
     sets: dict[object, list[Block]] = defaultdict(list)
     places: dict[tuple[int, str], int] = {}
     place_of: dict[Block | None, int] = {None: -1}
     for block in outline.blocks:
         place = place_of[block] = places.setdefault((place_of[block.parent], block.tag), len(places))
         if 8 < block.characters < _LONGEST_CARD:
-            for key in (place, block.parent, *block.hooks):
+            for key in (place, block.parent, *block.selectors):
                 sets[key].append(block)
     for blocks in dict.fromkeys(map(tuple, sets.values())):
         if sum(block.has_price or block.has_size for block in blocks) > 1:
@@ -148,9 +149,9 @@ def _group_of(blocks: Sequence[Block], links: Links, regions: Regions) -> Group 
         own = {}
     if not telling:
         return None
-    usual = UsualCard(telling, own, links)
-    cards = [block for block in blocks if (block in own or not own) and usual.is_like(block)]
-    central = [card for card in cards if not (regions.is_in_furniture(card) or regions.is_aside(card))]
+    typical = _TypicalCard(telling, own, links)
+    cards = [block for block in blocks if (block in own or not own) and typical.is_like(block)]
+    central = [card for card in cards if not (regions.is_boilerplate(card) or regions.is_aside(card))]
     cards = central if len(central) * 2 >= len(cards) else cards
     if not _are_apart(cards, own) or _are_lists(cards, own, links):
         return None
@@ -167,7 +168,7 @@ def _group_of(blocks: Sequence[Block], links: Links, regions: Regions) -> Group 
     return Group(
         cards,
         {card: own[card] for card in cards if own},
-        all(map(regions.is_in_furniture, cards)),
+        all(map(regions.is_boilerplate, cards)),
         cards[0] in suggested,
         everything - len(cards),
     )
@@ -201,3 +202,58 @@ def _are_units_of(inner: Group, outer: Group) -> bool:
         and inner.share(lambda unit: unit.has_size) > 0.5
         and (len(pages) > outer.listings or len(pages) == 1)
     )
+
+
+class _TypicalCard:
+    """What most cards of a list have in common, which tells them from the adverts and banners among them."""
+
+    def __init__(self, examples: list[Block], own: dict[Block, Link], links: Links) -> None:
+        """`own` has each card's own link, and is empty for cards without links."""
+        self._own, self._links = own, links
+        sample = examples[:: len(examples) // 40 + 1]
+        parts = Counter(part for block in sample for part in block.parts)
+        self._parts = {part for part, times in parts.items() if times * 2 > len(sample)}
+        self._has_price = examples[0].has_price
+        self._length = median(block.characters for block in sample)
+        self._is_called_an_ad = sum(ADVERTS.are_in(block.names) for block in sample) * 2 > len(sample)
+        linked = [block for block in examples if block in own]
+        shapes = Counter(own[block].shape for block in linked)
+        self._shapes = {shape for shape, times in shapes.items() if times * 4 >= len(linked)}
+        self._selectors = {
+            selector for x in linked if own[x].shape in self._shapes for selector in _selectors_around(x)
+        }
+
+    def is_like(self, block: Block) -> bool:
+        """A featured listing differs from the rest in one way, and an advert in several."""
+        is_built_alike = len(self._parts & block.parts) * 2 > len(self._parts) or not self._parts
+        if not self._own:
+            return is_built_alike and (block.has_price or block.has_size)
+        is_long = block.characters > self._length * 3
+        is_linked_alike = self._own[block].shape in self._shapes
+        if is_long and self._holds_a_list(block):
+            return False
+        if block.has_price and is_linked_alike:
+            return True
+        differences = [
+            is_long,
+            not is_built_alike,
+            not is_linked_alike,
+            not block.has_price and (self._has_price or not block.has_size),
+            not self._is_called_an_ad and ADVERTS.are_in(block.names),
+            self._leads_elsewhere(block) and not _selectors_around(block) <= self._selectors,
+        ]
+        return sum(differences) < 2
+
+    def _holds_a_list(self, block: Block) -> bool:
+        return len({link.target for link in self._links.inside(block) if link.shape in self._shapes}) > 2
+
+    def _leads_elsewhere(self, block: Block) -> bool:
+        """To another site, or through a redirect. A portal's sister site has cards with no mark on them."""
+        shape = self._own[block].shape
+        return all(
+            (shape.host, shape.has_query) != (typical.host, typical.has_query) for typical in self._shapes
+        )
+
+
+def _selectors_around(block: Block) -> set[Selector]:
+    return {selector for each in (block, *islice(block.ancestors(), 2)) for selector in each.selectors}

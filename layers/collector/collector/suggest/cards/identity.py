@@ -6,15 +6,15 @@ from statistics import fmean
 
 from collector.facts.amounts import find_price
 from collector.facts.sizes import find_area
-from collector.facts.texts import is_passing
+from collector.facts.texts import is_volatile
 from collector.formats.html_paths import html_path
 from collector.formats.rows import id_of
 from collector.model.links import Stripper, is_a_parameter_name, names_a_visit, parameters_of
 from collector.model.words import Terms
 from collector.suggest.cards.groups import Group
-from collector.suggest.cards.hooks import GENERATED
 from collector.suggest.cards.links import Link, Links
 from collector.suggest.cards.outline import Block
+from collector.suggest.cards.selectors import GENERATED
 from collector.suggest.columns import Column, counts_rows
 from collector.suggest.draft import Draft
 from collector.suggest.numbers import WHOLE_TEXT
@@ -48,8 +48,8 @@ def describe_identity(draft: Draft, group: Group, columns: list[Column], links: 
 
 def carries_an_id(block: Block, link: Link | None) -> bool:
     numbers = _NUMBER.findall(block.attributes.get("id") or "")
-    is_borne_out = link is not None and any(number in link.written for number in numbers)
-    return is_borne_out or any(map(_names_an_id, block.attributes))
+    is_confirmed = link is not None and any(number in link.written for number in numbers)
+    return is_confirmed or any(map(_names_an_id, block.attributes))
 
 
 def _names_an_id(attribute: str) -> bool:
@@ -98,7 +98,7 @@ def _rank_as_id(column: Column, values: list[str], group: Group) -> int | None:
     selector, attribute = html_path(column.path)
     name, links = attribute or "", [group.links[x].written if x in group.links else "" for x in group.cards]
     is_named, is_inner = _names_an_id(name), bool(selector)
-    if fmean(map(_is_borne_out, values, links)) > 0.6:
+    if fmean(map(_is_confirmed, values, links)) > 0.6:
         # A slug changes with the title.
         is_a_slug = any(len(re.findall("[a-z]{3,}[-_]", value)) > 2 and value in links[0] for value in values)
         return None if is_a_slug else is_inner + (values[0] not in links[0]) + (not is_named)
@@ -111,7 +111,7 @@ def _rank_as_id(column: Column, values: list[str], group: Group) -> int | None:
     return 6 if not group.links and name in ("id", "value") else None
 
 
-def _is_borne_out(value: str, link: str) -> bool:
+def _is_confirmed(value: str, link: str) -> bool:
     """What is around the number, such as the card's place in the list, may change."""
     numbers = _NUMBER.findall(value)
     is_alone = value in link or not re.search(r"\d", _NUMBER.sub("", value))
@@ -184,4 +184,4 @@ def _telling_texts(group: Group, columns: list[Column]) -> list[str]:
 
 
 def _is_steady(text: str | None) -> bool:
-    return text is not None and len(text) < 100 and not (is_passing(text) or find_price(text))
+    return text is not None and len(text) < 100 and not (is_volatile(text) or find_price(text))

@@ -8,8 +8,8 @@ from urllib.parse import parse_qsl
 
 from collector.formats.html_paths import html_path
 from collector.model.words import Terms
-from collector.suggest.cards.hooks import GENERATED, PLAIN_TAG, Hook
 from collector.suggest.cards.outline import Block, Outline
+from collector.suggest.cards.selectors import GENERATED, PLAIN_TAG, Selector
 from collector.suggest.vocabulary import NEXT_PAGE
 
 _STATED = ("link[rel~=next]@href", "a[rel~=next]@href")
@@ -24,10 +24,12 @@ def paging_of(outline: Outline) -> dict[str, Any] | None:
         if _leads_on(html_path(path).find(outline.page)):
             return {"kind": "next_url", "path": path}
     anchors = list(_anchors(outline))
-    ways = [(hook, anchor) for anchor in anchors if _says_next(anchor) for hook in _next_hooks(anchor)]
-    for hook, anchor in sorted(ways, key=lambda way: way[0]):
-        path = f"{hook.css}@href"
-        if hook.cost < GENERATED and html_path(path).find(outline.page) == _href(anchor):
+    ways = [
+        (selector, anchor) for anchor in anchors if _says_next(anchor) for selector in _next_selectors(anchor)
+    ]
+    for selector, anchor in sorted(ways, key=lambda way: way[0]):
+        path = f"{selector.css}@href"
+        if selector.cost < GENERATED and html_path(path).find(outline.page) == _href(anchor):
             return {"kind": "next_url", "path": path}
     if pager := next(filter(None, (_pager_around(anchor) for anchor in anchors if anchor.text == "2")), None):
         return {"kind": "next_url", "path": pager}
@@ -69,24 +71,24 @@ def _says_next(anchor: Block) -> bool:
     return bool(is_next) and not _NOT_PAGING.are_in(said) and not anchor.text.isdecimal()
 
 
-def _next_hooks(anchor: Block) -> Iterator[Hook]:
+def _next_selectors(anchor: Block) -> Iterator[Selector]:
     """Only those that say "next" themselves. On the second page, any other might find "previous"."""
     for block in (*anchor.blocks[:5], *filter(None, [anchor.parent])):
-        for cost, css in block.hooks[:-1]:
+        for cost, css in block.selectors[:-1]:
             if NEXT_PAGE.are_in(css):
                 form = "a{}" if block is anchor else "{} > a" if block is anchor.parent else "a:has({})"
-                yield Hook(cost + (block is not anchor), form.format(css))
+                yield Selector(cost + (block is not anchor), form.format(css))
     if re.fullmatch(r'[^"\\\d@]+', anchor.text) and (
         NEXT_PAGE.are_in(anchor.text) or _ARROW.match(anchor.text)
     ):
         labelled = f'a:contains("{anchor.text}")'
         # Alone, it would also find a listing called "Next to the park".
-        yield Hook(GENERATED - 0.5, labelled)
+        yield Selector(GENERATED - 0.5, labelled)
         for outer in islice(anchor.ancestors(), 3):
             yield from (
-                Hook(max(hook.cost, PLAIN_TAG) + 1, f"{hook.css} {labelled}")
-                for hook in outer.hooks
-                if _PAGER.are_in(hook.css) or hook.css == "nav"
+                Selector(max(selector.cost, PLAIN_TAG) + 1, f"{selector.css} {labelled}")
+                for selector in outer.selectors
+                if _PAGER.are_in(selector.css) or selector.css == "nav"
             )
 
 
@@ -94,7 +96,7 @@ def _pager_around(second: Block) -> str | None:
     """The selector of a row of page numbers, in which a run finds the one after its own."""
     for outer in islice(second.ancestors(), 4):
         if outer.pieces > 1 and outer.characters < 200:
-            for cost, css in sorted(outer.hooks):
+            for cost, css in sorted(outer.selectors):
                 if cost < GENERATED and {block.text for block in outer.outline.select(css)} == {outer.text}:
                     return css
     return None

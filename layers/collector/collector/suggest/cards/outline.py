@@ -13,7 +13,13 @@ from collector.facts.amounts import find_price
 from collector.facts.sizes import find_area, find_bedrooms, find_rooms
 from collector.facts.words import EDGE
 from collector.formats.html_limits import parse_page
-from collector.suggest.cards.hooks import Hook, hooks_of, icon_named_by, is_only_styling, tag_hook
+from collector.suggest.cards.selectors import (
+    Selector,
+    icon_named_by,
+    is_only_styling,
+    selectors_of_attributes,
+    tag_selector,
+)
 from collector.suggest.numbers import is_bare_number
 from collector.suggest.vocabulary import ANY_FACT, FACT_NAMES
 
@@ -69,8 +75,8 @@ class Block:
         return " ".join(self.outline.pieces[self.first_piece : self.end_piece])
 
     @cached_property
-    def hooks(self) -> list[Hook]:
-        return [*hooks_of(self.attributes), tag_hook(self.tag)]
+    def selectors(self) -> list[Selector]:
+        return [*selectors_of_attributes(self.attributes), tag_selector(self.tag)]
 
     @cached_property
     def kind(self) -> tuple[str, str]:

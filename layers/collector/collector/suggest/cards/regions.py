@@ -1,4 +1,4 @@
-"""The parts of a page that do not hold its results: its furniture, and what it only suggests."""
+"""The parts of a page that do not hold its results: its boilerplate, and what it only suggests."""
 
 import re
 from collections.abc import Iterator
@@ -7,10 +7,10 @@ from itertools import islice
 from collector.formats.suggested_cards import NO_RESULTS, Sections
 from collector.model.words import Terms
 from collector.suggest.cards.outline import Block, Outline
-from collector.suggest.vocabulary import FURNITURE
+from collector.suggest.vocabulary import BOILERPLATE
 
-_FURNITURE_TAGS = {"nav", "footer", "header", "dialog"}
-_FURNITURE_ROLES = {"navigation", "banner", "contentinfo", "menu", "menubar", "listbox", "dialog"}
+_BOILERPLATE_TAGS = {"nav", "footer", "header", "dialog"}
+_BOILERPLATE_ROLES = {"navigation", "banner", "contentinfo", "menu", "menubar", "listbox", "dialog"}
 _INPUTS = {"a", "button", "input", "label"}
 _SIDE_NAMES = Terms("sidebar, side bar, aside")
 _LONGEST_HEADING = 120
@@ -21,18 +21,18 @@ class Regions:
 
     def __init__(self, outline: Outline) -> None:
         self._outline = outline
-        self._furniture: set[Block] = set()
+        self._boilerplate: set[Block] = set()
         self._aside: set[Block] = set()
         self._sections = Sections()
         for block in outline.blocks:
-            if block.parent in self._furniture or self._is_furniture(block):
-                self._furniture.add(block)
+            if block.parent in self._boilerplate or self._starts_boilerplate(block):
+                self._boilerplate.add(block)
             is_a_sidebar = block.tag == "aside" or (block.has_price and _SIDE_NAMES.are_in(block.names))
             if is_a_sidebar or block.parent in self._aside:
                 self._aside.add(block)
 
-    def is_in_furniture(self, block: Block) -> bool:
-        return block in self._furniture
+    def is_boilerplate(self, block: Block) -> bool:
+        return block in self._boilerplate
 
     def is_aside(self, block: Block) -> bool:
         return block in self._aside
@@ -72,12 +72,12 @@ class Regions:
         return next((block for block in near if block.has_price and is_described), None)
 
     def _content(self, start: int, end: int) -> Iterator[Block]:
-        return (block for block in self._outline.blocks[start:end] if not self.is_in_furniture(block))
+        return (block for block in self._outline.blocks[start:end] if not self.is_boilerplate(block))
 
-    def _is_furniture(self, block: Block) -> bool:
-        if block.tag in _FURNITURE_TAGS or block.attributes.get("role") in _FURNITURE_ROLES:
+    def _starts_boilerplate(self, block: Block) -> bool:
+        if block.tag in _BOILERPLATE_TAGS or block.attributes.get("role") in _BOILERPLATE_ROLES:
             return True
-        return block.pieces > 2 and FURNITURE.are_in(block.names) and not self._is_the_page(block)
+        return block.pieces > 2 and BOILERPLATE.are_in(block.names) and not self._is_the_page(block)
 
     def _is_the_page(self, block: Block) -> bool:
         """A wrapper of everything has names such as "has-menu" or "with-nearby"."""

@@ -7,14 +7,14 @@ from collector.formats.html_document import OWN_ADDRESSES
 from collector.formats.html_paths import html_path
 from collector.model.text import count
 from collector.suggest.cards.columns import card_columns, sample_of
+from collector.suggest.cards.group_selector import Selection, select_cards
 from collector.suggest.cards.groups import CONVINCING, PLAUSIBLE, Group, find_groups
-from collector.suggest.cards.hooks import FRAGILE
 from collector.suggest.cards.identity import describe_identity
 from collector.suggest.cards.links import Links, is_like_a_listing_link
 from collector.suggest.cards.next_page import paging_of
 from collector.suggest.cards.outline import Block, Outline
 from collector.suggest.cards.regions import Regions
-from collector.suggest.cards.selector import Selection, select_cards
+from collector.suggest.cards.selectors import FRAGILE
 from collector.suggest.choice import describe_facts
 from collector.suggest.country import choose_country
 from collector.suggest.draft import Draft, NothingFound
@@ -145,7 +145,7 @@ def _doubt_about(best: Group, selection: Selection, groups: list[Group], outline
 
 
 def _is_another_list(group: Group, best: Group) -> bool:
-    if group.is_suggested or group.is_in_furniture or group.likeness < CONVINCING or not group.links:
+    if group.is_suggested or group.is_boilerplate or group.likeness < CONVINCING or not group.links:
         return False
     known = {link.target for link in best.links.values()}
     return known.isdisjoint(link.target for link in group.links.values()) and not any(

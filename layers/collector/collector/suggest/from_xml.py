@@ -1,4 +1,4 @@
-"""Finds the records in XML: a feed, a sitemap, a known listing format, or the element that repeats."""
+"""Drafts a source for XML: a feed, a sitemap, a known listing format, or the element that repeats."""
 
 from collections import defaultdict
 from collections.abc import Iterator

@@ -1,10 +1,12 @@
-"""A district's three reports, each with a row for each club, as clubs, areas, divisions and totals. Pure."""
+"""What a snapshot says: each district's clubs, areas and divisions, and the ranking of districts. Pure."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from operator import itemgetter
 
 from collector.model.errors import SourceError
 from collector.toastmasters import cells
+from collector.toastmasters.districts import canonical
 from collector.toastmasters.reports import (
     CLUBS,
     DIVISIONS,
@@ -13,6 +15,7 @@ from collector.toastmasters.reports import (
     Fields,
     Record,
     Report,
+    ReportTable,
     read_table,
 )
 
@@ -50,6 +53,26 @@ _STANDING: dict[str, Fields] = {
         "distinguishedStatus": (f"Distinguished {level}", cells.recognition),
     }
     for level in ("Area", "Division")
+}
+_DISTRICT: Fields = {
+    "districtId": ("District", canonical),
+    "region": ("Region", cells.code),
+    "paidClubs": ("Paid Clubs", cells.count),
+    "paidClubBase": ("Paid Club Base", cells.count),
+    "clubGrowthPercent": ("% Club Growth", cells.number),
+    "totalPayments": ("Total YTD Payments", cells.count),
+    "paymentBase": ("Payment Base", cells.count),
+    "paymentGrowthPercent": ("% Payment Growth", cells.number),
+    "activeClubs": ("Active Clubs", cells.count),
+    "distinguishedClubs": ("Total Distinguished Clubs", cells.count),
+    "selectDistinguished": ("Select Distinguished Clubs", cells.count),
+    "presidentsDistinguished": ("Presidents Distinguished Clubs", cells.count),
+    "smedleyDistinguished": ("Smedley Distinguished Clubs", cells.count),
+}
+_RANKED_BY = {
+    "clubsRank": "clubGrowthPercent",
+    "paymentsRank": "paymentGrowthPercent",
+    "distinguishedRank": "distinguishedPercent",
 }
 
 
@@ -126,3 +149,26 @@ def _totals(clubs: Sequence[Record]) -> Record:
 
 def _pick(record: Record | None, names: Iterable[str]) -> Record:
     return {name: record[name] if record else None for name in names}
+
+
+def rank(summary: ReportTable) -> list[Record]:
+    """Ranks the districts by a Borda count, best first. Those that tie are in order of club growth."""
+    districts = list(summary.records(_DISTRICT).values())
+    for district in districts:
+        # The summary's own column is rounded, and in some years divides by another number.
+        clubs, base = district["distinguishedClubs"] or 0, district["paidClubBase"]
+        district["distinguishedPercent"] = clubs / base * 100 if base else 0.0
+    scores = [0] * len(districts)
+    for name, field in _RANKED_BY.items():
+        ranks = _ranks([district[field] or 0 for district in districts])
+        tells_them_apart = max(ranks) > 1
+        for position, place in enumerate(ranks):
+            districts[position][name] = place
+            scores[position] += len(districts) - place + 1 if tells_them_apart else 0
+    for district, score, place in zip(districts, scores, _ranks(scores), strict=True):
+        district.update(aggregateScore=score, overallRank=place)
+    return sorted(districts, key=itemgetter("overallRank", "clubsRank"))
+
+
+def _ranks(values: Sequence[float]) -> list[int]:
+    return [1 + sum(other > value for other in values) for value in values]

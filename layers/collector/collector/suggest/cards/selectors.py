@@ -9,7 +9,7 @@ from collector.suggest.vocabulary import ANY_FACT, FACT_NAMES, LISTINGS
 
 # Costs. Only their order and rough distances matter.
 LABELLED = 1.0  # put there for tests or for search engines
-TELLING = 2.0  # named for what it holds
+SEMANTIC = 2.0  # named for what it holds
 NAMED = 3.0
 PLAIN_TAG = 4.0
 STYLING = 5.0  # named for how it looks, or for a state
@@ -17,7 +17,7 @@ GENERATED = 9.0  # made by a build tool
 
 FRAGILE = "it rests on a generated class name, which may change when the site is next deployed."
 
-_TELLING_TAGS = {"article", "address", "main", "h1", "h2", "h3", "h4", "h5", "h6"}
+_SEMANTIC_TAGS = {"article", "address", "main", "h1", "h2", "h3", "h4", "h5", "h6"}
 _IDENTIFIER = re.compile(r"-?[A-Za-z_][\w-]*", re.ASCII)
 _LABELLING_ATTRIBUTE = re.compile(r"item(prop|type)|(data-)?(.*-)?(test|qa|cy|e2e|automation|selenium).*")
 _FRAMEWORK_ATTRIBUTE = re.compile(r"data-(v-|react|astro|svelte|ng-|bind|emotion|styled|n-|swiper|slick).*")
@@ -35,39 +35,44 @@ _STYLING_CLASS = re.compile(
 )
 
 
-class Hook(NamedTuple):
+class Selector(NamedTuple):
     """A selector, with what it costs to rely on it."""
 
     cost: float
     css: str
 
 
-def tag_hook(tag: str) -> Hook:
+def tag_selector(tag: str) -> Selector:
     if not _IDENTIFIER.fullmatch(tag):
-        return Hook(STYLING, "*")
-    return Hook(TELLING + 0.5 if tag in _TELLING_TAGS or "-" in tag else PLAIN_TAG, tag)
+        return Selector(STYLING, "*")
+    return Selector(SEMANTIC + 0.5 if tag in _SEMANTIC_TAGS or "-" in tag else PLAIN_TAG, tag)
 
 
-def hooks_of(attributes: Mapping[str, str | None]) -> list[Hook]:
+def selectors_of_attributes(attributes: Mapping[str, str | None]) -> list[Selector]:
     """Each can follow a tag, or another of them, with no space between."""
-    hooks = [hook for name in (attributes.get("class") or "").split() for hook in _class_hooks(name)]
+    selectors = [
+        selector for name in (attributes.get("class") or "").split() for selector in _class_selectors(name)
+    ]
     for name, value in attributes.items():
         if name != "class":
-            hooks += _attribute_hooks(name, (value or "")[-100:])
-    return list(dict.fromkeys(hooks))
+            selectors += _attribute_selectors(name, (value or "")[-100:])
+    return list(dict.fromkeys(selectors))
 
 
 @lru_cache(maxsize=1 << 14)
-def _class_hooks(name: str) -> tuple[Hook, ...]:
+def _class_selectors(name: str) -> tuple[Selector, ...]:
     if not _IDENTIFIER.fullmatch(name):
         return ()
     if _STYLING_CLASS.fullmatch(name):
-        return (Hook(STYLING, f".{name}"),)
+        return (Selector(STYLING, f".{name}"),)
     parts = re.split(r"(_{2,}|-{2,}|-sc-|_(?=[^_]*$))", name)
     if not (_TOOL_PREFIX.fullmatch(name) or any(map(_is_hash, parts[::2]))):
-        return (Hook(_cost_of_name(name), f".{name}"),)
+        return (Selector(_cost_of_name(name), f".{name}"),)
     fragments = () if _TOOL_PREFIX.fullmatch(name) else _fragments(parts)
-    return (Hook(GENERATED, f".{name}"), *(Hook(_cost_of_name(f) + 1, f'[class*="{f}"]') for f in fragments))
+    return (
+        Selector(GENERATED, f".{name}"),
+        *(Selector(_cost_of_name(f) + 1, f'[class*="{f}"]') for f in fragments),
+    )
 
 
 @lru_cache(maxsize=1 << 14)
@@ -102,15 +107,15 @@ def _is_hash(part: str) -> bool:
 def _cost_of_name(name: str) -> float:
     is_telling = LISTINGS.are_in(name) or ANY_FACT.are_in(name)
     # A modifier, as in "card--featured", is likelier to be missing from tomorrow's cards.
-    return (TELLING if is_telling else NAMED) + (0.5 if re.fullmatch(r".*\w--\w+", name) else 0)
+    return (SEMANTIC if is_telling else NAMED) + (0.5 if re.fullmatch(r".*\w--\w+", name) else 0)
 
 
 @lru_cache(maxsize=1 << 14)
-def _attribute_hooks(name: str, value: str) -> tuple[Hook, ...]:
+def _attribute_selectors(name: str, value: str) -> tuple[Selector, ...]:
     if icon := icon_named_by(name, value):
-        return (Hook(NAMED, f'[{name.replace("xlink:", "")}*="{icon}"]'),)
+        return (Selector(NAMED, f'[{name.replace("xlink:", "")}*="{icon}"]'),)
     if name == "alt" and ANY_FACT.are_in(value) and re.fullmatch(r"(?:[^\W\d]| ){2,20}", value):
-        return (Hook(PLAIN_TAG, f'[alt="{value}"]'),)
+        return (Selector(PLAIN_TAG, f'[alt="{value}"]'),)
     is_labelling = _LABELLING_ATTRIBUTE.fullmatch(name)
     is_data = name.startswith("data-") and not _FRAMEWORK_ATTRIBUTE.fullmatch(name)
     if not _IDENTIFIER.fullmatch(name) or not (
@@ -118,15 +123,17 @@ def _attribute_hooks(name: str, value: str) -> tuple[Hook, ...]:
     ):
         return ()
     cost = LABELLED if is_labelling else NAMED + 0.2 if is_data or name == "id" else PLAIN_TAG
-    hooks = []
+    selectors = []
     if is_data:
-        is_telling = name.endswith("id") or _cost_of_name(name) == TELLING
+        is_telling = name.endswith("id") or _cost_of_name(name) == SEMANTIC
         is_generic = is_labelling and name.count("-") < 3
-        hooks.append(Hook(STYLING if is_generic else TELLING + 0.2 if is_telling else PLAIN_TAG, f"[{name}]"))
+        selectors.append(
+            Selector(STYLING if is_generic else SEMANTIC + 0.2 if is_telling else PLAIN_TAG, f"[{name}]")
+        )
     if name == "id" and _IDENTIFIER.fullmatch(value) and _WORDY_VALUE.fullmatch(value):
-        hooks.append(Hook(GENERATED if _is_hash(value) else TELLING, f"#{value}"))
+        selectors.append(Selector(GENERATED if _is_hash(value) else SEMANTIC, f"#{value}"))
     elif _WORDY_VALUE.fullmatch(value) and value.isprintable():
-        hooks.append(Hook(cost, f'[{name}="{value}"]'))
+        selectors.append(Selector(cost, f'[{name}="{value}"]'))
     elif prefix := _PREFIX.match(value):
-        hooks.append(Hook(cost + 0.5, f'[{name}^="{prefix[1]}"]'))
-    return tuple(hooks)
+        selectors.append(Selector(cost + 0.5, f'[{name}^="{prefix[1]}"]'))
+    return tuple(selectors)

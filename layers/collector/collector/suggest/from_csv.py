@@ -1,4 +1,4 @@
-"""Finds the header and the rows of a table."""
+"""Drafts a source for a table: finds its header and its rows."""
 
 import re
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Finds the records in JSON."""
+"""Drafts a source for JSON: finds its list of records, also in the data that Next.js streams into a page."""
 
 import heapq
 import math
@@ -7,10 +7,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from collector.formats.flight import Flight
 from collector.formats.json_document import parse_value
 from collector.formats.json_feed import is_json_feed
-from collector.formats.json_paths import path_to
+from collector.formats.json_paths import json_path, path_to
 from collector.formats.suggested_cards import RECOMMENDED, SUGGESTED_PART
+from collector.model import rawjson
 from collector.model.text import count
 from collector.model.words import Terms
 from collector.suggest.columns import Flat, describe_records, has_an_id
@@ -18,7 +20,7 @@ from collector.suggest.draft import Draft, NothingFound
 from collector.suggest.evidence import Evidence
 from collector.suggest.key_columns import describe_key_facts, name_of, spread
 from collector.suggest.sample import Sample
-from collector.suggest.vocabulary import ANY_FACT, FACT_NAMES, FURNITURE
+from collector.suggest.vocabulary import ANY_FACT, BOILERPLATE, FACT_NAMES
 
 _LISTING_NAMES = re.compile(
     "data|listing|result|item|propert|rental|estate|offer|record|value|hit|feature|home|ad"
@@ -29,9 +31,10 @@ _SIDE_LISTS = Terms("header, map, points, clusters, vendors, purposes, filter*, 
 _LABEL_KEYS = ("key", "name", "code", "type", "id", "label")
 _DEEPEST = 12
 _MOST_JUDGED = 60
+_MOST_COMPONENTS = 30
 
 
-class Found(NamedTuple):
+class RecordList(NamedTuple):
     """A list that may be the records, and how likely that is."""
 
     path: str
@@ -45,9 +48,11 @@ class Found(NamedTuple):
         return _fit_of(self.path) > 1
 
     @property
-    def is_beside_the_point(self) -> bool:
+    def is_peripheral(self) -> bool:
         """Whether it is part of a menu or a map, or is only suggested."""
-        return any(terms.are_in(self.path) for terms in (FURNITURE, RECOMMENDED, SUGGESTED_PART, _SIDE_LISTS))
+        return any(
+            terms.are_in(self.path) for terms in (BOILERPLATE, RECOMMENDED, SUGGESTED_PART, _SIDE_LISTS)
+        )
 
 
 def draft_json(sample: Sample) -> tuple[Draft, Any]:
@@ -82,7 +87,7 @@ def draft_json(sample: Sample) -> tuple[Draft, Any]:
     return draft_list(lists, "JSON", sample.evidence), reply
 
 
-def draft_list(lists: list[Found], what: str, evidence: Evidence) -> Draft:
+def draft_list(lists: list[RecordList], what: str, evidence: Evidence) -> Draft:
     best, *others = lists
     draft = Draft("json", f"{count(len(best.records), 'record')} in {what}")
     rivals = [other.path for other in others if other.score > best.score / 2][:3]
@@ -161,7 +166,7 @@ def _is_a_label(value: Any) -> bool:
     return isinstance(value, str) and re.fullmatch(r"[\w ./-]{1,40}", value) is not None
 
 
-def lists_in(reply: Any) -> list[Found]:
+def lists_in(reply: Any) -> list[RecordList]:
     """The likeliest first."""
     # A site's state can hold thousands of lists. The listings are among the largest.
     largest = heapq.nlargest(_MOST_JUDGED, _collections(reply, "", 0), key=lambda each: _bulk(*each))
@@ -230,7 +235,7 @@ def _bulk(path: str, records: list[Any]) -> float:
     return math.sqrt(len(records)) * max(5, len(records[0])) * _fit_of(path)
 
 
-def _judged(path: str, records: list[Any]) -> Found:
+def _judged(path: str, records: list[Any]) -> RecordList:
     """The best are many wide records with ids and prices, under a telling name, and not parts of others."""
     sample = [flatten(record) for record in records[:50]]
     width = sum(map(len, sample)) / len(sample)
@@ -247,8 +252,8 @@ def _judged(path: str, records: list[Any]) -> Found:
         score *= 3 if has_an_id(sample) else 1
     if "price" in facts:  # the pins of a map have prices too, but little else
         score *= 5 * (1 + len(facts & {"title", "address", "image", "area", "rooms", "bedrooms"})) ** 1.5
-    found = Found(path, records, score, facts)
-    return found._replace(score=score / 10) if found.is_beside_the_point else found
+    found = RecordList(path, records, score, facts)
+    return found._replace(score=score / 10) if found.is_peripheral else found
 
 
 def _fit_of(path: str) -> float:
@@ -258,3 +263,40 @@ def _fit_of(path: str) -> float:
     if _OTHER_NAMES.search(name):
         return 0.2
     return 3 if _LISTING_NAMES.search(name) else 1
+
+
+def flight_lists(flight: Flight) -> list[RecordList]:
+    """The likeliest first. Each is the list as one component has it, or the records of many cards."""
+    found: list[RecordList] = []
+    by_name: dict[str, list[Any]] = defaultdict(list)
+    holders = []
+    for written in flight.properties():
+        holders.append(holder := flight.resolved(written))
+        for name, value in holder.items():
+            by_name[name] += [value] if isinstance(value, dict) else []
+    sized = ((rawjson.encode(holder), at) for at, holder in enumerate(holders))
+    for text, _ in heapq.nlargest(_MOST_COMPONENTS, sized, key=lambda each: len(each[0])):
+        found += (each for each in lists_in(parse_value(text)) if json_path(each.path).leading_keys)
+    repeated = {name: values for name, values in by_name.items() if len(values) > 1}
+    for name in heapq.nlargest(_MOST_COMPONENTS, repeated, key=lambda name: sum(map(len, repeated[name]))):
+        cards = parse_value(rawjson.encode({name: repeated[name]}))
+        found += (each for each in lists_in(cards) if each.path == path_to(name))
+    return sorted(found, key=lambda each: -each.score)
+
+
+def as_a_run_finds_it(flight: Flight, best: RecordList) -> tuple[RecordList, Any]:
+    """With other components' lists of that name, less any of another kind. Also returns their holder."""
+    path = json_path(best.path)
+    holder = parse_value(flight.document(path))
+    every = [record for record in path.find(holder) or () if isinstance(record, dict)]
+    own = [record for record in best.records if isinstance(record, dict)]
+    shared = set.intersection(*map(set, own)) if own else set()
+    alike = [record for record in every if len(shared & record.keys()) * 3 > len(shared) * 2]
+    others = [record for record in every if len(shared & record.keys()) * 3 <= len(shared) * 2]
+    if not (alike and others and path.keys):
+        return best._replace(records=every or best.records), holder
+    # By a key's presence, so that a listing is not lost when its value is null.
+    telling = (key for key in own[0] if all(key in x for x in alike) and not any(key in x for x in others))
+    key = next((key for key in telling if key.isidentifier()), None)
+    written = f"{best.path}[?contains(keys(@), '{key}')]" if key else best.path
+    return best._replace(path=written, records=alike), holder

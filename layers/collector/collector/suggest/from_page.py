@@ -1,8 +1,8 @@
-"""Finds the records in a web page: in its cards, in the JSON that it embeds, or in its JSON-LD."""
+"""Drafts a source for a web page: from its cards, from the JSON that it embeds, or from its JSON-LD."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -22,16 +22,22 @@ from collector.model.text import count
 from collector.suggest.cards.next_page import page_parameter, paging_of
 from collector.suggest.cards.outline import Outline, parse_sample
 from collector.suggest.cards.result_page import OnlySuggestions, draft_cards
-from collector.suggest.columns import has_an_id
+from collector.suggest.columns import NO_PAGE, Flat, has_an_id
 from collector.suggest.country import NO_CURRENCY, choose_country, countries_of_page
 from collector.suggest.draft import Draft, NothingFound
 from collector.suggest.evidence import Evidence
-from collector.suggest.flight_shape import as_a_run_finds_it, flight_lists
-from collector.suggest.json_shape import Found, draft_list, flatten, leaves_of, lists_in
-from collector.suggest.link_pattern import link_by_pattern, link_in_markup
+from collector.suggest.from_json import (
+    RecordList,
+    as_a_run_finds_it,
+    draft_list,
+    flatten,
+    flight_lists,
+    leaves_of,
+    lists_in,
+)
 from collector.suggest.paging import Envelope
 from collector.suggest.sample import Sample
-from collector.suggest.trial import Harvest, harvest
+from collector.suggest.trial import Trial, try_draft
 from collector.suggest.vocabulary import CHALLENGE
 
 _LISTING_TYPES = {
@@ -42,6 +48,8 @@ _LISTING_TYPES = {
 _FEW_CARDS = 5
 _MANY_MORE = 1.5
 _LONGEST_CHALLENGE = 5000
+_ADDRESS = re.compile(r"""(?<=["'])(?:https?://|/(?!/))[^\s"'<>\\]{4,300}(?=["'])""")
+_RELATIVE_PATH = re.compile(r"([a-z][\w-]+/)(?:[\w-]+/)*\w+-[\w-]+/?")
 
 
 class _Embedded(NamedTuple):
@@ -49,24 +57,24 @@ class _Embedded(NamedTuple):
 
     script: LexborNode
     value: Any
-    lists: list[Found]
+    lists: list[RecordList]
 
 
 def draft_page(sample: Sample) -> tuple[Draft, Envelope]:
     page, is_shortened = parse_sample(sample.utf8)
     if is_shortened:
         sample = replace(sample, utf8=(page.html or "").encode("utf-8", "replace"))
-    evidence = evidence_of(page, sample)
+    evidence = _evidence_of(page, sample)
     outline = Outline(page, next(iter(evidence.countries), None))
     in_linked_data = _draft_linked(outline, evidence)
     try:
         cards = draft_cards(outline, evidence)
     except OnlySuggestions:
         # A listing's own page can still be followed through its JSON-LD.
-        if in_linked_data and harvest(in_linked_data, sample).listings == 1:
+        if in_linked_data and try_draft(in_linked_data, sample).listings == 1:
             return in_linked_data, Envelope()
         raise
-    shown = harvest(cards, sample) if cards else None
+    shown = try_draft(cards, sample) if cards else None
     embedded = max(_embedded_lists(page, shown), key=lambda each: each.lists[0].score, default=None)
     in_json = _draft_embedded(embedded, page, evidence, shown, sample) if embedded else None
 
@@ -85,25 +93,25 @@ def draft_page(sample: Sample) -> tuple[Draft, Envelope]:
     return draft, Envelope()
 
 
-def evidence_of(page: LexborHTMLParser, sample: Sample) -> Evidence:
+def _evidence_of(page: LexborHTMLParser, sample: Sample) -> Evidence:
     said = [html_path(path).find(page) or "" for path in ("title", "h1", *html_document.OWN_ADDRESSES)]
     return Evidence([*sample.evidence.headings, *map(unquote, said)], countries_of_page(page, sample.url))
 
 
-def _best(shown: Harvest | None, others: list[Draft], sample: Sample) -> Harvest | None:
+def _best(shown: Trial | None, others: list[Draft], sample: Sample) -> Trial | None:
     """Cards are what the user sees, so data takes their place only for a reason."""
     if shown and shown.has_links and shown.has_prices:  # or else parsing a large script would be in vain
         others = [x for x in others if x.connector == "jsonld" or {"link", "price"} <= {*x.options, *x.facts}]
-    rivals = [rival for draft in others if (rival := harvest(draft, sample)).listings]
+    rivals = [rival for draft in others if (rival := try_draft(draft, sample)).listings]
     rivals.sort(
         key=lambda x: (x.has_prices and x.listings > 1, x.has_links, x.has_prices, x.listings), reverse=True
     )
     if shown and shown.listings:
-        return next((rival for rival in rivals if _outdoes(rival, shown)), shown)
+        return next((rival for rival in rivals if _is_better(rival, shown)), shown)
     return next(iter(rivals), None)
 
 
-def _outdoes(data: Harvest, cards: Harvest) -> bool:
+def _is_better(data: Trial, cards: Trial) -> bool:
     if not (
         data.has_prices and data.is_described and data.has_links >= cards.has_links and data.listings > 1
     ):
@@ -141,7 +149,7 @@ def _why_nothing(outline: Outline) -> str:
 
 
 def _draft_embedded(
-    embedded: _Embedded, page: LexborHTMLParser, evidence: Evidence, shown: Harvest | None, sample: Sample
+    embedded: _Embedded, page: LexborHTMLParser, evidence: Evidence, shown: Trial | None, sample: Sample
 ) -> Draft | None:
     if not (selector := _selector_for(embedded.script, page)):
         return None
@@ -155,10 +163,10 @@ def _draft_embedded(
     draft.set("embedded", selector)
     records = list(map(leaves_of, embedded.lists[0].records[:200]))
     # The cards show where a reader is sent, whatever link a record has.
-    if shown and shown.has_links and not shown.pages & harvest(draft, sample).pages:
-        draft.set("link", link_by_pattern(records, shown.links))
+    if shown and shown.has_links and not shown.pages & try_draft(draft, sample).pages:
+        draft.set("link", _link_by_pattern(records, shown.links))
     if "link" not in draft.options:
-        draft.set("link", link_in_markup(records, page.html or "", str(draft.options["id"])))
+        draft.set("link", _link_in_markup(records, page.html or "", str(draft.options["id"])))
     return draft
 
 
@@ -194,7 +202,7 @@ def _listing_types(data: LinkedData) -> list[str]:
     return ["ListItem"] if items and not data.nodes({"BreadcrumbList"}) and data.nodes({"ListItem"}) else []
 
 
-def _embedded_lists(page: LexborHTMLParser, shown: Harvest | None) -> Iterator[_Embedded]:
+def _embedded_lists(page: LexborHTMLParser, shown: Trial | None) -> Iterator[_Embedded]:
     # Beside a full list of cards, only a script that has those listings too is worth the time.
     is_full = shown and shown.has_links and shown.has_prices and shown.listings > _FEW_CARDS
     names = [_name_in(link) for link in sorted(shown.pages)[:5]] if shown and is_full else [""]
@@ -222,14 +230,14 @@ def _name_in(link: str) -> str:
     return max(re.split(r"\W", link), key=lambda word: (sum(map(str.isdigit, word)), len(word)))
 
 
-def _may_be_listings(found: Found) -> bool:
+def _may_be_listings(found: RecordList) -> bool:
     """A page embeds many lists, and so unlike an API's, one needs more than ids."""
     records = list(map(flatten, found.records[:50]))
     if "price" in found.facts and len(found.facts - {"latitude", "longitude", "currency"}) > 1:
-        return len(records) > 1 and not found.is_beside_the_point
+        return len(records) > 1 and not found.is_peripheral
     is_a_map = {"latitude", "longitude"} <= found.facts and not found.facts & {"title", "address"}
     is_telling = "price" in found.facts or found.is_named_like_listings
-    return is_telling and not (found.is_beside_the_point or is_a_map) and has_an_id(records)
+    return is_telling and not (found.is_peripheral or is_a_map) and has_an_id(records)
 
 
 def _selector_for(script: LexborNode, page: LexborHTMLParser) -> str | None:
@@ -255,3 +263,58 @@ def _selector_for(script: LexborNode, page: LexborHTMLParser) -> str | None:
             ):
                 return selector
     return None
+
+
+def _link_in_markup(records: Sequence[Flat], markup: str, id_path: str) -> Any:
+    """For a page without cards, by the addresses that are anywhere in it."""
+    addresses = [x for x in _ADDRESS.findall(markup) if not NO_PAGE.search(x)]
+    for path, value in records[0].items():
+        # A path that a script completes starts where the page's addresses have its first folder.
+        if relative := _RELATIVE_PATH.fullmatch(str(value)):
+            starts = Counter(
+                x.partition(f"/{relative[1]}")[0] for x in addresses if f"/{relative[1]}" in x and x[0] != "/"
+            )
+            if starts:
+                return _written([f"{starts.most_common(1)[0][0]}/", path], has_slashes=True)
+    ids = {str(record.get(id_path)) for record in records}
+    by_shape = defaultdict(list)
+    for address in dict.fromkeys(addresses):
+        if any(len(word) > 3 for word in ids.intersection(re.findall(r"[^\W_]+", address))):
+            by_shape[re.sub(r"[^/?=]*\d[^/?=]*", "", address)].append(address)
+    links = max(by_shape.values(), key=len, default=[])
+    return _link_by_pattern(records, links) if len(links) * 2 > len(records) else None
+
+
+def _link_by_pattern(records: Sequence[Flat], links: list[str]) -> Any:
+    """A `link` that puts a record's id or slug where `links` have it, if it gives nearly all of those."""
+    pages = {re.split("[?#]", link)[0] for link in links}
+    # Where the query is what names a page, it stays.
+    pages = pages if len(pages) * 2 > len(links) else set(links)
+    for page in sorted(pages)[:3]:
+        for record in records:
+            parts, made = _parts_of(page, record), set()
+            for other in records if len(parts) > 1 else ():
+                made.add("".join(str(other.get(part)) if at % 2 else part for at, part in enumerate(parts)))
+            if len(made & pages) >= max(2, len(pages) * 0.8) and not re.search(
+                r"['\\{}]", "".join(parts[::2])
+            ):
+                return _written(parts, has_slashes=any("/" in str(record[path]) for path in parts[1::2]))
+    return None
+
+
+def _parts_of(link: str, record: Flat) -> list[str]:
+    """The texts that stay, with the paths of the record's values between them."""
+    paths = {str(x): path for path, x in reversed(record.items()) if len(str(x)) > 3 and str(x) in link}
+    values = "|".join(map(re.escape, sorted(paths, key=len, reverse=True)))
+    # The host is never a record's to give.
+    start = found.end() if (found := re.match(r"https?://[^/]*", link)) else 0
+    first, *parts = re.split(rf"(?<![^\W_])({values or '(?!)'})(?![^\W_])", link[start:])
+    return [link[:start] + first, *(part if at % 2 else paths[part] for at, part in enumerate(parts))]
+
+
+def _written(parts: list[str], *, has_slashes: bool) -> Any:
+    """A template would escape a value's slashes, so such a link is joined by JMESPath."""
+    if has_slashes or not parts[0].startswith(("http", "/")):
+        terms = (f"to_string({part})" if at % 2 else f"'{part}'" for at, part in enumerate(parts) if part)
+        return f"join('', [{', '.join(terms)}])"
+    return {"template": "".join(f"{{{part}}}" if at % 2 else part for at, part in enumerate(parts))}

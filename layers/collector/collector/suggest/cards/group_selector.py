@@ -6,9 +6,9 @@ from itertools import islice
 from typing import NamedTuple
 
 from collector.suggest.cards.groups import Group
-from collector.suggest.cards.hooks import GENERATED, NAMED, PLAIN_TAG, STYLING, Hook, tag_hook
 from collector.suggest.cards.identity import carries_an_id
 from collector.suggest.cards.outline import Block, Outline
+from collector.suggest.cards.selectors import GENERATED, NAMED, PLAIN_TAG, STYLING, Selector, tag_selector
 
 _MOST_STARTS = 24
 _MOST_CONDITIONS = 3
@@ -101,7 +101,7 @@ class _Search:
         self._try(_place_of(next(iter(self._wanted))), 0, selections)
         return min(selections, key=self._loss)
 
-    def _try(self, start: Hook, missed: int, selections: list[Selection]) -> None:
+    def _try(self, start: Selector, missed: int, selections: list[Selection]) -> None:
         # Conditions only add to the cost, and never find more.
         if not selections or start.cost + missed * self._cost_of_error < min(map(self._loss, selections)):
             selections.append(self._narrowed(start))
@@ -110,14 +110,14 @@ class _Search:
         errors = self._listings - len(selection.found) + selection.strays
         return selection.cost + errors * self._cost_of_error + len(selection.css) / 1000
 
-    def _starts(self, starts_for: Callable[[Block], Iterator[Hook]]) -> list[tuple[Hook, int]]:
+    def _starts(self, starts_for: Callable[[Block], Iterator[Selector]]) -> list[tuple[Selector, int]]:
         """Each with the number of listings that it misses. The most promising is first."""
         pairs = {(start, listing) for block, listing in self._wanted.items() for start in starts_for(block)}
         missed = {start: self._listings - times for start, times in Counter(x for x, _ in pairs).items()}
         ranked = sorted(missed, key=lambda start: (start.cost + missed[start] * self._cost_of_error, start))
         return [(start, missed[start]) for start in ranked[:_MOST_STARTS]]
 
-    def _narrowed(self, start: Hook) -> Selection:
+    def _narrowed(self, start: Selector) -> Selection:
         css, costs = start.css, [start.cost]
         hits, strays = self._sort(css)
         while strays and len(costs) <= _MOST_CONDITIONS and len(hits) + len(strays) < _MOST_MATCHES:
@@ -171,42 +171,47 @@ class _Search:
         return self._conditions[block]
 
 
-def _starts_for(block: Block) -> Iterator[Hook]:
-    *hooks, tag = block.hooks
+def _starts_for(block: Block) -> Iterator[Selector]:
+    *selectors, tag = block.selectors
     yield tag
-    for hook in hooks:
-        if not hook.css.startswith("#"):
-            yield hook
-            yield Hook(hook.cost - 0.1, tag.css + hook.css)
+    for selector in selectors:
+        if not selector.css.startswith("#"):
+            yield selector
+            yield Selector(selector.cost - 0.1, tag.css + selector.css)
     steps = tag.css
     for depth, outer in enumerate(islice(block.ancestors(), 3)):
-        yield from (Hook(hook.cost + 2 + depth, f"{hook.css} > {steps}") for hook in outer.hooks[:-1])
-        steps = f"{outer.hooks[-1].css} > {steps}"
-        yield Hook(max(outer.hooks[-1].cost, PLAIN_TAG) + 2.5 + depth / 2, steps)
+        yield from (
+            Selector(selector.cost + 2 + depth, f"{selector.css} > {steps}")
+            for selector in outer.selectors[:-1]
+        )
+        steps = f"{outer.selectors[-1].css} > {steps}"
+        yield Selector(max(outer.selectors[-1].cost, PLAIN_TAG) + 2.5 + depth / 2, steps)
 
 
-def _starts_by_content(block: Block) -> Iterator[Hook]:
+def _starts_by_content(block: Block) -> Iterator[Selector]:
     """Where every class is generated, a card can still be told by how deep in it a lasting name lies."""
     for inner in block.blocks[1:150]:
-        if lasting := [hook for hook in inner.hooks if hook.cost < NAMED]:
-            steps = "".join(f"> {each.hooks[-1].css} " for each in reversed(inner.path_from(block)[1:]))
-            for hook in lasting:
-                cost = hook.cost + 3 + steps.count(">") / 3
-                yield Hook(cost, f"{block.hooks[-1].css}:has({steps}> {hook.css})")
+        if lasting := [selector for selector in inner.selectors if selector.cost < NAMED]:
+            steps = "".join(f"> {each.selectors[-1].css} " for each in reversed(inner.path_from(block)[1:]))
+            for selector in lasting:
+                cost = selector.cost + 3 + steps.count(">") / 3
+                yield Selector(cost, f"{block.selectors[-1].css}:has({steps}> {selector.css})")
 
 
-def _place_of(block: Block) -> Hook:
+def _place_of(block: Block) -> Selector:
     """The last resort: every tag on the way from the body."""
-    tags = [tag_hook(each.tag).css for each in (block, *block.ancestors())]
-    return Hook(GENERATED + 1, " > ".join(reversed(tags[:-1] or tags)))
+    tags = [tag_selector(each.tag).css for each in (block, *block.ancestors())]
+    return Selector(GENERATED + 1, " > ".join(reversed(tags[:-1] or tags)))
 
 
 def _conditions_met_by(block: Block) -> Iterator[_Condition]:
-    yield from (_Condition(hook.cost, after=hook.css) for hook in block.hooks[:-1])
+    yield from (_Condition(selector.cost, after=selector.css) for selector in block.selectors[:-1])
     for outer in block.ancestors():
-        yield from (_Condition(hook.cost, before=f"{hook.css} ") for hook in outer.hooks)
+        yield from (_Condition(selector.cost, before=f"{selector.css} ") for selector in outer.selectors)
     for inner in block.blocks[1:200]:
-        yield from (_Condition(hook.cost + 1, after=f":has({hook.css})") for hook in inner.hooks)
+        yield from (
+            _Condition(selector.cost + 1, after=f":has({selector.css})") for selector in inner.selectors
+        )
         if inner.tag == "a" and inner.attributes.get("href"):
             yield _Condition(NAMED, after=":has(a[href])")
     # A heading can divide one list into results and suggestions.
@@ -214,4 +219,4 @@ def _conditions_met_by(block: Block) -> Iterator[_Condition]:
         for sibling in branch.parent.children[:300] if branch.parent else ():
             if sibling.start < branch.start and sibling.pieces and not sibling.has_price:
                 within = "" if branch is block else "* "
-                yield from (_Condition(x.cost + 1, before=f"{x.css} ~ {within}") for x in sibling.hooks)
+                yield from (_Condition(x.cost + 1, before=f"{x.css} ~ {within}") for x in sibling.selectors)
