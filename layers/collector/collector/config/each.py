@@ -72,6 +72,7 @@ def _name(group: str, values: Values) -> str:
 
 
 def _slug(text: str) -> str:
+    """Part of a stored source's name, so it must not follow `words.fold`, which may change."""
     letters = (
         char for char in unicodedata.normalize("NFKD", text).casefold() if not unicodedata.combining(char)
     )

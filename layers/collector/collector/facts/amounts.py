@@ -163,7 +163,7 @@ def _is_unsigned_price(figure: Figure) -> bool:
 
 
 def _candidate(figures: list[Figure], at: int, text: str, place: Country | None) -> _Candidate | None:
-    """Of a range, the lower end, with the currency and the period that either end has."""
+    """A figure as a possible price. Of a range it is the lower end, with either end's currency and period."""
     figure = low = high = figures[at]
     if figure.left.joins == "range" or figure.right.joins == "range":
         low, high = _range_around(figures, at)
@@ -211,7 +211,7 @@ def _is_above(high: Figure, low: Figure) -> bool:
 
 
 def _starts_range(low: Figure, high: Figure) -> bool:
-    """As in "900 - 1.200 €", and not in "Flat 12 - 950 €"."""
+    """Whether a bare number starts a range, as in "900 - 1.200 €", and not in "Flat 12 - 950 €"."""
     if low.unit or high.unit_leads or not (low.value and high.value):
         return False
     if low.after.scale or (high.after.scale and low.value > 100 * high.value):
@@ -247,7 +247,7 @@ def _amount(
 
 
 def _scale(figure: Figure, currency: str | None, place: Country | None) -> int | None:
-    """None where only a country could say what the word means."""
+    """What a word such as "million" multiplies the figure by. None where only a country could say."""
     word = figure.right.after.scale
     if word is None:
         return 1

@@ -63,7 +63,7 @@ class CardRecord:
 
 
 def _may_have_struck_text(raw: bytes) -> bool:
-    """Far quicker than the selector."""
+    """Whether any text could be struck out, which this tells far sooner than the selector does."""
     names = (b"line-through", b"strike", b"crossed", b"old-p", b"oldp", b"-old", b"eold")
     return any(map(raw.lower().__contains__, names))
 
@@ -88,7 +88,7 @@ def _start_tag(unread: re.Match[bytes]) -> bytes:
 
 
 def _text_of(node: LexborNode) -> str:
-    """With an edge between the texts of two elements, so that a 3 and a 950 never make 3950."""
+    """An element's text, with an EDGE between those of two elements, so that 3 and 950 never make 3950."""
     text = node.text(separator=EDGE, strip=True, skip_empty=True)
     text = _INDENT.sub(" ", text) if "\n" in text else text
     return text.replace(_PARTED_SQUARE, "²").strip() or node.attrs.get("content") or ""

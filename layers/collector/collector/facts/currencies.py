@@ -95,7 +95,7 @@ def is_sign(word: str, written: str, country: Country | None) -> bool:
 
 
 def currency_of(sign: str, country: Country | None) -> str | None:
-    """None where only a country could say which currency it is."""
+    """The code of the currency that a sign means. None where only a country could say."""
     if country and country.currency in SIGNS[sign]:
         return country.currency
     if sign in _DOLLARS:

@@ -135,7 +135,7 @@ class Figure(msgspec.Struct, gc=False):
 
 
 class TextKind(IntEnum):
-    """How much text a number has around it. A card's own fields have next to none."""
+    """The kind of text that a number stands in, by its length. A card's own fields are the shortest."""
 
     FIELD = 0
     TITLE = 1
@@ -171,7 +171,7 @@ def figures_in(text: str, country: str | None) -> list[Figure]:
 
 
 def text_kind_of(figure: Figure, text: str) -> TextKind:
-    """By the length of its line, or of its element's text."""
+    """The kind of text that a figure stands in, by the length of its line or of its element's text."""
     if len(text) <= _LONGEST_FIELD:
         return TextKind.FIELD
     start = max(text.rfind(EDGE, 0, figure.start), text.rfind("\n", 0, figure.start)) + 1
@@ -193,7 +193,7 @@ def lone_figure(text: str, country: str | None) -> Figure | None:
 
 
 def _is_two_numbers(figure: Figure, *, is_first: bool) -> bool:
-    """In "$950 750 sq ft" and "Zimmer: 3 950 €" the space groups no thousands, since each has a unit."""
+    """Whether a space parts two numbers with units, as in "$950 750 sq ft" and "Zimmer: 3 950 €"."""
     leading, trailing = figure.before.unit, figure.after.unit
     if not (leading and trailing) or leading.measure == trailing.measure:
         return False
@@ -230,7 +230,7 @@ _NEITHER, _LEADING, _TRAILING = range(3)
 
 
 def _give_units(figures: list[Figure]) -> None:
-    """Finds the weightiest way as a whole, which tells "Beds 2 Baths 1" from "2 Beds 1 Bath"."""
+    """Assigns units by the greatest total weight, which tells "Beds 2 Baths 1" from "2 Beds 1 Bath"."""
     # The best ways that leave the next gap's unit free, and that may have taken it.
     free: _Assignment = (0, None, _NEITHER)
     best = free
@@ -277,7 +277,7 @@ def _weight(figure: Figure, unit: Unit, *, leads: bool) -> float:
 
 
 def _give_labels(figures: list[Figure]) -> None:
-    """From the end, where a label has no second number to belong to."""
+    """Assigns labels, starting from the end, where a label has no second number to belong to."""
     is_taken = False
     for at in range(len(figures) - 1, -1, -1):
         figure = figures[at]
@@ -308,7 +308,7 @@ def _keeps(figure: Figure, label: Label, previous: Figure | None) -> bool:
 
 
 def _gap_of(text: str, country: str | None, follows_a_number: bool) -> Gap:
-    """A long one is read as two ends, which cannot share a word, and which repeat more than it does."""
+    """Reads a gap. A long one is read as two ends, which share no word, and repeat more than it does."""
     if len(text) <= _REACH or (len(text) <= 2 * _REACH and text.count(EDGE) <= 2):
         return _read(text, country, follows_a_number)
     head = EDGE.join(text[:_REACH].split(EDGE, 3)[:3])
@@ -400,7 +400,7 @@ class _GapReader:
         return Unit(measure, word.spelling, weight, word.end)
 
     def _trailing_unit_at(self, start: int) -> int:
-        """Past the hyphen of "3-Zimmer" and the adjective of "2 double bedrooms"."""
+        """Where a unit would be: past the hyphen of "3-Zimmer" and the adjective of "2 double bedrooms"."""
         at = start
         while self.spellings[at] in ("-", "+") or self.spellings[at] in known.ADJECTIVES:
             at += 1
@@ -412,7 +412,7 @@ class _GapReader:
         return start + (self.spellings[start] == "." and self._measure(start + 1) == "other")
 
     def _read_onward(self, side: Side, start: int) -> None:
-        """The period and the label, as in "950 € kalt / Monat"."""
+        """Reads the period and the label after a number, as in "950 € kalt / Monat"."""
         words, spellings = self._words, self.spellings
         is_tight = may_be_labelled = True
         for at in range(start, min(start + _MOST_WORDS, self._end)):
@@ -484,7 +484,7 @@ class _GapReader:
         return word.spelling in known.ADDING and not is_suffix and self._words[at + 1].spacing != APART
 
     def _read_backward(self, side: Side, start: int, free_from: int) -> None:
-        """The period and the label, as in "Monthly rent: 950 €"."""
+        """Reads the period and the label before a number, as in "Monthly rent: 950 €"."""
         words, spellings = self._words, self.spellings
         has_colon, is_tight = bool(side.unit and side.unit.has_colon), True
         for at in range(start, max(start - _MOST_WORDS, free_from - 1), -1):

@@ -35,7 +35,7 @@ _MOST_DIGITS = 24
 
 @lru_cache(maxsize=4096)
 def value_of(written: str) -> float | None:
-    """None if it is no number, as a date is not. A mark that is in doubt is taken to group thousands."""
+    """A written number's value, or None for a date or the like. A mark in doubt groups thousands."""
     if len(written) > _MOST_DIGITS:
         return None
     if written.isdecimal():
@@ -64,7 +64,7 @@ def settled(found: object, decimal_mark: str) -> object:
 
 
 def tidy(number: float, decimals: int) -> float:
-    """Rounded, and an integer if it is whole, so that 950 is not written as 950.0."""
+    """The number rounded, and as an integer if it is whole, so that 950 is not written as 950.0."""
     if number == (whole := int(number)):
         return whole
     rounded = round(number, decimals)

@@ -50,7 +50,7 @@ class Locality(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def locality_of(address: str, country: str | None) -> Locality:
-    """A town is known only by its place beside the postcode: an address's last part may be anything."""
+    """The postcode, and the town if it stands beside that. An address's last part may be anything."""
     found = [x for x in _pattern(country).finditer(address) if not _STREET.match(address, x.end())]
     if not found:
         return Locality()
@@ -65,7 +65,7 @@ def country_of_address(address: str) -> str | None:
 
 
 def with_leading_zeros(postcode: str, country: str | None) -> str:
-    """Puts back those that a spreadsheet or a JSON number has lost."""
+    """The postcode with the zeros that a spreadsheet or a JSON number has lost."""
     digits = _DIGITS.get(country or "", 0)
     is_short = postcode.isdecimal() and digits - 1 - (country == "US") <= len(postcode) < digits
     return postcode.zfill(digits) if is_short else postcode

@@ -142,7 +142,7 @@ class FactReader:
         return tuple(fact for fact in self.named if any(origin.path for origin in self._origins[fact]))
 
     def read(self, raw: bytes, media_type: str, fields: bytes | None = None, url: str | None = None) -> Facts:
-        """From a stored listing's attributes of those names."""
+        """The facts of a stored listing, from its attributes of those names."""
         return self._read(raw, media_type, fields, url, self._country)
 
     def settled_by_country(self, raw: bytes, media_type: str, fields: bytes | None = None) -> set[str]:
@@ -181,7 +181,7 @@ class FactReader:
     def _opened(
         self, raw: bytes, media_type: str, fields: bytes | None
     ) -> tuple[ReadableRecord, StandardValues | None]:
-        """Without what `drop` names, which a record from before that key was set still holds."""
+        """Parses a record without what `drop` names, which one from before that key was set still holds."""
         language = language_of(media_type)
         if language == "json":
             value = parsed_json(raw, self._dropped_fields)
@@ -212,7 +212,7 @@ def _first_value(
 
 
 def _field_paths(drop: Sequence[str]) -> Paths:
-    """No paths where `drop` holds selectors, as a web page's does."""
+    """The paths in `drop`. There are none where it holds selectors, as a web page's does."""
     try:
         return field_paths(drop)
     except ValueError:

@@ -28,7 +28,7 @@ class ReadableRecord(Protocol):
 
 
 def check_path(path: str, language: Language) -> None:
-    """Raises a ValueError that says how to write one."""
+    """Raises a ValueError, which says how to write a path, unless this is one in that language."""
     if language == "json":
         json_path(path)
     elif language == "xml":
@@ -50,7 +50,7 @@ def language_of(media_type: str) -> Language | None:
 
 
 def parsed_json(raw: bytes, dropped: Paths) -> Any:
-    """None if it is not JSON."""
+    """A record's value without the dropped paths. None if it is not JSON."""
     try:
         value = msgspec.json.decode(raw)
     except (ValueError, RecursionError):  # also for what only Python's parser lets through

@@ -58,7 +58,7 @@ _TELLING_WORDS = STUDIOS.union(FLATS, NUMBER_WORDS)
 
 
 def find_area(text: str, country: str | None = None) -> float | None:
-    """In square metres. It needs a unit, or a label and a country. A plot's or a balcony's is passed over."""
+    """The home's area in m², and not a plot's or a balcony's. It needs a unit, or a label and a country."""
     figures, place = figures_in(text, country), COUNTRIES.get(country or "")
     ranked = []
     for at, figure in enumerate(figures):
@@ -82,7 +82,7 @@ def bare_area(text: str, country: str | None, unit: float) -> float | None:
 
 
 def square_metres(number: float, unit: float) -> float | None:
-    """None for what is too small to be a home, as the 0 and 1 that sources write for "unknown" are."""
+    """An area in m². None if it is too small for a home, as the 0 and 1 that stand for "unknown" are."""
     area = number * unit
     return tidy(area, 2 if unit == 1 else 1) if _SMALLEST_HOME <= area < _LARGEST_AREA else None
 
@@ -109,7 +109,7 @@ def find_bedrooms(text: str, country: str | None = None) -> float | None:
 
 
 def _is_priced(figure: Figure) -> bool:
-    """As in "$25 sq ft"."""
+    """Whether it is a price for each unit of area, as in "$25 sq ft"."""
     leading = figure.before.unit
     is_signed = leading is not None and leading.measure == "money" and not figure.left.shares_unit
     return is_signed and not figure.unit_leads
@@ -148,7 +148,7 @@ def _area_of(figure: Figure, unit: float, country: str | None) -> float | None:
 
 
 def _rank(label: Label | None, area: float, text_kind: TextKind) -> int | None:
-    """Lower is likelier to be the home's. "Balcony" beside an area may be only the card's next feature."""
+    """Ranks an area as the home's, lowest best. "Balcony" beside it may be only the card's next feature."""
     if label and label.topic == "home":
         return 1 if text_kind == TextKind.DESCRIPTION else 0
     if label is None:
@@ -163,7 +163,7 @@ def _rank(label: Label | None, area: float, text_kind: TextKind) -> int | None:
 # A text is often asked for its rooms and then for its bedrooms.
 @lru_cache(maxsize=1)
 def _counted_layout(text: str, country: str | None) -> _Layout:
-    """From numbers with their nouns. A card's own field comes before its title."""
+    """The layout by numbers with their nouns. A card's own field comes before its title."""
     counts: dict[Measure, tuple[TextKind, float]] = {}
     figures = figures_in(text, country)
     for at, figure in enumerate(figures):
@@ -202,7 +202,7 @@ def _count(figures: list[Figure], at: int, text: str) -> float | None:
 
 
 def _coded_layout(text: str, country: str | None) -> _Layout | None:
-    """From a code such as T3, 2+kk, 2h+k, 1RK or 2LDK."""
+    """The layout by a code such as T3, 2+kk, 2h+k, 1RK or 2LDK."""
     is_japanese = country == "JP" or len(text.strip()) == 2 or (not text.isascii() and _JAPANESE.search(text))
     if is_japanese:
         text = unicodedata.normalize("NFKC", text)
@@ -228,7 +228,7 @@ def _coded_layout(text: str, country: str | None) -> _Layout | None:
 
 @lru_cache(maxsize=1)
 def _worded_layout(text: str) -> _Layout:
-    """From words such as "two bedroom", "bilocale" and "studio"."""
+    """The layout by words such as "two bedroom", "bilocale" and "studio"."""
     title = text[:_LONGEST_TITLE]
     if not (has_any(title, _TELLING_WORDS) or "ワンルーム" in title):
         return _Layout()

@@ -98,7 +98,7 @@ def schema_org(record: dict[str, Any]) -> StandardValues:
 
 
 def schema_org_page(record: dict[str, Any]) -> StandardValues:
-    """Those of all the nodes of a page that the `sitemap` connector has stored."""
+    """The properties of all the nodes of a page that the `sitemap` connector has stored."""
     nodes = [
         node for block in _objects(record.get("jsonld")) for node in _objects(block.get("@graph", block))
     ]
@@ -174,7 +174,7 @@ def _first(value: Any) -> dict[str, Any]:
 
 
 def _inner(value: Any, *keys: str) -> Any:
-    """A property can be a plain value, or a node that holds one."""
+    """A property's value, which can be plain, or held in a node under one of the keys."""
     node = _first(value)
     return next((node[key] for key in keys if key in node), None) if node else value
 

@@ -50,7 +50,7 @@ class Origin(NamedTuple):
 
 
 def origins_in(table: Any, language: Language | None, country: str | None) -> dict[str, list[Origin]]:
-    """With no language, the record's media type will choose one, so a path of any will do."""
+    """Checks a table, and gives each fact's origins. With no language, a path of any language will do."""
     if not isinstance(table, dict):
         raise BadFact("facts", 'must be a table. For example: facts = { price = "rent" }')
     origins = {}

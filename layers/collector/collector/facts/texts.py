@@ -79,7 +79,7 @@ def stable_text(text: str) -> str:
 
 @lru_cache(maxsize=4096)
 def place_in(text: str) -> str:
-    """Less what a card writes on the same line: its age, its distance, and what kind of home it is."""
+    """The place in a text, less what a card writes on the same line: its age, distance and kind of home."""
     text = _DISTANCE.sub("", text)
     text = _without(lambda part: is_volatile(part) or _describes_a_home(part), text, _BETWEEN_REMARKS)
     if (lead := _BEFORE_THE_PLACE.match(text)) and (lead[2] or HOMES.are_in(lead[1])):
@@ -105,7 +105,7 @@ def _without(is_unwanted: Callable[[str], bool], text: str, between: re.Pattern[
 
 @lru_cache(maxsize=4096)
 def _describes_a_home(part: str) -> bool:
-    """As "2-Zimmer-Wohnung" and "48 m²" do. "Flat 3" is part of an address."""
+    """Whether it only describes a home, as "2-Zimmer-Wohnung" and "48 m²" do. "Flat 3" is an address."""
     words = [word for word in folded_words(part.replace("²", " ")) if not word[0].isdecimal()]
     telling = [
         word

@@ -83,7 +83,7 @@ _rooms_in, _bedrooms_in = _remembering(find_rooms), _remembering(find_bedrooms)
 
 
 def _text(found: Any, context: RecordContext, pick: Callable[[str], str] = stable_text) -> str | None:
-    """`pick` takes the fact out of a text that may say more."""
+    """A fact that is a text, on one line. `pick` takes it out of a text that may say more."""
     if type(found) is not str:
         if type(found) is list:
             return _first_of(found, partial(_text, pick=pick), context)
@@ -121,7 +121,7 @@ def _first_of(
 
 
 def _image(found: Any, context: RecordContext) -> str | None:
-    """From an address, a `srcset`, a style's `url()`, or a piece of markup or JSON."""
+    """A picture's address, from a URL, a `srcset`, a style's `url()`, or a piece of markup or JSON."""
     if type(found) is list:
         return _first_of(found, _image, context)
     if type(found) is not str or not (address := found.strip()):
@@ -185,7 +185,7 @@ def _price(found: Any, context: RecordContext) -> float | None:
 
 
 def _total_price(found: Any, context: RecordContext) -> float | None:
-    """An amount that is not labelled as the total must at least not be the price over again."""
+    """The rent with its charges. An amount that is not labelled so must not be the price over again."""
     text, _ = _text_and_first(found)
     total = text and find_total(text, context.country)
     if not total and (total := _price(found, context)) == context.price and text:
@@ -194,7 +194,7 @@ def _total_price(found: Any, context: RecordContext) -> float | None:
 
 
 def _charges(found: Any, context: RecordContext) -> float | None:
-    """Those that are labelled so, or else the one amount that there is."""
+    """The charges that are labelled so, or else the one amount that there is."""
     text, _ = _text_and_first(found)
     charges = text and find_charges(text, context.country)
     if not charges and len(figures := figures_in(text, context.country)) <= 1:
@@ -214,7 +214,7 @@ def _area(found: Any, context: RecordContext) -> float | None:
 
 
 def _usual_unit(context: RecordContext) -> float | None:
-    """A currency can tell it too, but for the US dollar, in which many metric countries price homes."""
+    """The unit of area of the country, or else of the currency. Many metric countries price in USD."""
     if context.country:
         return AREA_UNITS[COUNTRIES[context.country].area_unit]
     home = None if context.currency == "USD" else home_of(context.currency)
@@ -250,7 +250,7 @@ def _longitude(found: Any, context: RecordContext) -> float | None:
 
 
 def _degrees(found: Any, directions: str) -> float | None:
-    """From a number, or from a point that is written as "52.52, 13.40"."""
+    """A latitude or a longitude, from a number, or from a point that is written as "52.52, 13.40"."""
     if type(found) is list:  # the order of a pair of numbers differs between standards
         found = found[0] if found and (len(found) == 1 or type(found[0]) is str) else None
     if type(found) is not str:
@@ -264,7 +264,7 @@ def _degrees(found: Any, directions: str) -> float | None:
 
 
 def _is_number(found: Any) -> bool:
-    """Neither a boolean, NaN nor an infinity."""
+    """Whether it is a number, and neither a boolean, NaN nor an infinity."""
     return (type(found) is int or isinstance(found, float)) and -1e18 < found < 1e18
 
 
@@ -288,7 +288,7 @@ def _text_and_first(found: Any) -> tuple[str, Any]:
 
 
 def _readable(text: str) -> str:
-    """Feeds and APIs often hold pieces of HTML in their text."""
+    """The text without the tags and entities that feeds and APIs often leave in it."""
     if "<" in text and _TAG.search(text):
         text = _TAG.sub(EDGE, _RAISED_TWO.sub("²", _UNSEEN.sub("", text)))
     return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text) if "&" in text else text

@@ -44,7 +44,7 @@ class Word(msgspec.Struct, gc=False):
 
 
 def words_in(text: str) -> list[Word]:
-    """The last is always an empty word, which tells what stands at the end of the text."""
+    """A text's words. The last is always an empty one, which tells what stands at the end of the text."""
     words, at = [], 0
     for space, piece, dot in _SPACE_AND_PIECE.findall(text):
         start = at + len(space)
@@ -76,7 +76,7 @@ def _spelling(piece: str) -> str:
 
 
 def _with_phrases(words: list[Word]) -> list[Word]:
-    """The longest phrase wins."""
+    """The words, with each known phrase joined into one. The longest phrase wins."""
     merged, free_from = words.copy(), 0
     for at in [at for at, word in enumerate(words) if word.spelling in _STARTS]:
         first = words[at]
@@ -94,7 +94,7 @@ def _with_phrases(words: list[Word]) -> list[Word]:
 
 
 def _continues(phrase: str, word: Word) -> bool:
-    """A sign such as "A$" has no space in it, or "a $" would be one."""
+    """Whether a word may go on with a phrase. A sign such as "A$" has no space, or "a $" would be one."""
     has_symbol = word.spelling in ("$", "/", "-", "€") or phrase[-1] in "$:"
     may_have_a_space = not has_symbol or phrase == "us" or word.spelling in ("us", "ca")
     return word.spacing == GLUED or (word.spacing == SPACED and may_have_a_space)

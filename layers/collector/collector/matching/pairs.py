@@ -86,7 +86,7 @@ class Traits:
         self.prices = tuple({price for price in (facts.price, facts.monthly_price) if price})
 
     def copy_keys(self) -> Iterator[str]:
-        """Two sources' copies of one advert share one. The surest comes first."""
+        """The keys of which two sources' copies of one advert share one. The surest comes first."""
         if self._url:
             yield f"page {self._page or self._url} {self._id}"
         if self._group:
@@ -95,7 +95,7 @@ class Traits:
             yield f"link {self._url}"
 
     def likeness_keys(self) -> Iterator[str]:
-        """Any two with a `likeness` share one: there is a key for each sign that can lead to a match."""
+        """A key for each sign that can lead to a match, so that any two with a `likeness` share one."""
         yield from (f"street {name}" for name in self._address.streets | self._address.buildings)
         yield from (f"text {anchor}" for anchor in self._anchors)
         if self._own_title:
@@ -192,7 +192,7 @@ class Traits:
         return not self.portals.isdisjoint(other.portals)
 
     def _shares_a_street(self, other: "Traits") -> bool:
-        """One portal may name the district and the other the town. A branch named for either ties them."""
+        """Whether both name one street. A branch named for the district or the town ties the two together."""
         ours, theirs = self._address, other._address
         is_one_branch = self._branch == other._branch and same_firm(self._firm, other._firm)
         is_local = is_one_branch and not (ours.locality | theirs.locality).isdisjoint(self._branch)
@@ -237,7 +237,7 @@ class Traits:
         return self._wording
 
     def _differs(self, other: "Traits") -> bool:
-        """In size or place."""
+        """Whether they differ in size or place."""
         a, b = self._facts, other._facts
         return (
             (a.rooms != b.rooms and None not in (a.rooms, b.rooms))
@@ -290,13 +290,13 @@ class _Evidence(NamedTuple):
 
     @property
     def weight(self) -> int:
-        """Counts only what can tell a flat from its neighbour, and not what one advert merely omits."""
+        """How strong it is, by what can tell a flat from its neighbour, and not what one advert omits."""
         return 1 + 4 * self.unit + 2 * (self.price + self.alike) + self.identical + self.agent + self.title
 
 
 @lru_cache(maxsize=1024)
 def _portals(source_id: str, site: str | None, group: str | None) -> frozenset[str]:
-    """A group's searches are of one portal, unless their links say otherwise."""
+    """The names of an advert's portal. A group's searches are of one, unless their links say otherwise."""
     return frozenset(filter(None, (f"source {source_id}", site or (group and f"group {group}"))))
 
 
@@ -310,7 +310,7 @@ def _page_and_site(url: str | None) -> tuple[str | None, str | None]:
 
 
 def _price_gap(a: Facts, b: Facts) -> float:
-    """As a share of the higher price. 0 if either is unknown."""
+    """The difference between two prices, as a share of the higher. 0 if either is unknown."""
     ours, theirs = (a.monthly_price, b.monthly_price) if a.period and b.period else (a.price, b.price)
     if not (ours and theirs):
         return 0
@@ -325,7 +325,7 @@ def _price_gap(a: Facts, b: Facts) -> float:
 
 
 def _is_one_price(a: Facts, b: Facts) -> bool:
-    """But for rounding."""
+    """Whether two prices are the same but for rounding."""
     is_converted = a.period != b.period and not {a.period, b.period} <= {"month", None}
     return _price_gap(a, b) <= (
         _CONVERSION_TOLERANCE if is_converted else min(1 / (a.price or 1), 1 / (b.price or 1))

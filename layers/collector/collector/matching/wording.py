@@ -151,7 +151,7 @@ def wording_of(title: str, description: str) -> Wording:
 
 
 def _features(*texts: list[str]) -> dict[str, bool]:
-    """One that a text both states and denies, as in "furnished or unfurnished", is left out."""
+    """What the texts say that the flat has or lacks, except where they say both: "furnished or not"."""
     said = defaultdict(set)
     for words in texts:
         for at, word in enumerate(words):

@@ -29,7 +29,7 @@ class CardList(NamedTuple):
 
 
 def card_lists_in(utf8: bytes, country: str | None) -> Iterator[CardList]:
-    """The likeliest first. Each is worked out only when it is asked for."""
+    """The lists of cards that a page may have, the likeliest first. Each is worked out on demand."""
     page, _ = parse_sample(utf8)
     outline, seen = Outline(page, country), set()
     for group in find_groups(outline, Links(outline), Regions(outline)):
@@ -39,7 +39,7 @@ def card_lists_in(utf8: bytes, country: str | None) -> Iterator[CardList]:
 
 
 def columns_in(records: Sequence[bytes], media_type: str, *, is_a_table: bool = False) -> list[Column]:
-    """Of stored records, with a value for each in their order. Give it a few dozen."""
+    """The columns of stored records, with a value for each record in their order. Give it a few dozen."""
     language = language_of(media_type)
     if language == "json":
         values = [parsed_json(raw, ()) for raw in records]

@@ -43,7 +43,7 @@ def ranked(fact: str, columns: list[Column], evidence: Evidence) -> list[Reading
 
 
 def describe_facts(draft: Draft, columns: list[Column], evidence: Evidence) -> None:
-    """Data that is not of homes gets none. A feed always does, since tomorrow's item may state a price."""
+    """Sets the draft's `facts`. Data that is not of homes gets none, but a feed may have a price tomorrow."""
     ranks = {fact: ranked(fact, columns, evidence) for fact in known.FACT_NAMES}
     chosen = {fact: found for fact, each in ranks.items() if (found := _chosen(fact, each))}
     if draft.connector == "feed":
@@ -82,7 +82,7 @@ def _score(reading: Reading, records: Sequence[int]) -> float:
 
 
 def _chosen(fact: str, ranks: list[Reading]) -> list[Reading]:
-    """A later one is for the records in which those before it find nothing, such as featured cards."""
+    """A fact's best column, and fallbacks for the records where it finds nothing, such as featured cards."""
     first = next((each for each in ranks if _is_confirmed(fact, each)), None)
     if first is None:
         return []
@@ -120,7 +120,7 @@ def _is_named(fact: str, reading: Reading) -> bool:
 def _stated_in_texts(
     chosen: dict[str, list[Reading]], ranks: dict[str, list[Reading]]
 ) -> dict[str, list[Reading]]:
-    """Each number that any item states is looked for in both the title and the description."""
+    """A feed's title and description, as the columns of each number that any item states in either."""
     texts = [chosen[fact][0] for fact in ("title", "description") if fact in chosen]
     paths = {text.column.path for text in texts}
     return {fact: texts for fact in FINDERS if any(each.column.path in paths for each in ranks[fact])}
@@ -173,7 +173,7 @@ def _differs(one: Reading, other: Reading) -> bool:
 
 
 def _decimal_mark_of(column: Column, columns: list[Column]) -> str | None:
-    """For a column with numbers such as 1.250. Its other numbers can tell, or else those of the others."""
+    """The decimal mark for numbers such as 1.250, by the column's other numbers or else other columns'."""
     texts = [text_of(found).strip() for found in column.present]
     doubtful = {mark for text in texts if (mark := mark_in_doubt(text))}
     if marks := {found[1] for text in texts if (found := _WITH_DECIMALS.fullmatch(text))}:
@@ -207,7 +207,7 @@ def _area_unit_of(column: Column, columns: list[Column], country: str | None, ma
 
 
 def _describe_currency(draft: Draft, price: Column) -> None:
-    """A sign beside the amount comes first, and then a column of currencies, and the column's own name."""
+    """Sets the currency: by a sign beside the amount, a column of currencies, or the column's own name."""
     stated = [x for found in price.present if (x := find_price(text_of(found)))]
     if any(each.currency for each in stated):
         draft.drop_fact("currency")
@@ -229,7 +229,7 @@ def _describe_currency(draft: Draft, price: Column) -> None:
 
 
 def _describe_period(draft: Draft, prices: list[Reading], titles: list[Reading], evidence: Evidence) -> None:
-    """For the prices that state none: the period in their name, or the month if they are plainly rents."""
+    """Sets the period of prices that state none: that in their name, or the month for what are rents."""
     price = prices[0]
     stated = [find_price(text_of(found), evidence.country) for found in price.column.present]
     periods = {each.period for each in stated if each and each.period}

@@ -92,7 +92,7 @@ class Column:
 
     @property
     def is_filled(self) -> bool:
-        """One gap is forgiven, for a footer or a bad row."""
+        """Whether nearly every record has a value. One gap is forgiven, for a footer or a bad row."""
         missing = len(self.values) - len(self.present)
         return missing <= max(len(self.values) // 20, len(self.values) > 2)
 
@@ -133,7 +133,7 @@ class Column:
 
 
 class Reading(NamedTuple):
-    """A column as one fact: what a run would read in each record, and how much speaks for that."""
+    """A column read as one fact: what a run would find in each record, and how much speaks for that."""
 
     column: Column
     values: list[Any]
@@ -156,14 +156,14 @@ def counts_rows(values: Sequence[object]) -> bool:
 
 
 def distinctness(*columns: Column) -> float:
-    """A record counts if it has any of them: part of a compound id may be blank."""
+    """The share of records that these columns tell apart. Part of a compound id may be blank."""
     every = zip(*(column.values for column in columns), strict=True)
     rows = [row for row in every if any(value is not None for value in row)]
     return len({tuple(map(str, row)) for row in rows}) / len(rows) if rows else 0
 
 
 def columns_of(records: Sequence[Flat]) -> list[Column]:
-    """Records that are sent twice count once, since any id would be right for them."""
+    """A column for each path. Records that are sent twice count once, since any id is right for them."""
     distinct = list({str(record): record for record in records}.values())
     paths = dict.fromkeys(path for record in distinct[:1000] for path in record)
     return [Column(path, [record.get(path) for record in distinct]) for path in paths]
@@ -230,16 +230,11 @@ def _choose_id(columns: list[Column]) -> tuple[Sequence[Column], str | None]:
     for column in (*(c for c in named if c in unique), *(c for c in unique if c.is_link)):
         return [column], "it is unique here, but is not named like the listing's own id."
     # What goes with an id that repeats: another id, then a time, then anything.
-    others = sorted((c for c in steady if c not in named), key=lambda c: (not _is_time(c), -distinctness(c)))[
-        :12
-    ]
+    unnamed = (column for column in steady if column not in named)
+    others = sorted(unnamed, key=lambda c: (not _is_time(c), -distinctness(c)))[:12]
     pairs = [(first, second) for first in named for second in (*named, *others) if second is not first]
-    singles = [
-        (column,)
-        for column in sorted(
-            unique, key=lambda c: (_is_time(c), "slug" not in c.words, not isinstance(c.present[0], str))
-        )
-    ]
+    unique.sort(key=lambda c: (_is_time(c), "slug" not in c.words, not isinstance(c.present[0], str)))
+    singles = [(column,) for column in unique]
     pool = (*named, *others)[:10]
     for group in (*pairs, *singles, *combinations(pool, 2), *combinations(pool, 3)):
         if distinctness(*group) == 1:

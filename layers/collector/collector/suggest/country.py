@@ -37,7 +37,7 @@ def countries_of_links(links: Iterable[object]) -> list[str]:
 
 
 def countries_of_page(page: LexborHTMLParser, url: str) -> list[str]:
-    """The likeliest first. A language says least, since it is often a template's "en-US"."""
+    """The countries that a page hints at, the likeliest first. Its language is often only a template's."""
     markup = page.html or ""
     addresses = [url, *(html_path(path).find(page) for path in OWN_ADDRESSES)]
     codes = [code for address in addresses for code in countries_of_links([address])]

@@ -67,7 +67,7 @@ class Draft:
         self.doubts.pop(f"facts.{fact}", None)
 
     def as_toml(self, name: str) -> str:
-        """Facts are dotted keys and not a table, so that a key added at the end is still the source's."""
+        """The source's table. Facts are dotted keys, so that a key added at the end is still the source's."""
         options = {"connector": self.connector, **self.options}
         if self.facts:
             options |= {f"facts.{fact}": origin for fact, origin in options.pop("facts").items()}

@@ -42,7 +42,7 @@ class Context(NamedTuple):
 
 @dataclass(frozen=True)
 class Evidence:
-    """What can bear out a guess."""
+    """What a sample says besides its columns, which can confirm a guess."""
 
     # What the source says of itself: its address, its title and its main heading.
     headings: Sequence[str] = ()
@@ -56,7 +56,7 @@ class Evidence:
 
 
 def read_fact(fact: str, found: Any, country: str | None, unit: float | None = None) -> Any:
-    """`unit` is that of an area which is a bare number, in square metres."""
+    """The fact as a run would read it. `unit` is that of an area which is a bare number, in m²."""
     return None if found is None else CONVERSIONS[fact](found, RecordContext(country, _ANY_SITE, unit))
 
 

@@ -68,7 +68,7 @@ def _records(header: Header, rows: list[list[str]]) -> list[Flat]:
 
 
 def _find_header(lines: list[bytes]) -> tuple[Header, int]:
-    """Under each separator the first row that could be it, and of those the widest."""
+    """The header and its line: under each separator the first row that could be it, and then the widest."""
     first: dict[str, tuple[Header, int]] = {}
     for header, above in possible_headers(lines[:PREAMBLE_LINES]):
         if (

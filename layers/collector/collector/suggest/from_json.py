@@ -56,7 +56,7 @@ class RecordList(NamedTuple):
 
 
 def draft_json(sample: Sample) -> tuple[Draft, Any]:
-    """Also returns the reply, for what it says of paging. JSON Lines has none."""
+    """The draft, and the reply for what it says of paging. JSON Lines has no such reply."""
     lines = [line for line in sample.utf8.splitlines()[: None if sample.is_whole else -1] if line.strip()]
     try:
         reply = parse_value(sample.utf8)
@@ -115,6 +115,7 @@ def _object_or_none(line: bytes) -> dict[str, Any] | None:
 
 
 def flatten(record: Any, prefix: str = "", levels: int = 3) -> Flat:
+    """A record's plain values by their paths, as far down as an id or a link may lie."""
     if isinstance(record, list):  # a row given as an array
         pairs = [(f"[{index}]", value) for index, value in enumerate(record)]
     else:
@@ -129,7 +130,7 @@ def flatten(record: Any, prefix: str = "", levels: int = 3) -> Flat:
 
 
 def leaves_of(value: Any, path: str = "", levels: int = 6) -> Flat:
-    """Unlike an id, a fact can lie deep in a record, or in a list."""
+    """A record's plain values by their paths, also deep down and in lists, where facts can lie."""
     if not isinstance(value, dict | list):
         is_plain = isinstance(value, str | int | float) and not isinstance(value, bool)
         return {path: value} if is_plain and str(value).strip() else {}
@@ -140,7 +141,7 @@ def leaves_of(value: Any, path: str = "", levels: int = 6) -> Flat:
 
 
 def _figures_in(items: list[Any], path: str) -> Flat:
-    """A list such as ["3 rooms", "75 m²"] is also one value, since only its units say which item is which."""
+    """A list such as ["3 rooms", "75 m²"] as one value, since only its units say which item is which."""
     texts: dict[str, list[str]] = defaultdict(list)
     for item in items[:20]:
         for key, text in item.items() if isinstance(item, dict) else [(None, item)]:
@@ -167,7 +168,7 @@ def _is_a_label(value: Any) -> bool:
 
 
 def lists_in(reply: Any) -> list[RecordList]:
-    """The likeliest first."""
+    """The lists in a reply that may be its records, the likeliest first."""
     # A site's state can hold thousands of lists. The listings are among the largest.
     largest = heapq.nlargest(_MOST_JUDGED, _collections(reply, "", 0), key=lambda each: _bulk(*each))
     found = [_judged(path, records) for path, records in largest]
@@ -210,14 +211,10 @@ def _inner_collections(
 
 
 def _entities(members: list[Any], path: str) -> Iterator[tuple[str, list[Any]]]:
-    """A GraphQL client's cache keeps objects of every type in one table."""
+    """The objects of each type in a GraphQL client's cache, which keeps them all in one table."""
     by_type: dict[str, list[Any]] = {}
     for member in members:
-        if (
-            isinstance(member, dict)
-            and str(member.get("__typename")).isidentifier()
-            and "__typename" in member
-        ):
+        if isinstance(member, dict) and str(member.get("__typename", "")).isidentifier():
             by_type.setdefault(member["__typename"], []).append(member)
     for name, entities in by_type.items():
         if len(entities) > 1:
@@ -236,7 +233,7 @@ def _bulk(path: str, records: list[Any]) -> float:
 
 
 def _judged(path: str, records: list[Any]) -> RecordList:
-    """The best are many wide records with ids and prices, under a telling name, and not parts of others."""
+    """Scores a list. The best has many wide records with ids and prices, and is named like listings."""
     sample = [flatten(record) for record in records[:50]]
     width = sum(map(len, sample)) / len(sample)
     names = {name_of(leaf)[0] for record in records[:3] for leaf in leaves_of(record)}
@@ -266,7 +263,7 @@ def _fit_of(path: str) -> float:
 
 
 def flight_lists(flight: Flight) -> list[RecordList]:
-    """The likeliest first. Each is the list as one component has it, or the records of many cards."""
+    """The lists in Next.js data, the likeliest first. Each is one component's, or made of many cards'."""
     found: list[RecordList] = []
     by_name: dict[str, list[Any]] = defaultdict(list)
     holders = []
@@ -285,7 +282,7 @@ def flight_lists(flight: Flight) -> list[RecordList]:
 
 
 def as_a_run_finds_it(flight: Flight, best: RecordList) -> tuple[RecordList, Any]:
-    """With other components' lists of that name, less any of another kind. Also returns their holder."""
+    """The list joined with other components' of that name, less records of another kind, and its holder."""
     path = json_path(best.path)
     holder = parse_value(flight.document(path))
     every = [record for record in path.find(holder) or () if isinstance(record, dict)]

@@ -99,7 +99,7 @@ def _evidence_of(page: LexborHTMLParser, sample: Sample) -> Evidence:
 
 
 def _best(shown: Trial | None, others: list[Draft], sample: Sample) -> Trial | None:
-    """Cards are what the user sees, so data takes their place only for a reason."""
+    """Chooses between the cards and the page's data. Users see the cards, so data wins only for a reason."""
     if shown and shown.has_links and shown.has_prices:  # or else parsing a large script would be in vain
         others = [x for x in others if x.connector == "jsonld" or {"link", "price"} <= {*x.options, *x.facts}]
     rivals = [rival for draft in others if (rival := try_draft(draft, sample)).listings]
@@ -191,7 +191,7 @@ def _draft_linked(outline: Outline, evidence: Evidence) -> Draft | None:
 
 
 def _listing_types(data: LinkedData) -> list[str]:
-    """Those of the listings in a list, if there is one: the node around it stands for the whole page."""
+    """The schema.org types to collect. Those in a list win, since the node around it is the whole page."""
     items = [node for node in data.every_node() if "ItemList" in types_of(node)]
     listed = [inner for node in items for inner in nodes_in(node, _LISTING_TYPES)]
     nodes = [value for value, _ in listed] or [node.value for node in data.nodes(_LISTING_TYPES)]
@@ -231,7 +231,7 @@ def _name_in(link: str) -> str:
 
 
 def _may_be_listings(found: RecordList) -> bool:
-    """A page embeds many lists, and so unlike an API's, one needs more than ids."""
+    """Whether an embedded list looks like listings. A page embeds many, so one needs more than ids."""
     records = list(map(flatten, found.records[:50]))
     if "price" in found.facts and len(found.facts - {"latitude", "longitude", "currency"}) > 1:
         return len(records) > 1 and not found.is_peripheral
@@ -241,7 +241,7 @@ def _may_be_listings(found: RecordList) -> bool:
 
 
 def _selector_for(script: LexborNode, page: LexborHTMLParser) -> str | None:
-    """One that finds this script first: by an attribute, or else by how its text starts."""
+    """A selector that finds this script first: by an attribute, or else by how its text starts."""
     attributes = script.attributes
     names = sorted(
         (name for name in attributes if name != "nonce"), key=lambda name: (name != "id", name == "type")
@@ -266,7 +266,7 @@ def _selector_for(script: LexborNode, page: LexborHTMLParser) -> str | None:
 
 
 def _link_in_markup(records: Sequence[Flat], markup: str, id_path: str) -> Any:
-    """For a page without cards, by the addresses that are anywhere in it."""
+    """A `link` for the records of a page without cards, modelled on the addresses anywhere in it."""
     addresses = [x for x in _ADDRESS.findall(markup) if not NO_PAGE.search(x)]
     for path, value in records[0].items():
         # A path that a script completes starts where the page's addresses have its first folder.
@@ -313,7 +313,7 @@ def _parts_of(link: str, record: Flat) -> list[str]:
 
 
 def _written(parts: list[str], *, has_slashes: bool) -> Any:
-    """A template would escape a value's slashes, so such a link is joined by JMESPath."""
+    """The parts as a `link`: a template, or JMESPath where a template would escape a value's slashes."""
     if has_slashes or not parts[0].startswith(("http", "/")):
         terms = (f"to_string({part})" if at % 2 else f"'{part}'" for at, part in enumerate(parts) if part)
         return f"join('', [{', '.join(terms)}])"

@@ -105,7 +105,7 @@ def _records(sample: Sample, paths: list[Any]) -> list[Record]:
 
 
 def _record_path(sample: Sample, root: str) -> tuple[Path, list[str]]:
-    """Also names the elements beside the records that look like records too."""
+    """The path of the records, and the paths of the elements beside them that look like records too."""
     groups: dict[Path, list[Element]] = defaultdict(list)
     # Whether damage is only in a record shows once the records are cut out.
     for path, element in _elements(parse_tree(sample.utf8, up_to_damage=True), (root,)):
@@ -135,7 +135,7 @@ def _record_path(sample: Sample, root: str) -> tuple[Path, list[str]]:
 
 
 def _of_several_names(groups: dict[Path, list[Element]]) -> dict[Path, list[Element]]:
-    """Where all of a parent's children are alike but for their names, as <house> and <flat> are."""
+    """Groups the children of a parent that are alike but for their names, as <house> and <flat> are."""
     by_parent: dict[Path, list[list[Element]]] = defaultdict(list)
     for path, elements in groups.items():
         by_parent[path[:-1]].append(elements)
@@ -158,7 +158,7 @@ def _elements(parent: Element, path: Path) -> Iterator[tuple[Path, Element]]:
 
 
 def _score(path: Path, elements: list[Element]) -> float:
-    """How much of the document they hold. A wrapper holds more, so their number, name and ids count too."""
+    """How likely they are the records: by how much of the document they hold, their number, name and ids."""
     name = path[-1].lower()
     is_named = name in _LISTING_NAMES
     if len(elements) == 1 and not is_named:
@@ -189,7 +189,7 @@ def _flatten(element: Element, prefix: str = "", levels: int = 2) -> Flat:
 
 
 def leaves_in(element: Element, prefix: str = "", levels: int = 4) -> Flat:
-    """Unlike an id, a fact can lie deep in a record, or in the first of several elements."""
+    """An element's texts by their paths, also deep down and in the first of several, where facts can lie."""
     flat = _flatten(element, prefix, levels=0)
     for child in reversed(element) if levels else ():
         if not len(child) and (text := unmasked(child.text or "").strip()):

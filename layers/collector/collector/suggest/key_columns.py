@@ -35,12 +35,12 @@ _COUNTRY = Terms("country, land, pays, país, paese")
 
 
 def spread(records: Sequence[T]) -> Sequence[T]:
-    """As many as facts are judged by, from all through the sample."""
+    """A sample of the records to judge facts by, taken from all through them."""
     return records[:: -(-len(records) // _SAMPLE) or 1]
 
 
 def key_columns(records: Sequence[Flat], notes: Mapping[str, str] = {}) -> list[Column]:
-    """`notes` has more that is known of a column by its path, such as a sheet's number format."""
+    """A column for each path. `notes` adds to a column's name, such as a sheet's number format."""
     columns, paths = [], dict.fromkeys(path for record in records for path in record)
     for at, column in enumerate(Column(path, [record.get(path) for record in records]) for path in paths):
         if column.present and not column.path.startswith("../"):
@@ -97,9 +97,7 @@ def _country_of(columns: list[Column], hints: list[str]) -> str | None:
             prices = [f"100 {usual}"] * _SAMPLE
         elif known.FACT_NAMES["price"].are_in(column.name):
             prices += map(text_of, column.present)
-        elif known.FACT_NAMES["address"].are_in(column.name) or known.FACT_NAMES["postcode"].are_in(
-            column.name
-        ):
+        elif any(known.FACT_NAMES[fact].are_in(column.name) for fact in ("address", "postcode")):
             hints = [*hints, *filter(None, [country_of_address(usual)])]
         elif plain_words(column.name) in ("state", "state code") and re.fullmatch("[A-Z]{2}", usual):
             hints = hints + ["US"] * any("zip" in other.name.lower() for other in columns)

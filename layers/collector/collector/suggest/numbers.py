@@ -112,7 +112,7 @@ def _stated_in(text: str, country: str | None) -> dict[str, float]:
 def _merits_in(
     record: list[_Mention], fact: str, rarity: dict[str, float], country: str | None
 ) -> dict[float, float]:
-    """A value is judged where it stands, and not by the larger parts of the record that hold it."""
+    """The merit of each value in a record, judged where it stands and not by the larger parts around it."""
     distinct = list({(x.value, x.context): x for x in record}.values())
     innermost = [x for x in distinct if not any(y.value == x.value and _holds(x, y) for y in distinct)]
     judged = [(mention, _merit(mention, fact, country)) for mention in innermost]
@@ -172,7 +172,7 @@ def _is_proposed(mention: _Mention, fact: str) -> bool:
 
 
 def _is_something_else(mention: _Mention, fact: str, country: str | None) -> bool:
-    """Such as a deposit, or the area of a plot."""
+    """Whether the number is for something else, such as a deposit or the area of a plot."""
     context = mention.context
     if mention.has_unit and context.phrase and fact not in _stated_in(context.phrase, country):
         return True
@@ -186,7 +186,7 @@ def _is_something_else(mention: _Mention, fact: str, country: str | None) -> boo
 
 
 def _path_merit(mention: _Mention, fact: str) -> float:
-    """Of the paths to one value, the best finds little else, but does find its period."""
+    """How good a path to its value this is. The best finds little else, but does find the period."""
     context, price = mention.context, _price_in(mention.text, None) if fact == "price" else None
     merit = 0.5 * bool(price and price.period) + 0.15 * context.is_named(known.FACT_NAMES[fact])
     # Only the price that a card shows has its currency.

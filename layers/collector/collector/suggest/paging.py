@@ -45,7 +45,7 @@ class Envelope(NamedTuple):
 def describe_paging(
     draft: Draft, sample: Sample, envelope: Envelope, works: Callable[[Paging], bool]
 ) -> None:
-    """`works` says whether a second page with other records can be had that way."""
+    """Sets the draft's `paging`. `works` says whether a way of paging gives a second page of others."""
     reply, page_param = envelope
     by_links = [{"kind": "page", "param": page_param}] if page_param else []
     if urls.is_file_url(sample.url):
@@ -80,7 +80,7 @@ def describe_paging(
 
 
 def _check_page_links(draft: Draft, works: Callable[[Paging], bool]) -> None:
-    """A link that the page calls the next is believed. A parameter is tried."""
+    """Checks a web page's `paging`. A link that it calls the next is believed, and a parameter is tried."""
     paging = draft.options.get("paging")
     if paging and paging["kind"] == "page" and not works(paging):
         del draft.options["paging"]
@@ -96,7 +96,7 @@ def _stated(sample: Sample, reply: Any) -> Paging | None:
 
 
 def _guesses(sample: Sample, reply: Any) -> Iterator[Paging]:
-    """The likeliest first."""
+    """The ways of paging to try, the likeliest first."""
     query = dict(parse_qsl(urlsplit(sample.url).query))
     keys = [keys[-1] for keys, value in shallow_items(reply, levels=6) if not isinstance(value, dict | list)]
     offsets = [name for name in _OFFSET_PARAMS if name in query]
@@ -121,7 +121,7 @@ def _guesses(sample: Sample, reply: Any) -> Iterator[Paging]:
 
 
 def _token_guesses(sample: Sample, reply: Any) -> Iterator[Paging]:
-    """The parameter is often the token's own name, less its "next"."""
+    """The ways of paging by a token. The parameter is often the token's own name, less its "next"."""
     places = [({"path": path_to(*keys)}, keys[-1]) for keys, _ in _tokens(reply)]
     places += [({"header": name}, name[2:].lower()) for name in sample.headers if _TOKEN_HEADER.match(name)]
     for place, key in places[:1]:
@@ -167,6 +167,6 @@ def may_be_newest_first(found: Trial, url: str) -> bool:
 
 
 def _ascends(values: Sequence[Any]) -> bool:
-    """Nearly throughout, since a few promoted listings may stand out of turn."""
+    """Whether the values rise nearly throughout. A few promoted listings may stand out of turn."""
     rises = [a < b for a, b in pairwise(filter(None, values)) if a != b]
     return len(rises) >= _FEWEST_STEPS and sum(rises) >= len(rises) * 0.85

@@ -134,9 +134,8 @@ def _draft_records(sample: Sample) -> tuple[Draft, Envelope]:
         # A server can print a warning ahead of its page.
         return draft_page(sample) if _DOCTYPE.search(start) else (draft_csv(sample), Envelope())
     root = root_of(sample)
-    if (root.lower() in _HTML_ELEMENTS if root else _HTML.search(sample.utf8, 0, 100_000)) or _STYLED.match(
-        start
-    ):
+    is_html = root.lower() in _HTML_ELEMENTS if root else _HTML.search(sample.utf8, 0, 100_000)
+    if is_html or _STYLED.match(start):
         return draft_page(sample)
     if root is None:
         raise NothingFound("it is damaged XML")

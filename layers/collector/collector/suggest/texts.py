@@ -188,7 +188,7 @@ def _address(text: _Text, evidence: Evidence) -> float:
 
 
 def _likeness_to_a_list_of_names(text: str) -> float:
-    """As "Wola, Warszawa" is, and "Balkon, Keller" is not."""
+    """How much a text looks like a list of places, as "Wola, Warszawa" does and "Balkon, Keller" does not."""
     if not re.search(r"[\w)] ?[,/|·–-] [^\W\d]", text):
         return 0
     return 0.6 if any(len(word) > 3 and word in KNOWN for word in folded_words(text)) else 1.5

@@ -56,7 +56,7 @@ class Build:
         self._files: dict[str, bytes] = {}
 
     def run(self) -> None:
-        """Raises StoreError. Whatever else goes wrong is in `errors`."""
+        """Builds and publishes the snapshot. Raises StoreError, and puts any other failure in `errors`."""
         snapshots.finish_publishing(self.archive)
         cache = Cache(self.archive, self.day)
         if cache.metadata is None:
@@ -160,7 +160,7 @@ class Build:
             snapshots.advance_pointer(self.archive, standing, now.date())
 
     def _add_rankings(self, cache: Cache, snapshot_id: date) -> list[str]:
-        """Returns the summary's districts, if it can be read."""
+        """Adds the file of rankings, and returns the summary's districts, if it can be read."""
         summary = None
         try:
             if summary := cache.summary():
@@ -187,7 +187,7 @@ class Build:
         return False
 
     def _add_warnings(self, district: str, warnings: Sequence[str]) -> None:
-        """A column that changes its form has one for every club."""
+        """Adds a district's first few warnings. A column that changes its form has one for every club."""
         self.warnings += warnings[:_MOST_WARNINGS_OF_A_DISTRICT]
         if more := len(warnings[_MOST_WARNINGS_OF_A_DISTRICT:]):
             self.warnings.append(
@@ -195,7 +195,7 @@ class Build:
             )
 
     def _add_file(self, name: str, snapshot_id: date, content: dict[str, Any]) -> None:
-        """With no time in it, so that building again from the same cache rewrites nothing."""
+        """Adds a file, with no time in it, so that building again from the same cache rewrites nothing."""
         self._files[name] = to_json({"format": FORMAT, "snapshotId": snapshot_id, **content})
         self.log(f"built {name}")
 

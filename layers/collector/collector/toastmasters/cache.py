@@ -84,7 +84,7 @@ class Metadata(_Stored, kw_only=True):
 
     @property
     def snapshot_id(self) -> date:
-        """A closing period's figures are the last word on the month before, so they take its last day."""
+        """The snapshot's date. A closing period's figures close the month before, and take its last day."""
         return (
             Month.parse(self.data_month).last_day if self.is_closing_period and self.data_month else self.day
         )
@@ -131,7 +131,7 @@ class Cache:
 
     @property
     def districts(self) -> list[str]:
-        """Those that the metadata lists, sound or not."""
+        """The districts that the metadata lists, sound or not."""
         prefix, names = f"{CLUBS.stem}_", self.metadata.files if self.metadata else ()
         return in_order(name[len(prefix) :].removesuffix(".csv") for name in names if name.startswith(prefix))
 

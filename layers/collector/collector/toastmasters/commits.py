@@ -48,7 +48,7 @@ class CommitRecord:
         self._key = key
 
     def read(self) -> Document:
-        """Finishes what moves it can. The files of one that it cannot will fail their checks."""
+        """The record, after finishing what moves it can. The files of any other will fail their checks."""
         _, record, stages = self._load()
         for stage in dict.fromkeys(stages.values()):
             with suppress(StoreError):
@@ -95,7 +95,7 @@ class CommitRecord:
         return stage
 
     def _withdraw(self, stage: str, undo: Move, now: datetime) -> None:
-        """The undoing is committed like any move, so whoever comes next finishes it and not the original."""
+        """Undoes a stage by committing another, so whoever comes next finishes that and not the original."""
         successor = self._stage(undo, now)
         self._hand_over(stage, successor)
         self._finish(successor, undo)

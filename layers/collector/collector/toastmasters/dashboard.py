@@ -62,12 +62,12 @@ class Dashboard:
 
 
 def _may_be_elsewhere(error: SourceError) -> bool:
-    """A 500 or an error page is also how the dashboard says that a year is not at that path."""
+    """Whether another path may have the year. A 500 or an error page is also how the dashboard says so."""
     must_wait = isinstance(error, Refusal) or (isinstance(error, HttpError) and error.retry_after)
     return error.kind in ("request", "server", "shape") and not must_wait
 
 
 def _refuse_error_page(reply: Response) -> None:
-    """These come and go like a 500, and are retried like one."""
+    """Fails an HTML page as a server's error, since these come and go like a 500."""
     if _MARKUP.match(reply.content):
         raise SourceError("the dashboard sent an HTML page in place of the CSV", kind="server")

@@ -7,18 +7,18 @@ _ID = re.compile(r"[0-9]{1,3}|[A-Z]")
 
 
 def canonical(text: str) -> str:
-    """As the dashboard writes it. People and spreadsheets drop the zero of "07"."""
+    """An id as the dashboard writes it. People and spreadsheets drop the zero of "07"."""
     text = text.strip().upper()
     return text.lstrip("0").zfill(2) if text.isdecimal() else text
 
 
 def in_order(districts: Iterable[str]) -> list[str]:
-    """By number, then the letters, less repeats."""
+    """The districts by number and then by letter, without repeats."""
     return sorted(set(districts), key=lambda district: (not district.isdecimal(), len(district), district))
 
 
 def district_ids(values: Iterable[object]) -> tuple[str, ...]:
-    """What a user wrote, less repeats. The ValueError says how to mend it."""
+    """The ids that a user wrote, without repeats. The ValueError says how to mend one."""
     ids = []
     for value in values:
         district = canonical(str(value))

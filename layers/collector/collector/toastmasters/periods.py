@@ -62,7 +62,7 @@ def ends_program_year(day: date) -> bool:
 
 
 def parse_day(text: object) -> date:
-    """Only YYYY-MM-DD, though Python would also take 20260131 and 2026-W05."""
+    """Parses YYYY-MM-DD alone, though Python would also take 20260131 and 2026-W05."""
     if isinstance(text, str) and re.fullmatch(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", text):
         with suppress(ValueError):
             return date.fromisoformat(text)

@@ -32,7 +32,7 @@ class Query(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
         return self.month_end is not None and self.as_of is None
 
     def url(self, root: str, report: Report, district: str | None) -> str:
-        """Written out, because the dashboard wants its ~ and / unescaped."""
+        """The export's address, written out because the dashboard wants its ~ and / unescaped."""
         year = f"{self.program_year}-{self.program_year + 1}"
         dates = [f"{day.month}/{day.day}/{day.year}" if day else "" for day in (self.month_end, self.as_of)]
         slots = "~".join([report.export, *([district] if district else []), *dates, year])
@@ -56,7 +56,7 @@ def wants_finals(day: date, today: date) -> bool:
 
 
 def summary_queries(day: date, today: date) -> Iterator[Query]:
-    """The likeliest first. Which month a day's figures belong to shows only in the reply."""
+    """The queries for a day's summary, the likeliest first. Only the reply shows the figures' month."""
     month = Month.of(day)
     if day == today:
         yield Query(month.program_year)
@@ -73,7 +73,7 @@ def presumed_query(footer: Footer | None, day: date) -> Query:
 
 
 def district_queries(edition: Edition, day: date, today: date) -> list[Query]:
-    """As the summary was found; then by its footer, since the latest day and the live year move on."""
+    """The queries for a district: the summary's, then those by its footer, since the live figures move on."""
     query, footer = edition.query, edition.footer
     queries = [] if query.is_latest and day != today else [query]
     if footer and not _is_final(footer, query, day):
@@ -105,7 +105,7 @@ def _is_same_edition(one: Footer, other: Footer, query: Query, day: date) -> boo
 
 
 def _is_final(footer: Footer, query: Query, day: date) -> bool:
-    """A finished year's final figures are dated the day of the download, and are right for its last day."""
+    """Whether they are a finished year's final figures, which are dated the day of their download."""
     is_of_june = footer.month == day.month if footer.month else query.asks_for_finals
     return query.is_archived and ends_program_year(day) and is_of_june and footer.as_of > day
 

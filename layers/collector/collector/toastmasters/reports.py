@@ -73,7 +73,7 @@ PAYMENTS = Report("districtperformance", "district-performance", ("Club", "Total
 
 
 def reports_of(district: str | None) -> tuple[Report, ...]:
-    """Those that are cached together: a district's three, or with no district the summary."""
+    """The reports that are cached together: a district's three, or with no district the summary."""
     return (CLUBS, DIVISIONS, PAYMENTS) if district else (SUMMARY,)
 
 
@@ -124,7 +124,7 @@ class ReportTable:
 
 
 def read_table(report: Report, content: bytes, district: str | None = None) -> ReportTable:
-    """Raises BadReport unless it is that report, with rows, all of them whole and of that district."""
+    """Reads an export. Raises BadReport unless it is that report, with whole rows of that district."""
     lines = decode(content).utf8.splitlines(keepends=True)
     footers = [_footer(line) for line in lines if _STARTS_FOOTER.match(line)]
     if len(set(footers)) > 1:
@@ -170,7 +170,7 @@ def _rows(body: Iterator[bytes], header: Header) -> Iterator[list[str]]:
 
 
 def _cells(line: CsvRow, width: int) -> list[str]:
-    """The dashboard quotes every cell, so its rows can be read even if a name holds a bare quote."""
+    """A row's cells. The dashboard quotes every one, so they can be read even if a name has a bare quote."""
     text = line.text.decode().strip()
     if text.startswith('"') and text.endswith('"') and len(pieces := text[1:-1].split('","')) == width:
         return [piece.replace('""', '"') for piece in pieces]
@@ -188,7 +188,7 @@ def _footer(line: bytes) -> Footer:
 
 @lru_cache(maxsize=256)
 def _column_key(name: str) -> str:
-    """Case, spaces and full stops have all varied."""
+    """A column's name without case, spaces and full stops, which have all varied."""
     key = re.sub(r"[^a-z0-9%]", "", name.lower())
     return _SYNONYMS.get(key, key)
 

@@ -132,15 +132,15 @@ class Scrape:
         return table, edition
 
     def all_districts(self) -> list[str]:
-        """Gets the summary to learn them. Raises a Failure if it cannot."""
+        """The districts in the summary, which it gets if need be. Raises a Failure if it cannot."""
         return self._summary[0]
 
     def already_cached(self, districts: Sequence[str] | None) -> list[str]:
-        """Those that need no request, and so no summary. `districts` is None for all."""
+        """The districts that need no request, and so no summary. `districts` is None for all."""
         return [] if self.force else self._cache.availability(districts)[0]
 
     def outcomes(self, districts: Sequence[str]) -> Generator[Outcome, None, None]:
-        """One for each district, as they end. Only the summary's failure is raised, before any of them."""
+        """Scrapes the districts, and yields each as it ends. Only the summary's failure is raised."""
         self.all_districts()
         # Threads only read and fetch. One writer spares the commit record a race with itself.
         pool = ThreadPoolExecutor(DISTRICTS_AT_ONCE, "collector-district")
@@ -157,7 +157,7 @@ class Scrape:
         return isinstance(error, Refusal) or not can_wait(wait or 0, self.deadline)
 
     def _fetch(self, district: str) -> dict[Report, ReportTable] | None:
-        """None if it is cached."""
+        """Fetches a district's reports. None if they are cached."""
         self.deadline.check()
         if not self._refetches and self._cache.has(district):
             return None
@@ -209,7 +209,7 @@ _ALL = "all"
 
 
 def run_to_end(scrape: Scrape, wanted: Sequence[str] | None, safe: Callable[[str], str]) -> dict[str, Any]:
-    """`wanted` is None for all districts. `safe` makes a message fit to show."""
+    """Runs a scrape, and reports it. `wanted` is None for all. `safe` makes a message fit to show."""
     began = time.monotonic()
     warnings = scrape.warnings
     try:
@@ -265,7 +265,7 @@ def run_to_end(scrape: Scrape, wanted: Sequence[str] | None, safe: Callable[[str
 
 
 def _without_summary(scrape: Scrape, wanted: Sequence[str] | None, failure: Failure) -> list[Outcome]:
-    """No district's reply could be checked, so only those that need none are spared."""
+    """The outcomes when the summary failed. No reply could be checked, so only cached districts succeed."""
     cached, now = [], scrape.clock()
     if isinstance(failure, SourceError):
         with suppress(StoreError):

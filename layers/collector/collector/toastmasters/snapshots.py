@@ -59,7 +59,7 @@ def read_manifest(archive: Archive, snapshot_id: date) -> Manifest | None:
 
 
 def publish(archive: Archive, manifest: Manifest, files: Mapping[str, bytes], now: datetime) -> Manifest:
-    """Returns the snapshot that then stands: this one, or one that it may not replace."""
+    """Publishes a snapshot, and returns the one that then stands: this, or one that it may not replace."""
     standing = manifest
 
     def plan(record: Document) -> tuple[Document, Move]:
@@ -89,7 +89,7 @@ def check_pointer(archive: Archive) -> None:
 
 
 def advance_pointer(archive: Archive, snapshot: Manifest, today: date) -> None:
-    """It never moves back, so a date in the future would hold it until that day."""
+    """Points to a complete snapshot that is later. It never moves back, so a future date is ignored."""
     if snapshot.status != "success" or snapshot.snapshot_id > today:
         return
     pointer = to_json({"format": FORMAT, "snapshotId": snapshot.snapshot_id})
@@ -121,5 +121,5 @@ def _replacement(archive: Archive, manifest: Manifest, files: Mapping[str, bytes
 
 
 def _outranks(old: Manifest, new: Manifest) -> bool:
-    """A complete snapshot never becomes partial, which is what lets the pointer vouch for it."""
+    """Whether the old one stays. A complete snapshot never becomes partial, so the pointer can vouch."""
     return old.collection_date > new.collection_date or (old.status, new.status) == ("success", "partial")

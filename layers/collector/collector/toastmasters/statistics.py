@@ -77,7 +77,7 @@ _RANKED_BY = {
 
 
 def normalise(district: str, files: Mapping[Report, bytes]) -> Record:
-    """The club report says which clubs there are. What another report lacks for one of them is None."""
+    """A district's snapshot. The club report says which clubs there are, and what others lack is None."""
     reports = _Reports(district, files)
     payments, visits = reports.by_club(PAYMENTS, _PAYMENTS), reports.by_club(DIVISIONS, _VISITS)
     clubs = [

@@ -45,14 +45,14 @@ class _Location(NamedTuple):
 
 
 def sample_of(cards: list[Block]) -> list[Block]:
-    """The first few, where featured cards are, and others from all through the list."""
+    """The cards to judge by: the first few, where featured ones are, and others from all through the list."""
     return cards if len(cards) <= _SAMPLE else cards[:5] + cards[5 :: len(cards) // _SAMPLE + 1]
 
 
 def card_columns(
     cards: Sequence[Block], links: Mapping[Block, str] = {}, buildings: Mapping[Block, Block] = {}
 ) -> list[Column]:
-    """Of the paths that lead to the same elements, only the one that is likeliest to last.
+    """A column for each path into the cards. Of paths to the same elements, the likeliest to last is kept.
 
     `links` has each card's own link, as it is written.
     """
@@ -115,7 +115,7 @@ def _locations_in(card: Block, buildings: Mapping[Block, Block]) -> Iterator[_Lo
 
 
 def _may_be_a_value(text: str) -> bool:
-    """Not a setting or a name for programs, such as "lazy" or "cardTitle"."""
+    """Whether an attribute's text could be data, unlike a name for programs such as "lazy" or "cardTitle"."""
     return not re.fullmatch(r"[a-z_ #-]*|[A-Z]?[a-z]+[A-Z_][A-Za-z_.-]*|[a-z]+[.-][A-Za-z_.-]*", text)
 
 

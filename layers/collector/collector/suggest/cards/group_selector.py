@@ -111,7 +111,7 @@ class _Search:
         return selection.cost + errors * self._cost_of_error + len(selection.css) / 1000
 
     def _starts(self, starts_for: Callable[[Block], Iterator[Selector]]) -> list[tuple[Selector, int]]:
-        """Each with the number of listings that it misses. The most promising is first."""
+        """The selectors to start from, each with the number of listings that it misses, the best first."""
         pairs = {(start, listing) for block, listing in self._wanted.items() for start in starts_for(block)}
         missed = {start: self._listings - times for start, times in Counter(x for x, _ in pairs).items()}
         ranked = sorted(missed, key=lambda start: (start.cost + missed[start] * self._cost_of_error, start))
@@ -134,7 +134,7 @@ class _Search:
         return Selection(css, sum(costs), max(costs) >= GENERATED, found, len(strays))
 
     def _sort(self, css: str) -> tuple[list[Block], list[Block]]:
-        """What it finds that is wanted, and what is not. A second layer of one card is not."""
+        """Divides what a selector finds into the wanted and the strays. A card's second layer is a stray."""
         hits: list[Block] = []
         strays: list[Block] = []
         for block in self._outline.select(css):
@@ -145,7 +145,7 @@ class _Search:
     def _best_condition(
         self, hits: list[Block], strays: list[Block], *, can_scope: bool
     ) -> _Condition | None:
-        """It must keep every hit."""
+        """The condition that keeps every hit and removes the most strays for its cost, if one is worth it."""
         if not hits:
             return None
         of_hits = [self._conditions_of(block) for block in hits]
@@ -189,7 +189,7 @@ def _starts_for(block: Block) -> Iterator[Selector]:
 
 
 def _starts_by_content(block: Block) -> Iterator[Selector]:
-    """Where every class is generated, a card can still be told by how deep in it a lasting name lies."""
+    """Selectors that tell a card by a lasting name inside it, for pages whose every class is generated."""
     for inner in block.blocks[1:150]:
         if lasting := [selector for selector in inner.selectors if selector.cost < NAMED]:
             steps = "".join(f"> {each.selectors[-1].css} " for each in reversed(inner.path_from(block)[1:]))

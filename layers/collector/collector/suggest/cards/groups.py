@@ -48,7 +48,7 @@ class Group:
         return len({self.identity(card) for card in self.cards})
 
     def identity(self, card: Block) -> str:
-        """The same for the copies of a card."""
+        """What names a card's listing, and so is the same for its copies."""
         return self.links[card].target if self.links else card.text
 
     def share(self, has_it: Callable[[Block], bool]) -> float:
@@ -67,14 +67,14 @@ class Group:
         return evidence * fmean(fullness) * (1 + 0.5 * sized) * (1 + 0.3 * pictured) * uniformity
 
     def _is_one_list(self) -> bool:
-        """Each tier of advertising can have its own markup, but they stand together and link alike."""
+        """Whether the cards stand together and link alike, though featured ones have their own markup."""
         shapes = Counter(link.shape for link in self.links.values())
         homes = {card.parent and card.parent.parent for card in self.cards}
         return len(homes) == 1 and max(shapes.values(), default=0) >= max(5, len(self.cards) * 0.8)
 
     @property
     def score(self) -> float:
-        """Likeness counts for more than number, or a long table of average rents would beat a few flats."""
+        """The group's rank. Likeness outweighs number, or a table of average rents would beat a few flats."""
         standing = (0.25 if self.is_boilerplate else 1) * (0.3 if self.is_suggested else 1)
         # A map's pop-up may link to a listing under another slug than its card does.
         numbered = {tuple(_LONG_NUMBER.findall(name)) or name for name in map(self.identity, self.cards)}
@@ -84,7 +84,7 @@ class Group:
 
 
 def find_groups(outline: Outline, links: Links, regions: Regions) -> list[Group]:
-    """Those that may be listings. The page's results come first."""
+    """The groups of blocks that may be listings. The page's results come first."""
     found = (_group_of(blocks, links, regions) for blocks in _sets(outline))
     groups = [group for group in found if group and _is_plausible(group, outline)]
     groups.sort(key=lambda group: -group.score)
@@ -102,7 +102,7 @@ def _is_plausible(group: Group, outline: Outline) -> bool:
 
 
 def _fullness(card: Block) -> float:
-    """A single piece of text, such as "Flats under $1,000", is an entry in a menu."""
+    """How much a card says. A single piece of text, such as "Flats under $1,000", is an entry in a menu."""
     if card.pieces + card.has_image == 1:
         return min(0.5, card.characters / _FULL_CHARACTERS / 2)
     pieces = (card.pieces - 1 + card.has_image) / (_FULL_PIECES - 1)
@@ -142,7 +142,7 @@ def _outermost(blocks: Sequence[Block]) -> list[Block]:
 
 
 def _group_of(blocks: Sequence[Block], links: Links, regions: Regions) -> Group | None:
-    """The blocks less those that only stand among cards."""
+    """The blocks as a group, without the adverts and suggestions among them. None if they are no cards."""
     own = links.own(blocks)
     telling = [block for block in blocks if block.has_price] or [block for block in blocks if block.has_size]
     if sum(block in own for block in telling) < len(telling) * 0.6:
@@ -159,9 +159,8 @@ def _group_of(blocks: Sequence[Block], links: Links, regions: Regions) -> Group 
     suggested = set(regions.suggested_among(cards))
     results = [card for card in cards if card not in suggested]
     # A lone result shows itself a card by being like the suggestions after it.
-    if len(results) > 1 or (
-        results and results[0].parts in {card.parts for card in cards[1:]} and len(cards) > 2
-    ):
+    is_like_them = results and len(cards) > 2 and results[0].parts in {card.parts for card in cards[1:]}
+    if len(results) > 1 or is_like_them:
         cards = results
     else:
         cards = [card for card in cards if card not in results]
@@ -175,12 +174,12 @@ def _group_of(blocks: Sequence[Block], links: Links, regions: Regions) -> Group 
 
 
 def _are_apart(cards: list[Block], own: dict[Block, Link]) -> bool:
-    """Not only copies of one thing."""
+    """Whether they are more than copies of one card."""
     return len({own[card].target if own else card.text for card in cards}) > 1
 
 
 def _are_lists(blocks: list[Block], own: dict[Block, Link], links: Links) -> bool:
-    """A page's few columns or sections are alike too, and one of them holds all the cards."""
+    """Whether they are a page's columns or sections, which are alike too, and may hold the cards."""
     return len(blocks) < 5 and any(
         len({link.target for link in links.inside(block) if link.kind == own[block].kind}) > 5
         for block in blocks
@@ -224,7 +223,7 @@ class _TypicalCard:
         }
 
     def is_like(self, block: Block) -> bool:
-        """A featured listing differs from the rest in one way, and an advert in several."""
+        """Whether a block is a card too. A featured listing differs in one way, and an advert in several."""
         is_built_alike = len(self._parts & block.parts) * 2 > len(self._parts) or not self._parts
         if not self._own:
             return is_built_alike and (block.has_price or block.has_size)
@@ -248,7 +247,7 @@ class _TypicalCard:
         return len({link.target for link in self._links.inside(block) if link.shape in self._shapes}) > 2
 
     def _leads_elsewhere(self, block: Block) -> bool:
-        """To another site, or through a redirect. A portal's sister site has cards with no mark on them."""
+        """Whether its link goes to another site or through a redirect, as a sister portal's cards also do."""
         shape = self._own[block].shape
         return all(
             (shape.host, shape.has_query) != (typical.host, typical.has_query) for typical in self._shapes

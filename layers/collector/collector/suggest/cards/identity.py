@@ -33,7 +33,7 @@ _BY_TEXT = "the cards have no id and no link, so their text stands in. An edited
 
 
 def describe_identity(draft: Draft, group: Group, columns: list[Column], links: Links) -> None:
-    """Each path is tried on every card, as the connector would follow it."""
+    """Sets `link`, `id` and `strip`. Each path is tried on every card, as the connector would follow it."""
     columns = sorted((x for x in columns if x.path != WHOLE_TEXT), key=lambda column: column.cost)
     link = _link_path(group, columns, links)
     draft.set("link", link, None if link else "the cards have no links of their own.")
@@ -53,7 +53,7 @@ def carries_an_id(block: Block, link: Link | None) -> bool:
 
 
 def _names_an_id(attribute: str) -> bool:
-    """A plain `id` does not: it is as often made up anew for each page."""
+    """Whether an attribute is named like a listing's id. A plain `id` is often made up anew for each page."""
     return attribute != "id" and bool(_ID_ATTRIBUTE.fullmatch(attribute)) and not _OTHERS_ID.are_in(attribute)
 
 
@@ -62,7 +62,7 @@ def _found(group: Group, path: str) -> list[str | None]:
 
 
 def _link_path(group: Group, columns: list[Column], links: Links) -> str | None:
-    """Any of a card's links to its listing will do. Featured cards may need a selector of their own."""
+    """The path to any of a card's links to its listing. Featured cards may need a selector of their own."""
     attributes = {link.attribute for card in group.links for link in links.inside(card)}
 
     def right(path: str) -> int:
@@ -94,7 +94,7 @@ def _id_attribute(group: Group, columns: list[Column], *, has_link: bool) -> str
 
 
 def _rank_as_id(column: Column, values: list[str], group: Group) -> int | None:
-    """The lower, the better. One that the link bears out is surest, and next one that is named like an id."""
+    """Ranks a column as the id, lowest best: first one that the link confirms, then one named like an id."""
     selector, attribute = html_path(column.path)
     name, links = attribute or "", [group.links[x].written if x in group.links else "" for x in group.cards]
     is_named, is_inner = _names_an_id(name), bool(selector)
@@ -112,7 +112,7 @@ def _rank_as_id(column: Column, values: list[str], group: Group) -> int | None:
 
 
 def _is_confirmed(value: str, link: str) -> bool:
-    """What is around the number, such as the card's place in the list, may change."""
+    """Whether the link has the value's numbers. Any other, such as the card's position, may change."""
     numbers = _NUMBER.findall(value)
     is_alone = value in link or not re.search(r"\d", _NUMBER.sub("", value))
     return bool(numbers) and is_alone and all(number in link for number in numbers)
@@ -130,7 +130,7 @@ def _identifies(values: list[str], group: Group) -> bool:
 
 
 def _describe_parameters(draft: Draft, group: Group, link: str, *, is_the_id: bool) -> None:
-    """Strips those that are known to name a visit. Any other may matter, so it is only offered."""
+    """Sets `strip` to the link's parameters that name a visit. Any other may matter, so is only offered."""
     links = [found or "" for found in _found(group, link)]
     values = defaultdict(set)
     for name, value in (pair for written in links for pair in parameters_of(written)):

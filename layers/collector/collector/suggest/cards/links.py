@@ -68,7 +68,7 @@ class Links:
         self._starts = [link.block.start for link in self._links]
 
     def target_of(self, written: str) -> str:
-        """Without the query, unless that is what names the page, as in "show.php?id=7"."""
+        """The page that a link leads to. It has a query only if that names it, as in "show.php?id=7"."""
         _, path, query = _parts(written)
         most_queries = _MOST_TRACKED_QUERIES if re.search(r"\d{3}", path) else 2 if path.count("-") > 3 else 0
         return f"{path}?{query}" if query and len(self._queries[path]) > most_queries else path

@@ -19,7 +19,7 @@ _NOT_PAGING = Terms("slide*, carousel, gallery, swiper, photo, image, last")
 
 
 def paging_of(outline: Outline) -> dict[str, Any] | None:
-    """A link that says "next" is best, since it is also missing from the last page."""
+    """The page's `paging`. A link that says "next" is best, since it is also missing from the last page."""
     for path in _STATED:
         if _leads_on(html_path(path).find(outline.page)):
             return {"kind": "next_url", "path": path}
@@ -38,7 +38,7 @@ def paging_of(outline: Outline) -> dict[str, Any] | None:
 
 
 def page_parameter(outline: Outline) -> str | None:
-    """The one that is 2 in the link to the second page."""
+    """The parameter that counts pages: the one that is 2 in the link to the second page."""
     links = [_href(anchor) for anchor in _anchors(outline) if anchor.text == "2" or _says_next(anchor)]
     for link in (*links, *(html_path(path).find(outline.page) or "" for path in _STATED)):
         names = [name for name, value in parse_qsl(link.partition("?")[2].partition("#")[0]) if value == "2"]
@@ -48,7 +48,7 @@ def page_parameter(outline: Outline) -> str | None:
 
 
 def _anchors(outline: Outline) -> Iterator[Block]:
-    """Those that may be in a pager: short, and near a page number or in something that is named so."""
+    """The links that may be in a pager: short, and near a page number or in something that is named so."""
     for block in outline.blocks:
         if block.tag == "a" and block.characters < 40 and _leads_on(_href(block)):
             if not (block.text.isdecimal() or _says_next(block)):
@@ -72,7 +72,7 @@ def _says_next(anchor: Block) -> bool:
 
 
 def _next_selectors(anchor: Block) -> Iterator[Selector]:
-    """Only those that say "next" themselves. On the second page, any other might find "previous"."""
+    """The selectors of a link that say "next" themselves. On page 2, any other might find "previous"."""
     for block in (*anchor.blocks[:5], *filter(None, [anchor.parent])):
         for cost, css in block.selectors[:-1]:
             if NEXT_PAGE.are_in(css):

@@ -233,7 +233,7 @@ class Outline:
         return list(dict.fromkeys(filter(None, blocks)))
 
     def _read(self, root: LexborNode) -> None:
-        """Without recursion, since a page can be deeper than Python's stack."""
+        """Makes the blocks and pieces, without recursion, since a page can be deeper than Python's stack."""
         opened = [(self._open(root, None), root.iter(include_text=True))]
         while opened:
             block, nodes = opened[-1]
@@ -287,7 +287,7 @@ class Outline:
 
 
 def _is_named(block: Block, text: str, fact: str) -> bool:
-    """A bare number's currency or unit may be in a column's heading, or be drawn by an icon or a style."""
+    """Whether a bare number is named as the fact. Its unit may be in a heading, or be drawn by a style."""
     if len(text) < 2 or not is_bare_number(text):
         return False
     return FACT_NAMES[fact].are_in(

@@ -42,7 +42,7 @@ class Regions:
         return [card for card, doubt in zip(cards, doubts, strict=True) if doubt]
 
     def says_no_results(self, before: Block, *, in_a_heading: bool) -> bool:
-        """Pages keep such words ready out of sight, so they count only where they seem to be shown."""
+        """Whether the page visibly says that it found nothing. Pages keep such words ready out of sight."""
         titles = [block.text for block in self._content(0, before.start) if block.tag == "h1"]
         if any(re.match(r"[1-9]", title) for title in titles):  # as "12 flats in Leeds"
             return False
@@ -55,7 +55,7 @@ class Regions:
         )
 
     def price_of_the_page(self, before: Block) -> Block | None:
-        """On a listing's own page, a price and a size follow the main heading, and then a description."""
+        """The price of a listing's own page, which follows the main heading with a size and a description."""
         heading = next((block for block in self._content(0, before.start) if block.tag == "h1"), None)
         if heading is None:
             return None
@@ -80,5 +80,5 @@ class Regions:
         return block.pieces > 2 and BOILERPLATE.are_in(block.names) and not self._is_the_page(block)
 
     def _is_the_page(self, block: Block) -> bool:
-        """A wrapper of everything has names such as "has-menu" or "with-nearby"."""
+        """Whether it wraps nearly everything. Such a block has names like "has-menu" or "with-nearby"."""
         return block.characters > self._outline.blocks[0].characters * 0.8

@@ -91,7 +91,7 @@ def _simplest(groups: list[Group], outline: Outline) -> tuple[Group, Selection]:
 
 
 def _as_selected(group: Group, selection: Selection, outline: Outline) -> Group:
-    """The selector may have settled on a wrapper around each card, or on one inside it."""
+    """The group as its selector finds it, which may be by a wrapper around each card, or one inside it."""
     cards = {
         block: selection.layers[block] for block in outline.select(selection.css) if block in selection.layers
     }
@@ -102,13 +102,13 @@ def _as_selected(group: Group, selection: Selection, outline: Outline) -> Group:
 def _why_not_results(group: Group, regions: Regions, outline: Outline) -> str | None:
     cards, first = count(group.listings, "card"), group.cards[0]
     is_short = group.listings <= _MOST_SUGGESTIONS
-    if (is_short or group.is_suggested) and regions.says_no_results(
-        first, in_a_heading=not group.is_suggested
-    ):
+    if not (is_short or group.is_suggested):
+        return None
+    if regions.says_no_results(first, in_a_heading=not group.is_suggested):
         return f"the page says that the search has no results, and only suggests {cards}"
     if is_short and group.is_suggested:
         return f"the page shows {cards} only as similar or recommended, so it is no result page"
-    if (is_short or group.is_suggested) and _is_about_one_listing(group, regions, outline):
+    if _is_about_one_listing(group, regions, outline):
         return f"the page is about one listing, with {cards} of others below it"
     return None
 

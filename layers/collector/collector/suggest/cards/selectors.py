@@ -49,7 +49,7 @@ def tag_selector(tag: str) -> Selector:
 
 
 def selectors_of_attributes(attributes: Mapping[str, str | None]) -> list[Selector]:
-    """Each can follow a tag, or another of them, with no space between."""
+    """The selectors of an element's attributes. Each can follow a tag, or another, with no space between."""
     selectors = [
         selector for name in (attributes.get("class") or "").split() for selector in _class_selectors(name)
     ]
