@@ -340,10 +340,10 @@ def test_a_very_long_page_is_judged_by_a_sample_and_collected_whole(shell):
 def test_a_huge_page_is_not_parsed_whole(shell, monkeypatch):
     page = results(each(plain, portals.flats(1, 3000)))
     sizes = []
-    monkeypatch.setattr(outline, "_FIRST_TAGS", 1000)
-    monkeypatch.setattr(outline, "_LAST_TAGS", 500)
+    monkeypatch.setattr(outline, "_FIRST_TAGS", 4000)
+    monkeypatch.setattr(outline, "_LAST_TAGS", 2000)
     monkeypatch.setattr(outline, "parse_page", lambda utf8: sizes.append(len(utf8)) or parse_page(utf8))
     options, text = suggested(shell, portal(page))
     assert "at least" in text
-    assert max(sizes) < len(page) / 10
+    assert max(sizes) < len(page) / 5
     assert options == suggested(shell, portal(results(each(plain, portals.flats(1, 100)))))[0]

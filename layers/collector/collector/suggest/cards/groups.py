@@ -160,10 +160,7 @@ def _group_of(blocks: Sequence[Block], links: Links, regions: Regions) -> Group 
     results = [card for card in cards if card not in suggested]
     # A lone result shows itself a card by being like the suggestions after it.
     is_like_them = results and len(cards) > 2 and results[0].parts in {card.parts for card in cards[1:]}
-    if len(results) > 1 or is_like_them:
-        cards = results
-    else:
-        cards = [card for card in cards if card not in results]
+    cards = results if len(results) > 1 or is_like_them else [card for card in cards if card in suggested]
     return Group(
         cards,
         {card: own[card] for card in cards if own},
