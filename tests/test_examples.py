@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from collector.http.pacing import Pacer
+from collector.http.hosts import Pacer
 from tests.connectors.test_web_pages import page
 from tests.support.api import stamp
 from tests.support.files import ServedFile

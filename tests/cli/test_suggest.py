@@ -6,7 +6,7 @@ import tomllib
 
 import pytest
 
-from collector.http.pacing import Pacer
+from collector.http.hosts import Pacer
 from tests.connectors.test_csv import SAVED_AS
 from tests.connectors.test_sitemap import flats, sitemap
 from tests.connectors.test_web_pages import CHALLENGE, FLAT, page, script

@@ -6,7 +6,7 @@ from itertools import pairwise
 import pytest
 
 from collector import SourceError
-from collector.http.pacing import Pacer
+from collector.http.hosts import Pacer
 from collector.model.errors import QueueError
 from tests.engine.test_ticks import START, counted, go_to
 from tests.support.queue import MemoryQueue

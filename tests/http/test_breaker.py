@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import pytest
 
 from collector import SourceError
-from collector.http import breaker, retry
-from collector.http.breaker import CircuitOpen
+from collector.http import retry
+from collector.http.retry import CircuitOpen
 from collector.http.settings import ClientPolicy
 from tests.http.test_client import failure
 from tests.support.site import Reply, in_turn
@@ -23,7 +23,7 @@ def no_backoff(monkeypatch, short_backoff):
 @pytest.fixture
 def clock(monkeypatch):
     clock = SimpleNamespace(now=time.monotonic(), monotonic=lambda: clock.now)
-    monkeypatch.setattr(breaker, "time", clock)
+    monkeypatch.setattr(retry, "time", clock)
     return clock
 
 

@@ -4,9 +4,14 @@ import threading
 import time
 import tracemalloc
 from contextlib import closing
+from datetime import UTC, datetime, timedelta
 
 import pytest
 import trustme
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from collector import HttpError, SourceError
 from collector.http import retry
@@ -182,6 +187,44 @@ def test_tls_is_verified_and_timed(client, tls_site, tmp_path, monkeypatch):
     assert "certificate" in str(failure(client().get, url.replace("127.0.0.1", "localhost")))
     slow = tls_site.serve("/slow", tls_site.drip(DRIPS["body"]))
     assert failure(client(timeout="0.3s").get, slow).kind == "timeout"
+
+
+def test_a_private_authority_is_trusted_alike_by_every_python(client, tmp_path, monkeypatch):
+    def strict_context(*args, create=ssl.create_default_context, **options):
+        """As Python makes it from 3.13 on."""
+        context = create(*args, **options)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=Our CA")
+    now, day = datetime.now(UTC), timedelta(days=1)
+    with_no_key_usage = (
+        x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
+        .add_extension(x509.BasicConstraints(ca=True, path_length=None), critical=True)
+        .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
+        .sign(key, hashes.SHA256())
+    )
+    (tmp_path / "ca.pem").write_bytes(pem := with_no_key_usage.public_bytes(Encoding.PEM))
+    authority = trustme.CA.from_pem(pem, key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(tmp_path / "ca.pem"))
+    monkeypatch.setattr(ssl, "create_default_context", strict_context)
+    with closing(Site(tls=context)) as site:
+        assert client().get(site.serve("/", [1])).json() == [1]
+
+
+def test_the_certificates_are_read_once_for_all_connections(client, tls_site, tmp_path, monkeypatch):
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(tmp_path / "ca.pem"))
+    client().get(url := tls_site.serve("/", [1]))
+    monkeypatch.setattr(ssl.SSLContext, "load_verify_locations", None)
+    assert (client().get(url).json(), tls_site.connections) == ([1], 2)
+
+
+def test_a_backslash_cannot_pass_another_host_off_as_the_sources_own(client, site, other_site):
+    http = client(auth={"kind": "bearer", "token": "env:KEY"})
+    assert failure(http.get, f"{other_site.url}\\@127.0.0.1:{site.port}/").status == 404
+    assert "Authorization" not in other_site.requests[0].headers
 
 
 def test_ten_redirects_are_followed_and_no_more(client, site):

@@ -1,10 +1,21 @@
 from contextlib import closing
+from email.message import Message
 
 import pytest
+import requests
+from requests.cookies import MockRequest, MockResponse, get_cookie_header
 
 from collector.http.cookies import Cookies
 from collector.model.secrets import Secrets
 from tests.support.site import Reply, Site, Wire, in_turn
+
+
+def jar_after(url, lines):
+    cookies, headers = Cookies(Secrets(str)), Message()
+    for line in lines:
+        headers["Set-Cookie"] = line
+    cookies.extract_cookies(MockResponse(headers), MockRequest(requests.Request("GET", url).prepare()))
+    return cookies
 
 
 @pytest.mark.parametrize(
@@ -20,6 +31,11 @@ from tests.support.site import Reply, Site, Wire, in_turn
         ("http://ba.example/", "k=v; Domain=a.example", "http://a.example/", False),
         ("http://a.example/", "k=v; Domain=example", "http://b.example/", False),
         ("http://a.co.uk/", "k=v; Domain=co.uk", "http://b.co.uk/", False),
+        ("http://a.ne.jp/", "k=v; Domain=ne.jp", "http://b.ne.jp/", False),
+        ("http://a.github.io/", "k=v; Domain=github.io", "http://b.github.io/", False),
+        ("http://www.jobs.ch/", "k=v; Domain=.jobs.ch", "http://www.jobs.ch/", True),
+        ("http://www.coop.ch/", "k=v; Domain=coop.ch", "http://api.coop.ch/", True),
+        ("http://www.a.co.uk/", "k=v; Domain=a.co.uk", "http://a.co.uk/", True),
         ("http://127.0.0.1/", "k=v; Domain=0.0.1", "http://126.0.0.1/", False),
         ("http://127.0.0.1/", "k=v; Domain=127.0.0.1", "http://127.0.0.1/", True),
         ("http://localhost/", "k=v", "http://localhost/", True),
@@ -34,15 +50,13 @@ from tests.support.site import Reply, Site, Wire, in_turn
     ],
 )
 def test_a_browsers_rules(set_at, line, asked_at, is_sent):
-    cookies = Cookies(Secrets(str))
-    cookies.take(set_at, [line])
-    assert cookies.header_for(asked_at) == ("k=v" if is_sent else "")
+    header = get_cookie_header(jar_after(set_at, [line]), requests.Request("GET", asked_at).prepare())
+    assert header == ("k=v" if is_sent else None)
 
 
 def test_a_site_cannot_fill_the_jar_without_end():
-    cookies = Cookies(Secrets(str))
-    cookies.take("http://a.example/", [f"big={'x' * 5000}", *(f"k{n}=v" for n in range(300)), "k0=new"])
-    held = cookies.by_name()
+    lines = [f"big={'x' * 5000}", *(f"k{n}=v" for n in range(300)), "k0=new"]
+    held = jar_after("http://a.example/", lines).by_name()
     assert (len(held), held["k0"], "big" in held) == (180, "new", False)
 
 

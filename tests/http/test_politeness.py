@@ -68,6 +68,24 @@ def test_robots_txt_is_read_once_and_obeyed_through_redirects(client, site):
     assert [request.path for request in site.requests] == ["/robots.txt", "/private/open", "/moved"]
 
 
+@pytest.mark.parametrize(
+    "path",
+    ["/a/../private", "/./private", "/a/%2e%2E/private", "/a/.%2e/private", "/%70rivate", "/../private?x#y"],
+)
+def test_robots_txt_judges_the_path_that_would_be_sent(client, site, path):
+    site.serve("/robots.txt", ROBOTS)
+    moved = site.serve("/moved", Reply(status=301, headers={"Location": site.url + path}))
+    for url in (site.url + path, moved):
+        assert "robots.txt disallows" in str(failure(client(policy=QUICK).get, url))
+    assert [request.path for request in site.requests] == ["/robots.txt", "/moved"]
+
+
+def test_a_path_that_only_passes_through_a_forbidden_one_is_fetched(client, site):
+    site.serve("/robots.txt", ROBOTS)
+    site.serve("/flats", [1])
+    assert client(policy=QUICK).get(f"{site.url}/private/../flats").json() == [1]
+
+
 def test_the_user_agent_can_be_set_and_is_the_one_that_robots_txt_judges(client, site):
     site.serve("/robots.txt", ROBOTS)
     assert failure(client(policy=QUICK, headers={"user-agent": "Nosy/1.0"}).get, site.url).kind == "blocked"

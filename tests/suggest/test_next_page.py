@@ -4,7 +4,7 @@ import tomllib
 
 import pytest
 
-from collector.http.pacing import Pacer
+from collector.http.hosts import Pacer
 from tests.cli.test_suggest import follow
 from tests.suggest.portals import each, flats, plain, portal, record, results, script
 from tests.suggest.support import suggested

@@ -258,7 +258,7 @@ def test_a_run_with_time_for_few_requests_spends_them_on_one_district(user, monk
 
 def test_every_request_waits_for_its_turn_at_five_a_second(user, monkeypatch):
     gaps = []
-    monkeypatch.setattr("collector.http.pacing.Pacer.wait", lambda _, host, gap, deadline: gaps.append(gap))
+    monkeypatch.setattr("collector.http.hosts.Pacer.wait", lambda _, host, gap, deadline: gaps.append(gap))
     user.shell.configure(tm={"connector": "toastmasters", "url": user.url, "districts": ["07"]})
     user.scrape()
     assert gaps == [0.2] * 4

@@ -7,9 +7,8 @@ from contextlib import AbstractContextManager, closing
 from collector.config.definition import Definition
 from collector.config.secrets import look_up_secret
 from collector.connectors.registry import Registry
-from collector.http.hosts import Hosts
+from collector.http.hosts import Hosts, Pacer
 from collector.http.messages import SourceClient
-from collector.http.pacing import Pacer
 from collector.model.deadline import Deadline
 from collector.model.followup import Kind
 from collector.model.memory import Allowance, Memory, megabytes_available

@@ -6,7 +6,7 @@ from collector.collect.job import HostIsBusy, IsSuspect, Job, NotAdmitted
 from collector.collect.recorder import Recorder
 from collector.config.definition import Definition, define
 from collector.connectors.registry import UnknownConnector
-from collector.http.pacing import LONGEST_BOOKING_AHEAD
+from collector.http.hosts import LONGEST_BOOKING_AHEAD
 from collector.model.errors import ConfigError, SourceError
 from collector.model.quota import QuotaSpent
 from collector.model.report import Failure

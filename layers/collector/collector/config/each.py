@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import quote, quote_plus
 
 from collector.config.mistakes import Mistake
-from collector.http import forms
+from collector.http import urls
 from collector.model.text import clip, digest
 
 Values = dict[str, str | int | float | bool]
@@ -122,7 +122,7 @@ def _escape_for(body: str, headers: Any) -> Callable[[str], str]:
     named = headers.items() if isinstance(headers, dict) else ()
     stated = next((str(value).lower() for name, value in named if name.lower() == "content-type"), "")
     bare = _PLACEHOLDER.sub("x", body).lstrip()
-    if forms.is_form_type(stated) or (not stated and forms.looks_like_a_form(bare)):
+    if urls.is_form_type(stated) or (not stated and urls.looks_like_a_form(bare)):
         return quote_plus
     if "xml" in stated or bare.startswith("<"):
         return html.escape

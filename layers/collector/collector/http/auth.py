@@ -1,18 +1,30 @@
-"""The kinds of `auth`. Each holds references, and yields what a request must carry."""
+"""The kinds of `auth`, and OAuth2's tokens. Each kind holds references, and gives a request's credentials."""
 
 import base64
+import math
+import time
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Annotated, Literal, Self
+from urllib.parse import quote_plus
 
 import msgspec
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from collector.http import urls
-from collector.http.oauth import Grant
+from collector.http.messages import Headers, Response
+from collector.model.errors import HttpError, SourceError
 from collector.model.options import Options
 from collector.model.secrets import Secrets, is_reference, with_secrets
 
 REFERENCE_FORMS = '"env:NAME", "ssm:/collector/name" or "secretsmanager:collector/name"'
+
+# Sends a form to a token endpoint.
+Post = Callable[[str, Headers, dict[str, str]], Response]
+
+_FORM = {"Content-Type": urls.FORM_TYPE, "Accept": "application/json"}
+_REFUSALS = (400, 401, 403)
 
 
 def _require_reference(value: str) -> str:
@@ -21,12 +33,12 @@ def _require_reference(value: str) -> str:
     return value
 
 
-TokenFor = Callable[[Grant], str]
+TokenFor = Callable[["Grant"], str]
 Reference = Annotated[str, AfterValidator(_require_reference)]
 
 
 class Credentials(msgspec.Struct, frozen=True):
-    """What a request must carry to be let in."""
+    """The headers and parameters that authenticate a request."""
 
     headers: dict[str, str] = msgspec.field(default_factory=dict)
     params: dict[str, str] = msgspec.field(default_factory=dict)
@@ -91,7 +103,7 @@ class OAuth2(Options):
             raise ValueError("not a valid http or https URL")
         return url
 
-    def grant(self, secrets: Secrets) -> Grant:
+    def grant(self, secrets: Secrets) -> "Grant":
         client_id = with_secrets(self.client_id, secrets.resolve)
         return Grant(self.token_url, client_id, secrets.resolve(self.client_secret), self.scope)
 
@@ -108,3 +120,63 @@ def basic_header(secrets: Secrets, username: str, password: str) -> dict[str, st
     encoded = base64.b64encode(f"{username}:{password}".encode()).decode()
     secrets.remember(encoded)
     return {"Authorization": f"Basic {encoded}"}
+
+
+@dataclass(frozen=True)
+class Grant:
+    """An OAuth2 client credentials grant: where a token is asked for, and by whom."""
+
+    token_url: str
+    client_id: str
+    client_secret: str = field(repr=False)
+    scope: str | None
+
+
+class Tokens:
+    """The access tokens that have been granted, each kept until it expires or is refused."""
+
+    def __init__(self) -> None:
+        self._granted: dict[Grant, tuple[str, float]] = {}
+
+    def get(self, grant: Grant, post: Post, basic: Callable[[str, str], Headers]) -> str:
+        token, renew_at = self._granted.get(grant, ("", 0.0))
+        if not token or renew_at <= time.monotonic():
+            token, lifetime = _read_token(_ask(grant, post, basic), grant)
+            # Early, so that it does not expire on its way to the source.
+            self._granted[grant] = (token, time.monotonic() + lifetime - min(60, lifetime / 10))
+        return token
+
+    def forget(self, grant: Grant) -> None:
+        self._granted.pop(grant, None)
+
+
+def _ask(grant: Grant, post: Post, basic: Callable[[str, str], Headers]) -> Response:
+    """Servers take the client's credentials either in the form or as Basic, and do not say which."""
+    form = {"grant_type": "client_credentials"} | ({"scope": grant.scope} if grant.scope else {})
+    try:
+        identity = {"client_id": grant.client_id, "client_secret": grant.client_secret}
+        return post(grant.token_url, _FORM, form | identity)
+    except HttpError as error:
+        if not _is_a_refusal(error):
+            raise
+    try:
+        headers = basic(quote_plus(grant.client_id), quote_plus(grant.client_secret))
+        return post(grant.token_url, {**_FORM, **headers}, form)
+    except HttpError as error:
+        if not _is_a_refusal(error):
+            raise
+        raise SourceError(f"no token was granted: {error}", kind="auth") from None
+
+
+def _is_a_refusal(error: HttpError) -> bool:
+    return error.status in _REFUSALS and error.kind != "rate_limit"
+
+
+def _read_token(reply: Response, grant: Grant) -> tuple[str, float]:
+    document = reply.json()
+    token = document.get("access_token") if isinstance(document, dict) else None
+    if not isinstance(token, str) or not token:
+        raise SourceError(f"the reply of {urls.shown(grant.token_url)} has no access_token", kind="auth")
+    with suppress(KeyError, TypeError, ValueError):
+        return token, float(document["expires_in"])
+    return token, math.inf

@@ -1,34 +1,28 @@
 """The HTTP client of one run of one source."""
 
 import os
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import timedelta
 from functools import partial
 from itertools import count, islice
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
-from urllib3 import BaseHTTPResponse
+from urllib3 import HTTPHeaderDict
 
 from collector.http import urls
-from collector.http.auth import Credentials, OAuth2, basic_header
+from collector.http.auth import Credentials, Grant, OAuth2, basic_header
 from collector.http.body import CHUNK_BYTES, Body
-from collector.http.codings import decoded_content
-from collector.http.cookies import Cookies
-from collector.http.exchange import Exchange, watchdog
-from collector.http.failures import DRIVER_ERRORS, status_error
+from collector.http.exchange import DRIVER_ERRORS, Exchange, watchdog
 from collector.http.files import open_file
 from collector.http.guard import Guard
 from collector.http.hosts import Hosts
 from collector.http.messages import BrokenOff, Check, Headers, Params, Response, Stream
-from collector.http.oauth import Grant
-from collector.http.outgoing import Request, user_agent
-from collector.http.proxy import proxy_at
-from collector.http.reply_headers import ReplyHeaders
-from collector.http.retry import with_retries
-from collector.http.settings import ClientPolicy, HttpSettings
-from collector.http.transport import Transport, finish
+from collector.http.request import Request, normalized, user_agent
+from collector.http.retry import status_error, with_retries
+from collector.http.settings import ClientPolicy, HttpSettings, proxy_at
 from collector.model import limits
 from collector.model.deadline import Deadline
 from collector.model.errors import HttpError, OutOfTime, SourceError
@@ -36,6 +30,9 @@ from collector.model.memory import Allowance, Memory, megabytes_available
 from collector.model.secrets import Secrets, with_secrets
 from collector.model.text import clip, printable
 from collector.model.times import utc_now
+
+if TYPE_CHECKING:
+    from collector.http.transport import Reply, Transport
 
 T = TypeVar("T")
 
@@ -61,7 +58,7 @@ class _Opened(NamedTuple):
         """
         if broken := self.body.broken_off:
             # With no sign of where it ends, as a reply that a hang-up ended.
-            headers = ReplyHeaders(self.headers)
+            headers = HTTPHeaderDict(self.headers)
             for name in ("Content-Length", "Transfer-Encoding"):
                 headers.pop(name, None)
             broken.start = Response(self.status, self.url, headers, content)
@@ -93,9 +90,9 @@ class Client:
         self._home, self._settings, self._secrets, self._deadline = home, settings, secrets, deadline
         self._obeys_robots, self._rate = policy.obeys_robots, settings.rate or policy.rate
         self._refresh_target, self._count_request = policy.refresh_target, count_request
-        self._cookies = Cookies(secrets)
         self._guard = Guard(settings.allow_private)
-        self._transport = Transport()
+        self._transport: Transport | None = None
+        self._transport_lock = threading.Lock()  # a connector may send from several threads
         self._hosts = hosts
         self._allowance = allowance or Allowance(Memory(megabytes_available(os.environ)), deadline)
         self.last_reply: Response | None = None
@@ -105,11 +102,17 @@ class Client:
         self._source = home
 
     def close(self) -> None:
-        self._transport.close()
-        watchdog.dismiss_if_idle()
+        if self._transport:
+            self._transport.close()
+        watchdog.stop_if_idle()
 
     def cookies(self) -> dict[str, str]:
-        return self._cookies.by_name()
+        return self._transport.cookies.by_name() if self._transport else {}
+
+    def check_robots(self, url: str) -> float:
+        """Raises Disallowed if robots.txt forbids the URL. Returns its crawl delay, in seconds."""
+        agent = user_agent(self._settings.headers)
+        return self._hosts.robots.crawl_delay(normalized(url).url, agent, self._get_robots, self._deadline)
 
     def get(self, url: str, *, params: Params | None = None, headers: Headers | None = None) -> Response:
         return self.request("GET", url, params=params, headers=headers)
@@ -134,7 +137,7 @@ class Client:
                 check(response)
             return response
 
-        return self._persistently(attempt)
+        return self._perform(attempt)
 
     def post_once(self, url: str, *, headers: Headers, body: object) -> Response:
         """Posts a request that must not arrive twice, so it is neither retried nor redirected.
@@ -148,8 +151,7 @@ class Client:
         ) as exchange:
             reply = self._send(request, url, exchange, [])
             with suppress(SourceError, OutOfTime), exchange.timed():  # the status says whether it arrived
-                content = decoded_content(reply, reply.headers.get("Content-Encoding", ""))
-                start = content.read(CHUNK_BYTES)
+                start = reply.content().read(CHUNK_BYTES)
         return Response(reply.status, url, reply.headers, start)
 
     @contextmanager
@@ -183,12 +185,12 @@ class Client:
                 stream = Stream(reply.status, reply.url, reply.headers, chunks, reply.body.is_gzip_file)
                 return stream, exchange.cleanup.pop_all()
 
-        stream, cleanup = self._persistently(attempt)
+        stream, cleanup = self._perform(attempt)
         with cleanup:
             yield stream
 
     def _read_whole(self, reply: _Opened, exchange: Exchange, start: bytes = b"") -> bytes:
-        """A megabyte at a time. Waiting for memory in between does not count against the timeout."""
+        """Reads the body a megabyte at a time. Waiting for memory does not count against the timeout."""
         parts = [start] if start else []
         while True:
             with exchange.timed():
@@ -218,7 +220,8 @@ class Client:
     def _remember(self, reply: _Opened, content: bytes) -> None:
         self.last_reply = Response(reply.status, reply.url, reply.headers, content[: limits.MB])
 
-    def _persistently(self, attempt: Callable[[list[str]], T]) -> T:
+    def _perform(self, attempt: Callable[[list[str]], T]) -> T:
+        """Makes a request, with retries, and again with a new OAuth2 token if the old one is refused."""
         self._allowance.release()  # whoever asks again has done with the last reply
         self.last_reply = None
         try:
@@ -231,7 +234,7 @@ class Client:
         return self._retried(attempt)
 
     def _retried(self, attempt: Callable[[list[str]], T]) -> T:
-        """However many attempts it takes, a request counts once, for the host that had the last word."""
+        """Makes the attempts, and tells the breaker once how they ended, for the host that was asked last."""
         sent_to: list[str] = []  # stays empty when a token server fails, which is not the API's failure
 
         def record(error: SourceError | None) -> None:
@@ -267,7 +270,7 @@ class Client:
         for _ in range(limits.REDIRECTS + 1):
             reply = self._send(request, home, exchange, sent_to)
             if reply.status in _REDIRECTS and "Location" in reply.headers:
-                finish(reply)  # its body is never read, however long
+                reply.close()  # its body is never read, however long
                 request = request.redirected(reply.status, reply.headers["Location"])
                 continue
             # They would be sent to the page that refreshes, whose 304 would then hide every change.
@@ -278,58 +281,63 @@ class Client:
             content, find = read(opened, exchange), self._refresh_target if opened.status == 200 else None
             if not (target := find and find(Response(opened.status, opened.url, opened.headers, content))):
                 return opened, content
-            finish(reply)
+            reply.close()
             request, was_refreshed = request.refreshed(target), True
         raise SourceError(f"the request went past the limit of {limits.REDIRECTS} redirects", kind="limit")
 
-    def _send(self, request: Request, home: str, exchange: Exchange, sent_to: list[str]) -> BaseHTTPResponse:
-        """The one place from which a request leaves."""
-        outgoing = self._dressed(request, home)
-        proxy = proxy_at(self._settings.proxy, self._secrets) if self._settings.proxy else None
-        self._be_polite(request.url)
+    def _send(self, request: Request, home: str, exchange: Exchange, sent_to: list[str]) -> "Reply":
+        """Sends one request, when its turn has come. No request leaves by any other way."""
+        outgoing, transport = self._authorized(request, home), self._open_transport()
+        self._wait_for_turn(request.url)
         self._deadline.check()
         self._count_request()
         sent_to.append(request.url)
         with exchange.timed():
-            outgoing = outgoing.with_cookies(self._cookies.header_for(request.url), request.headers)
-            reply = self._transport.exchange(outgoing.prepared(), exchange.socket, proxy)
-            exchange.cleanup.callback(finish, reply)
-            self._cookies.take(request.url, reply.headers.getlist("Set-Cookie"))
-        reply.headers = ReplyHeaders(reply.headers)
+            reply = transport.send(outgoing, request.headers, exchange.socket)
+            exchange.cleanup.callback(reply.close)
         return reply
 
-    def _dressed(self, request: Request, home: str) -> Request:
+    def _open_transport(self) -> "Transport":
+        from collector.http.transport import Transport  # requests is slow to import
+
+        with self._transport_lock:
+            if self._transport is None:
+                proxy = proxy_at(self._settings.proxy, self._secrets) if self._settings.proxy else None
+                self._transport = Transport(proxy, self._secrets)
+            return self._transport
+
+    def _authorized(self, request: Request, home: str) -> Request:
+        """The request with as much of the source's `headers` and `auth` as its origin may see."""
         if not urls.is_web_url(request.url):
             raise SourceError(f"{urls.shown(request.url)} is not an http or https URL", kind="request")
         auth, headers = self._settings.auth, with_secrets(self._settings.headers, self._secrets.resolve)
         if not urls.same_origin(home, request.url):
-            return request.abroad(headers, self._secrets)
-        return request.at_home(
-            headers, auth.credentials(self._secrets, self._token) if auth else Credentials()
-        )
+            return request.for_other_origin(headers, self._secrets)
+        credentials = auth.credentials(self._secrets, self._token) if auth else Credentials()
+        return request.for_own_origin(headers, credentials)
 
-    def _be_polite(self, url: str) -> None:
+    def _wait_for_turn(self, url: str) -> None:
+        """Waits for the host's rate. Raises if the breaker or robots.txt forbids the request."""
         hosts, gap = self._hosts, self._rate.total_seconds() if self._rate else 0.0
         hosts.breaker.refuse_if_open(url)
         if self._obeys_robots:
-            agent = user_agent(self._settings.headers)
-            gap = max(gap, hosts.robots.crawl_delay(url, agent, self._get_robots, self._deadline))
+            gap = max(gap, self.check_robots(url))
         hosts.pacer.wait(urlsplit(url).hostname or "", gap, self._deadline)
         hosts.breaker.refuse_if_open(url)  # it may have opened during the wait
 
     def _get_robots(self, url: str) -> Response:
-        with self._errand(url, self._rate) as client:
+        with self._subclient(url, self._rate) as client:
             return client.get(url)
 
     def _token(self, grant: Grant) -> str:
         return self._hosts.tokens.get(grant, self._post_form, partial(basic_header, self._secrets))
 
-    def _post_form(self, url: str, headers: Headers, form: str) -> Response:
-        with self._errand(url, None) as client:
+    def _post_form(self, url: str, headers: Headers, form: dict[str, str]) -> Response:
+        with self._subclient(url, None) as client:
             return client.request("POST", url, headers=headers, body=form)
 
     @contextmanager
-    def _errand(self, url: str, rate: timedelta | None) -> Iterator["Client"]:
+    def _subclient(self, url: str, rate: timedelta | None) -> Iterator["Client"]:
         """A client for a request that another needs first. It has our guard and proxy, but no credentials."""
         agent = {"User-Agent": user_agent(self._settings.headers)}
         settings = self._settings.model_copy(update={"auth": None, "headers": agent, "rate": rate})
@@ -344,14 +352,15 @@ class Client:
         except BrokenOff as broken:  # what came of it must not pass for the start of the other's reply
             raise SourceError(f"could not read {urls.shown(url)}: {broken}", kind=broken.kind) from None
 
-    def _accept(self, reply: BaseHTTPResponse, request: Request, limit: int) -> _Opened:
-        status, url, coding = reply.status, request.url, reply.headers.get("Content-Encoding", "")
+    def _accept(self, reply: "Reply", request: Request, limit: int) -> _Opened:
+        """Opens the body of a successful reply, and raises HttpError for any other."""
+        status, url = reply.status, request.url
         if 200 <= status < 300 or status == 304:
             size = reply.headers.get("Content-Length", "") if status != 304 else ""
-            body = Body(decoded_content(reply, coding), limit=limit, stated_size=size, unpack=request.unpack)
+            body = Body(reply.content(), limit=limit, stated_size=size, unpack=request.unpack)
             return _Opened(status, url, reply.headers, body)
         try:
-            start = decoded_content(reply, coding).read(_FAILURE_BYTES)
+            start = reply.content().read(_FAILURE_BYTES)
         except (SourceError, *DRIVER_ERRORS):
             start = b""
         self.last_reply = Response(status, url, reply.headers, start)

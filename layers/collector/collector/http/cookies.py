@@ -1,50 +1,60 @@
 """The cookies of one run, which are sent back by a browser's rules and kept nowhere but in memory."""
 
 import re
-import threading
-from typing import TYPE_CHECKING
+import urllib.request
+from functools import cache
+from http.cookiejar import Cookie, CookieJar, DefaultCookiePolicy
+from typing import Any
+from urllib.parse import urlsplit
 
 from collector.model.secrets import Secrets
-
-if TYPE_CHECKING:
-    from collector.http.cookie_jar import BrowserJar
 
 # Browsers keep about as much for one site.
 _MOST_COOKIES, _LONGEST_COOKIE = 180, 4096
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\n-\x1f\x7f]")
+_ADDRESS = re.compile(r"[\d.]+|.*:.*")
 
 
-class Cookies:
-    """The cookies that replies have set. `secrets` is told of each, to keep it out of messages."""
+class Cookies(CookieJar):
+    """A jar of bounded size. `secrets` is told of each cookie, to keep it out of messages."""
 
     def __init__(self, secrets: Secrets) -> None:
-        self._secrets = secrets
-        self._jar: BrowserJar | None = None
-        self._held: list[tuple[str, str]] = []
-        self._lock = threading.Lock()  # a connector may send from several threads
+        super().__init__(_BrowserPolicy(secrets))
 
     def by_name(self) -> dict[str, str]:
-        return dict(self._held)
+        return {cookie.name: cookie.value or "" for cookie in self}
 
-    def take(self, url: str, set_cookie_lines: list[str]) -> None:
-        for line in set_cookie_lines:
-            name, _, value = (part.strip() for part in line.partition(";")[0].partition("="))
-            self._secrets.remember_cookie(name, value)
-            has_room = len(self._held) < _MOST_COOKIES or name in self.by_name()
-            if has_room and len(name + value) <= _LONGEST_COOKIE and not _CONTROL_CHARACTER.search(value):
-                self._keep(url, line)
+    def set_cookie(self, cookie: Cookie) -> None:
+        if len(self) < _MOST_COOKIES or cookie.name in self.by_name():
+            super().set_cookie(cookie)
 
-    def _keep(self, url: str, line: str) -> None:
-        from collector.http.cookie_jar import BrowserJar
 
-        with self._lock:
-            self._jar = BrowserJar() if self._jar is None else self._jar
-            self._jar.take(url, line)
-            self._held = [(cookie.name, cookie.value or "") for cookie in self._jar]
+class _BrowserPolicy(DefaultCookiePolicy):
+    """The standard library's rules, tightened where they are looser than RFC 6265."""
 
-    def header_for(self, url: str) -> str:
-        with self._lock:
-            return "" if self._jar is None else self._jar.header_for(url)
+    def __init__(self, secrets: Secrets) -> None:
+        # A cookie that names no domain does not go to subdomains.
+        super().__init__(strict_ns_domain=self.DomainStrictNonDomain)
+        self._secrets = secrets
+
+    def set_ok(self, cookie: Cookie, request: urllib.request.Request) -> bool:
+        value = cookie.value or ""
+        self._secrets.remember_cookie(cookie.name, value)
+        if len(cookie.name + value) > _LONGEST_COOKIE or _CONTROL_CHARACTER.search(value):
+            return False
+        host, domain = urlsplit(request.get_full_url()).hostname or "", cookie.domain.lstrip(".")
+        is_shared = cookie.domain_specified and domain != host
+        # An address has no parent domain, and one such as co.uk belongs to no one site.
+        if is_shared and (_ADDRESS.fullmatch(host) or _public_suffixes().is_public(domain)):
+            return False
+        return super().set_ok(cookie, request)
+
+
+@cache
+def _public_suffixes() -> Any:
+    from publicsuffixlist import PublicSuffixList  # its list takes a while to read
+
+    return PublicSuffixList()
 
 
 def merged_cookies(*headers: str) -> str:

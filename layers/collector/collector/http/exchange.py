@@ -1,22 +1,38 @@
-"""One attempt at a request: its socket, dialled past the guard, and the clock that cuts it off."""
+"""One attempt at a request: its guarded socket, its TLS, the watchdog that times it, and its errors."""
 
+import gzip
+import http.client
+import os
+import re
 import socket
+import ssl
 import threading
 import time
+import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import timedelta
+from functools import cache
 from ipaddress import ip_address
 from typing import Any
 
+import urllib3.exceptions
+
 from collector.http import urls
-from collector.http.failures import DRIVER_ERRORS, driver_error
 from collector.http.guard import Guard
+from collector.http.retry import kind_of_status, status_line
 from collector.model.deadline import POLL_SECONDS, Deadline
 from collector.model.errors import OutOfTime, SourceError
 from collector.model.times import format_duration
 
+DRIVER_ERRORS = (OSError, EOFError, ValueError, zlib.error, urllib3.exceptions.HTTPError)
+
 _CONNECT_SECONDS = 10.0
+_TUNNEL_REFUSED = re.compile(r"Tunnel connection failed: (\d{3})")
+
+
+class BadHeader(ValueError):
+    """A header that HTTP does not allow."""
 
 
 class _Watchdog:
@@ -25,29 +41,29 @@ class _Watchdog:
     def __init__(self) -> None:
         self._sockets: set[TimedSocket] = set()
         self._lock = threading.Lock()
-        self._duty: tuple[threading.Thread, threading.Event] | None = None
+        self._running: tuple[threading.Thread, threading.Event] | None = None
 
     def watch(self, timed: "TimedSocket") -> None:
         with self._lock:
             self._sockets.add(timed)
-            if self._duty is None:
+            if self._running is None:
                 done = threading.Event()
                 thread = threading.Thread(
                     target=self._run, args=(done,), name="collector-watchdog", daemon=True
                 )
                 thread.start()
-                self._duty = thread, done
+                self._running = thread, done
 
     def release(self, timed: "TimedSocket") -> None:
         with self._lock:
             self._sockets.discard(timed)
 
-    def dismiss_if_idle(self) -> None:
-        """Each client asks as it closes, so the thread does not outlive the last."""
+    def stop_if_idle(self) -> None:
+        """Ends the thread if it watches nothing. Each client asks as it closes."""
         with self._lock:
-            if self._sockets or self._duty is None:
+            if self._sockets or self._running is None:
                 return
-            (thread, done), self._duty = self._duty, None
+            (thread, done), self._running = self._running, None
         done.set()
         thread.join()
 
@@ -104,7 +120,7 @@ class TimedSocket:
     def close(self) -> None:
         self.attach(None)
 
-    def go_by_proxy_to(self, host: str) -> None:
+    def check_proxied(self, host: str) -> None:
         """Judges the target in place of the proxy. Every address must pass, since the proxy picks one."""
         try:
             found = [address[0] for _, address in self._resolve(host, 0)]
@@ -158,6 +174,23 @@ def _not_public(address: str, host: str) -> SourceError:
     return SourceError(f"{address} is not a public address. {mend}", kind="address")
 
 
+def tls_context(protocol: str = "http") -> ssl.SSLContext:
+    """A protocol's TLS settings. Each has its own, since urllib3 sets ALPN to HTTP, which Exim refuses."""
+    import certifi  # it is slow to import
+
+    bundle = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("SSL_CERT_FILE")
+    return _context_trusting(bundle or certifi.where(), protocol)
+
+
+@cache
+def _context_trusting(bundle: str, protocol: str) -> ssl.SSLContext:
+    """A context that is shared, because reading the certificates costs more than a poll does."""
+    context = ssl.create_default_context(cafile=bundle)
+    # From 3.13 Python would refuse a CA that names no key usage, as one made by `openssl req` does not.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    return context
+
+
 class Exchange:
     """One attempt at a request: its socket, what it has open, and what is left of its timeout."""
 
@@ -188,6 +221,38 @@ class Exchange:
             message = f'{self._where} took longer than timeout = "{format_duration(self._timeout)}"'
             raise SourceError(message, kind="timeout") from None
         except DRIVER_ERRORS as error:
-            raise driver_error(self._where, error) from None
+            raise _driver_error(self._where, error) from None
         finally:
             self._seconds_left -= time.monotonic() - began
+
+
+def _driver_error(where: str, error: BaseException) -> SourceError:
+    """The error for a driver's failure.
+
+    It names only the root cause, since drivers quote URLs and headers.
+    """
+    if isinstance(error, BadHeader | UnicodeEncodeError):
+        return SourceError(f"a header for {where} holds a character that HTTP forbids", kind="config")
+    if isinstance(error, gzip.BadGzipFile | zlib.error | EOFError | urllib3.exceptions.DecodeError):
+        return SourceError(f"the compressed body of {where} is damaged or cut short", kind="shape")
+    if isinstance(error, ValueError) and not isinstance(error, OSError):
+        return SourceError(f"{where} is not a URL that can be requested", kind="request")
+    while (cause := _cause_of(error)) and not isinstance(error, http.client.IncompleteRead):
+        if isinstance(error, urllib3.exceptions.ProxyError):
+            where = f"the proxy for {where}"
+        error = cause
+    if refusal := _TUNNEL_REFUSED.match(str(error)):
+        status = int(refusal[1])
+        return SourceError(f"{where} answered {status_line(status)}", kind=kind_of_status(status))
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return SourceError(f"the certificate of {where} was refused: {error.verify_message}", kind="request")
+    if isinstance(error, http.client.IncompleteRead):
+        reason = "the reply was cut short"
+    else:
+        reason = getattr(error, "strerror", None) or type(error).__name__
+    return SourceError(f"could not read {where}: {reason}", kind="network")
+
+
+def _cause_of(error: BaseException) -> BaseException | None:
+    wrapped = (argument for argument in error.args if isinstance(argument, BaseException))
+    return error.__cause__ or error.__context__ or next(wrapped, None)

@@ -1,4 +1,4 @@
-"""A local file, answered for as a web server would, so that it resumes and is skipped in the same way."""
+"""A local file, served as a web server would serve it, so that it resumes and is skipped in the same way."""
 
 import io
 import os
@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from urllib3 import HTTPHeaderDict
+
 from collector.http.messages import Headers
-from collector.http.reply_headers import ReplyHeaders
 from collector.model.errors import CutShort, SourceError
 
 
@@ -18,11 +19,11 @@ class _SteadyFile(io.FileIO):
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        self.facts = os.fstat(self.fileno())
+        self.stat = os.fstat(self.fileno())
 
     def readinto(self, buffer: Any) -> int | None:
         size, now = super().readinto(buffer), os.fstat(self.fileno())
-        if (now.st_mtime_ns, now.st_size) != (self.facts.st_mtime_ns, self.facts.st_size):
+        if (now.st_mtime_ns, now.st_size) != (self.stat.st_mtime_ns, self.stat.st_size):
             raise CutShort("the file changed while it was read")
         return size
 
@@ -36,11 +37,11 @@ def open_file(url: str, asked: Headers, cleanup: ExitStack) -> tuple[int, Header
         file = cleanup.enter_context(io.BufferedReader(raw := _SteadyFile(path)))
     except OSError as error:
         raise SourceError(f"could not read {path}: {error.strerror}", kind="request") from None
-    facts = raw.facts
-    headers = ReplyHeaders(
+    stat = raw.stat
+    headers = HTTPHeaderDict(
         {
-            "ETag": f'"{facts.st_mtime_ns:x}-{facts.st_ctime_ns:x}-{facts.st_size:x}"',
-            "Content-Length": str(facts.st_size),
+            "ETag": f'"{stat.st_mtime_ns:x}-{stat.st_ctime_ns:x}-{stat.st_size:x}"',
+            "Content-Length": str(stat.st_size),
         }
     )
     if asked.get("If-None-Match") == headers["ETag"]:
@@ -48,6 +49,6 @@ def open_file(url: str, asked: Headers, cleanup: ExitStack) -> tuple[int, Header
         return 304, headers, file
     start = re.fullmatch(r"bytes=(\d+)-", asked.get("Range", ""))
     if start and asked.get("If-Range") == headers["ETag"]:
-        headers["Content-Range"] = f"bytes {file.seek(int(start[1]))}-{facts.st_size - 1}/{facts.st_size}"
+        headers["Content-Range"] = f"bytes {file.seek(int(start[1]))}-{stat.st_size - 1}/{stat.st_size}"
         return 206, headers, file
     return 200, headers, file

@@ -4,21 +4,58 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Annotated
+from typing import Annotated, NamedTuple
+from urllib.parse import unquote, urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, field_validator
 
-from collector.http.auth import REFERENCE_FORMS, Auth
+from collector.http import urls
+from collector.http.auth import REFERENCE_FORMS, Auth, basic_header
 from collector.http.guard import Guard
 from collector.http.messages import Response
-from collector.http.proxy import checked_proxy
+from collector.model.errors import SourceError
 from collector.model.options import Duration, Options
-from collector.model.secrets import is_reference
+from collector.model.secrets import Secrets, is_reference
 from collector.model.times import parse_rate
+
+_PROXY_FORM = 'an http or https URL with no path, as "http://proxy.example:3128"'
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _SECRET_HEADERS = {"authorization", "api-key", "x-api-key"}
 _LONGEST_TIMEOUT = timedelta(minutes=10)
+
+
+class Proxy(NamedTuple):
+    """Where a proxy is, and the headers that are for it alone."""
+
+    url: str
+    headers: dict[str, str]
+
+
+def _checked_proxy(written: str) -> str:
+    """Returns a proxy's URL or reference if it is sound. The ValueError never quotes it."""
+    if not (is_reference(written) or _is_a_proxy_url(written)):
+        raise ValueError(f"must be {_PROXY_FORM}, or a reference to one")
+    if not is_reference(written) and "@" in written:
+        raise ValueError(f"it holds credentials, which would be stored. Put it all behind {REFERENCE_FORMS}")
+    return written
+
+
+def proxy_at(written: str, secrets: Secrets) -> Proxy:
+    url = secrets.resolve(written) if is_reference(written) else written
+    if not _is_a_proxy_url(url):
+        raise SourceError(f"proxy: {written} must hold {_PROXY_FORM}", kind="config")
+    parts, headers = urlsplit(url), {}
+    if parts.username is not None:
+        username, password = unquote(parts.username), unquote(parts.password or "")
+        for secret in filter(None, [password or username]):  # some take a key as the user's name
+            secrets.remember(secret)
+        headers["Proxy-Authorization"] = basic_header(secrets, username, password)["Authorization"]
+    return Proxy(f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}", headers)
+
+
+def _is_a_proxy_url(url: str) -> bool:
+    return urls.is_web_url(url) and not any(part.strip("/") for part in urlsplit(url)[2:])
 
 
 @dataclass(frozen=True)
@@ -43,7 +80,7 @@ class HttpSettings(Options):
     allow_private: tuple[str, ...] = ()
     headers: dict[str, str] = {}  # noqa: RUF012 - pydantic copies it
     auth: Auth | None = None
-    proxy: Annotated[str, AfterValidator(checked_proxy)] | None = None
+    proxy: Annotated[str, AfterValidator(_checked_proxy)] | None = None
 
     @field_validator("timeout")
     @classmethod

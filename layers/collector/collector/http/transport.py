@@ -1,30 +1,148 @@
-"""Sends one request with urllib3. It goes through the source's own proxy, and never the environment's."""
+"""Sends one request through requests, which does the cookies, forms, proxies and content codings.
 
+It uses an adapter and no session. A session would consult the environment, and read the whole body of a
+redirect, however long.
+"""
+
+import io
 import logging
-import os
+import re
 import socket
-import ssl
+from collections.abc import Mapping
 from contextvars import ContextVar
-from functools import cache
 from typing import Any
+from urllib.parse import urlsplit
 
-from urllib3 import BaseHTTPResponse, HTTPConnectionPool, HTTPSConnectionPool, PoolManager, ProxyManager
+import requests
+from requests.adapters import HTTPAdapter
+from requests.cookies import extract_cookies_to_jar, get_cookie_header
+from requests.structures import CaseInsensitiveDict
+from urllib3 import HTTPConnectionPool, HTTPSConnectionPool
 from urllib3.connection import HTTPConnection, HTTPSConnection
-from urllib3.util import Url
+from urllib3.exceptions import ProtocolError
 
-from collector.http.exchange import TimedSocket
-from collector.http.outgoing import Prepared
-from collector.http.proxy import Proxy
+from collector.http import urls
+from collector.http.cookies import Cookies, merged_cookies
+from collector.http.exchange import BadHeader, TimedSocket, tls_context
+from collector.http.messages import BrokenOff, Headers
+from collector.http.request import USER_AGENT, Request, normalized
+from collector.http.settings import Proxy
+from collector.model import rawjson
+from collector.model.errors import SourceError
+from collector.model.secrets import Secrets
+from collector.model.text import clip, printable
 
 # Its warning about malformed headers quotes the whole URL, which may hold a key.
 logging.getLogger("urllib3.connection").setLevel(logging.ERROR)
 
-# More than one, since a connector may send from several threads.
-_CONNECTIONS_PER_ORIGIN = 10
-_MOST_ORIGINS = 10
+_DEFAULT_HEADERS = {"User-Agent": USER_AGENT, "Accept": "*/*", "Accept-Encoding": "gzip, deflate"}
+# Careless servers put these in the Content-Encoding of a plain body.
+_NO_CODING = re.compile(r"|identity|none|binary|[78]bit|aws-chunked|utf-?8|iso-8859-\d+")
 
 # urllib3 makes its connections itself, so this is how they learn of the request's socket.
 _socket: ContextVar[TimedSocket] = ContextVar("socket")
+
+
+class Transport:
+    """One source's connections and cookies. They are not shared, since each source has its own guard."""
+
+    def __init__(self, proxy: Proxy | None, secrets: Secrets) -> None:
+        self.cookies = Cookies(secrets)
+        self._adapter = _Adapter(proxy)
+        self._proxies = {"all": proxy.url} if proxy else None
+
+    def close(self) -> None:
+        self._adapter.close()
+
+    def send(self, request: Request, own_headers: Headers, timed: TimedSocket) -> "Reply":
+        """Sends the request and reads the reply's headers. `own_headers` are those that the caller gave."""
+        prepared = _prepared(request)
+        if self.cookies:
+            self._add_cookies(prepared, own_headers)
+        if self._proxies:
+            timed.check_proxied(urlsplit(prepared.url or "").hostname or "")
+        previous = _socket.set(timed)
+        try:
+            response = self._adapter.send(prepared, stream=True, proxies=self._proxies)
+        finally:
+            _socket.reset(previous)
+        if "Set-Cookie" in response.headers:
+            extract_cookies_to_jar(self.cookies, prepared, response.raw)
+        return Reply(response)
+
+    def _add_cookies(self, prepared: requests.PreparedRequest, own_headers: Headers) -> None:
+        """Adds the jar's cookies, which replace configured ones of the same name, but not the caller's."""
+        configured = _text(prepared.headers.pop("Cookie", ""))
+        own = _text(CaseInsensitiveDict(own_headers).get("Cookie", ""))
+        if header := merged_cookies(configured, get_cookie_header(self.cookies, prepared) or "", own):
+            prepared.headers["Cookie"] = header
+
+
+def _prepared(request: Request) -> requests.PreparedRequest:
+    """The request as requests sends it. Its own way with URLs is left out, since that respells a query."""
+    prepared, url, body = requests.PreparedRequest(), normalized(request.url), request.body
+    prepared.prepare_method(request.method)
+    try:
+        prepared.prepare_headers(_DEFAULT_HEADERS | dict(request.headers))
+    except requests.exceptions.InvalidHeader:
+        raise BadHeader from None
+    if isinstance(body, Mapping) and urls.is_form_type(_text(prepared.headers.get("Content-Type", ""))):
+        body = urls.form_pairs(body)
+    elif not isinstance(body, str | bytes | None):
+        body = rawjson.encode(body)
+        prepared.headers.setdefault("Content-Type", rawjson.MEDIA_TYPE)
+    prepared.prepare_body(body.encode() if isinstance(body, str) else body, files=None)
+    if url.auth:
+        prepared.url = url.url
+        prepared.prepare_auth(None)
+    prepared.url = url._replace(auth=None).url
+    return prepared
+
+
+def _text(value: str | bytes) -> str:
+    """A header's value, which a connector may give as bytes."""
+    return value.decode("latin-1") if isinstance(value, bytes) else value
+
+
+class Reply(io.RawIOBase):
+    """A reply whose body is still to be read. As a file, it gives a bounded piece at a time, decoded."""
+
+    def __init__(self, response: requests.Response) -> None:
+        self.status, self.headers = response.status_code, response.headers
+        self._raw = response.raw
+
+    def content(self) -> "io.BufferedReader[Any]":
+        """The body. Raises SourceError for a coding that urllib3 lacks, which it would leave undecoded."""
+        written = map(str.strip, self.headers.get("Content-Encoding", "").lower().split(","))
+        codings = [name for name in written if not _NO_CODING.fullmatch(name)]
+        for name in codings:
+            if name not in self._raw.CONTENT_DECODERS and self._raw.length_remaining != 0:
+                raise SourceError(
+                    f'the reply has the Content-Encoding "{clip(printable(name), 40)}", which cannot be '
+                    "decoded. Those that can are gzip, deflate, br and zstd",
+                    kind="shape",
+                )
+        self._raw.headers["Content-Encoding"] = ",".join(codings)
+        return io.BufferedReader(self)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            # Only what has come, since waiting for more would lose what came just before a break.
+            data = self._raw.read1(len(buffer), decode_content=True) or b""
+        except ProtocolError:
+            if self._raw.chunked:
+                raise BrokenOff("the reply broke off before its last chunk", kind="network") from None
+            raise
+        buffer[: len(data)] = data
+        return len(data)
+
+    def close(self) -> None:
+        """Hangs up if the body was not read to its end. Otherwise the connection is back in its pool."""
+        self._raw.close()
+        self._raw.release_conn()
 
 
 class _Connection(HTTPConnection):
@@ -60,74 +178,29 @@ class _TlsPool(HTTPSConnectionPool):
 _POOLS = {"http": _Pool, "https": _TlsPool}
 
 
-def tls_context(protocol: str = "http") -> ssl.SSLContext:
-    """Each protocol has its own. urllib3 sets ALPN to HTTP on one that it is given, which Exim refuses."""
-    import certifi  # it is slow to import
+class _Adapter(HTTPAdapter):
+    """The adapter of requests, with our pools in place of urllib3's."""
 
-    bundle = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("SSL_CERT_FILE")
-    return _context_trusting(bundle or certifi.where(), protocol)
+    def __init__(self, proxy: Proxy | None) -> None:
+        super().__init__()
+        self.poolmanager.pool_classes_by_scheme = _POOLS
+        self._proxy_headers = proxy.headers if proxy else {}
 
+    def proxy_manager_for(self, proxy: str, **options: Any) -> Any:
+        context = tls_context() if proxy.startswith("https:") else None
+        manager = super().proxy_manager_for(proxy, proxy_ssl_context=context, **options)
+        manager.pool_classes_by_scheme = _POOLS
+        return manager
 
-@cache
-def _context_trusting(bundle: str, protocol: str) -> ssl.SSLContext:
-    """Shared, because reading the certificates costs more than a poll does."""
-    return ssl.create_default_context(cafile=bundle)
+    def proxy_headers(self, proxy: str) -> dict[str, str]:
+        return self._proxy_headers
 
-
-class Transport:
-    """Keeps one source's connections alive. Not shared, since each source has its own guard."""
-
-    def __init__(self) -> None:
-        self._pools: dict[object, HTTPConnectionPool] = {}
+    def cert_verify(self, *args: Any, **kwargs: Any) -> None:
+        """Leaves verifying to the pool's context. requests would read its bundle for each connection."""
 
     def close(self) -> None:
-        while self._pools:
-            self._pools.popitem()[1].close()
-
-    def exchange(self, request: Prepared, timed: TimedSocket, proxy: Proxy | None) -> BaseHTTPResponse:
-        """Sends the request and reads the headers. The caller reads the body, and then calls `finish`."""
-        url = request.url
-        if proxy:
-            timed.go_by_proxy_to((url.host or "").strip("[]"))
-        # Under TLS a proxy only makes a tunnel. Otherwise it must be told the whole URL.
-        target = url.url if proxy and url.scheme == "http" else url.request_uri
-        previous = _socket.set(timed)
-        try:
-            return self._pool_for(url, proxy).urlopen(
-                request.method,
-                target,
-                request.body,
-                request.headers,
-                retries=False,
-                redirect=False,
-                assert_same_host=False,
-                timeout=None,  # the watchdog keeps the time
-                preload_content=False,
-                decode_content=False,
-            )
-        finally:
-            _socket.reset(previous)
-
-    def _pool_for(self, url: Url, proxy: Proxy | None) -> HTTPConnectionPool:
-        """The origin's pool. They are kept here, since a manager is slow to find one again."""
-        origin = url.host, url.port, url.scheme
-        if (pool := self._pools.get(origin)) is None:
-            if len(self._pools) >= _MOST_ORIGINS:
-                self._pools = {}  # each hangs up once no request is using it
-            manager = _through(proxy) if proxy else PoolManager(maxsize=_CONNECTIONS_PER_ORIGIN)
-            manager.pool_classes_by_scheme = _POOLS
-            pool = self._pools[origin] = manager.connection_from_host(*origin)
-        return pool
-
-
-def _through(proxy: Proxy) -> ProxyManager:
-    context = tls_context() if proxy.url.startswith("https:") else None
-    return ProxyManager(
-        proxy.url, maxsize=_CONNECTIONS_PER_ORIGIN, proxy_headers=proxy.headers, proxy_ssl_context=context
-    )
-
-
-def finish(reply: BaseHTTPResponse) -> None:
-    """Hangs up on a reply that was not read to its end. Any other has already given its connection back."""
-    reply.close()
-    reply.release_conn()
+        """Hangs up now. requests would leave that to the garbage collector."""
+        for manager in (self.poolmanager, *self.proxy_manager.values()):
+            for key in manager.pools.keys():  # noqa: SIM118 - it cannot be iterated
+                manager.pools[key].close()
+        super().close()

@@ -1,10 +1,10 @@
-"""Pure functions on URLs. A query that a source wrote is left as it was, but for the pairs named."""
+"""Pure functions on URLs and forms. What a source wrote is left as it was, but for the pairs named."""
 
 import re
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any
-from urllib.parse import quote, quote_plus, unquote_plus, urlencode, urljoin, urlsplit
+from urllib.parse import SplitResult, quote, unquote_plus, urlencode, urljoin, urlsplit
 
 from collector.model.errors import SourceError
 
@@ -12,11 +12,13 @@ _PORTS = {"http": 80, "https": 443}
 # From the root, with nothing that joining would tidy.
 _PLAIN_PATH = re.compile(r"(/[\w%~-][\w%~.-]*+)++/?(\?[\w%=&.+-]++)?")
 
+FORM_TYPE = "application/x-www-form-urlencoded"
+
 
 @lru_cache(maxsize=256)
 def is_web_url(url: str) -> bool:
     try:
-        parts = urlsplit(url)
+        parts = _split(url)
         return parts.scheme in _PORTS and bool(parts.hostname) and parts.port != 0
     except ValueError:
         return False
@@ -58,8 +60,13 @@ def host_and_port(url: str) -> str:
 
 @lru_cache(maxsize=256)
 def _origin(url: str) -> tuple[str, str | None, int]:
-    parts = urlsplit(url)
+    parts = _split(url)
     return parts.scheme, parts.hostname, parts.port or _PORTS[parts.scheme]
+
+
+def _split(url: str) -> SplitResult:
+    """The URL's parts. A backslash ends the host, as it does when the request is sent."""
+    return urlsplit(url.replace("\\", "/"))
 
 
 def follow(base: str, link: str) -> str:
@@ -103,7 +110,8 @@ def with_params(url: str, params: Mapping[str, Any] | None) -> str:
     """Adds parameters, replacing any of the same name."""
     if not params:
         return url
-    base, query = without_pairs(url, lambda pair: name_of(pair) in params), query_of(params)
+    base = without_pairs(url, lambda pair: name_of(pair) in params)
+    query = urlencode(_pairs(params), quote_via=quote, errors="replace")
     return base + ("&" if "?" in base else "?") + query if query else base
 
 
@@ -111,15 +119,14 @@ def name_of(pair: str) -> str:
     return unquote_plus(pair.partition("=")[0])
 
 
-def query_of(params: Mapping[str, Any], *, spaces_as_plus: bool = False) -> str:
-    """A list repeats its name, and None is left out."""
-    pairs = [
+def _pairs(params: Mapping[str, Any]) -> list[tuple[str, Any]]:
+    """The names and values of a query. A list repeats its name, and None is left out."""
+    return [
         (name, str(item).lower() if isinstance(item, bool) else item)
         for name, value in params.items()
         for item in (value if isinstance(value, list | tuple) else [value])
         if item is not None
     ]
-    return urlencode(pairs, quote_via=quote_plus if spaces_as_plus else quote, errors="replace")
 
 
 def shown(url: str) -> str:
@@ -127,3 +134,28 @@ def shown(url: str) -> str:
     scheme, separator, rest = url.partition("?")[0].partition("://")
     host, slash, path = rest.partition("/")
     return scheme + separator + host.rpartition("@")[2] + slash + path
+
+
+def is_form_type(content_type: str) -> bool:
+    return content_type.strip().lower().startswith(FORM_TYPE)
+
+
+def looks_like_a_form(body: object) -> bool:
+    return isinstance(body, str) and "=" in body and not body.lstrip().startswith(("{", "[", "<"))
+
+
+def with_field(form: str, name: str, value: Any) -> str:
+    """Sets one field of a form that is already encoded, and leaves the rest as it was written."""
+    kept = [pair for pair in form.strip().split("&") if pair and name_of(pair) != name]
+    return "&".join([*kept, urlencode(form_pairs({name: value}), errors="replace")])
+
+
+def form_pairs(fields: Mapping[str, Any], prefix: str = "") -> list[tuple[str, Any]]:
+    """A form's names and values. A field of a table within is named with a dot, as TOML would write it."""
+    pairs = []
+    for name, value in fields.items():
+        if isinstance(value, Mapping):
+            pairs += form_pairs(value, f"{prefix}{name}.")
+        else:
+            pairs += _pairs({f"{prefix}{name}": value})
+    return pairs

@@ -18,8 +18,7 @@ from collector.http.client import Client
 from collector.http.decoding import Charset, Transcoder, detect
 from collector.http.hosts import Hosts
 from collector.http.messages import Headers
-from collector.http.outgoing import user_agent
-from collector.http.robots import Disallowed, Robots
+from collector.http.robots import Disallowed
 from collector.http.settings import ClientPolicy, HttpSettings
 from collector.model import limits
 from collector.model.deadline import Deadline
@@ -87,7 +86,7 @@ def is_allowed_by_robots(sample: Sample) -> bool:
     with _client(sample.url, sample.options) as client:
         try:
             if urls.is_web_url(sample.url):
-                Robots().crawl_delay(sample.url, user_agent({}), client.get, Deadline())
+                client.check_robots(sample.url)
         except SourceError as error:
             return not isinstance(error, Disallowed)
     return True

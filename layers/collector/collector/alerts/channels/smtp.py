@@ -9,9 +9,8 @@ from contextlib import closing, suppress
 from ipaddress import ip_address
 
 from collector.alerts.channels.contract import BLOCKED_PORT, PORT_IS_BLOCKED, Mail, SendError
-from collector.http.exchange import TimedSocket
+from collector.http.exchange import TimedSocket, tls_context
 from collector.http.guard import Guard, is_public
-from collector.http.transport import tls_context
 from collector.http.urls import ascii_host
 from collector.model.deadline import Deadline
 from collector.model.errors import OutOfTime

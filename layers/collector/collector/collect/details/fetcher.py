@@ -15,9 +15,9 @@ from collector.formats.challenges import refuse_a_challenge
 from collector.formats.html_paths import checked_selector
 from collector.formats.withdrawal import leads_away
 from collector.http import urls
-from collector.http.breaker import Breaker
 from collector.http.conditional import refuse_unasked_304
 from collector.http.messages import Http, Response, shows_its_end
+from collector.http.retry import Breaker
 from collector.http.robots import Disallowed
 from collector.model import limits
 from collector.model.deadline import Deadline

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from collector.collect.details.fetcher import DetailFailed, DetailFetcher, open_fetcher
 from collector.config.definition import Definition, define
-from collector.http import breaker
+from collector.http.retry import BREAKER_FAILURES, BREAKER_SECONDS
 from collector.model.errors import ConfigError
 from collector.model.quota import QuotaSpent
 from collector.model.secrets import Secrets
@@ -58,8 +58,8 @@ def visit_each(
     try:
         with open_fetcher(runtime, definition, turn.budget) as fetcher:
             for item in takewhile(lambda _: not turn.has_news, items):
-                if troubles == breaker.FAILURES:
-                    return turn.pause(runtime.clock() + timedelta(seconds=breaker.OPEN_SECONDS))
+                if troubles == BREAKER_FAILURES:
+                    return turn.pause(runtime.clock() + timedelta(seconds=BREAKER_SECONDS))
                 turn.check()
                 try:
                     visit(fetcher, item)

@@ -19,7 +19,7 @@ from collector.connectors.paged.watermark import Order, Pass, Since
 from collector.formats.dates import AmbiguousDate, DateOrder, read_time
 from collector.formats.rows import ParsedReply, Row
 from collector.formats.zones import UnknownZone
-from collector.http import forms, urls
+from collector.http import urls
 from collector.http.messages import Response
 from collector.model.errors import SourceError
 from collector.model.options import Duration, PageCount, ZoneName
@@ -165,7 +165,7 @@ class RecordKeys(UrlConnector):
             if not name.startswith(BODY_PREFIX):
                 query[name] = value
             elif isinstance(body, str):
-                body = forms.with_field(body, name.removeprefix(BODY_PREFIX), value)
+                body = urls.with_field(body, name.removeprefix(BODY_PREFIX), value)
             else:
                 body = _with_value(body, name.removeprefix(BODY_PREFIX).split("."), value)
         return PageRequest(self.method, link or urls.with_params(self.url, query), body)
@@ -256,7 +256,7 @@ class RecordKeys(UrlConnector):
             raise ValueError(f'{needy}: needs to know each record\'s time. Add updated, as "updated_at"')
         if self.body is not None and self.method == "GET":
             raise ValueError('body: a GET request has none. Add method = "POST"')
-        has_fields = isinstance(self.body, dict) or forms.looks_like_a_form(self.body)
+        has_fields = isinstance(self.body, dict) or urls.looks_like_a_form(self.body)
         for key, table in (("since", self.since), ("paging", self.paging)):
             names = [getattr(table, name, "") for name in ("param", "size_param")]
             if any(name.startswith(BODY_PREFIX) for name in names) and not has_fields:
