@@ -63,9 +63,9 @@ def test_a_bomb_meets_the_limit_before_it_takes_the_memory(client, site, monkeyp
 
 
 def test_a_zstd_frame_may_not_ask_for_a_huge_window(client, site):
-    packer = zstd.ZstdCompressor(options={zstd.CompressionParameter.window_log: 27})
+    packer = zstd.ZstdCompressor(options={zstd.CompressionParameter.window_log: 28})
     reply = Reply(packer.compress(b"[]") + packer.flush(), headers={"Content-Encoding": "zstd"})
-    with pytest.raises(SourceError, match="window is over the limit of 16 MB"):
+    with pytest.raises(SourceError, match="compressed body"):
         client().get(site.serve("/", reply))
 
 

@@ -82,7 +82,7 @@ class Client:
         *,
         quotes_replies: bool = True,
     ) -> None:
-        """`count_request` is called before each request that is sent, and may raise to stop it.
+        """Makes a client. `count_request` is called before each request, and may raise to stop it.
 
         If it `quotes_replies`, the error for a failing status has the start of the body in its message.
         """

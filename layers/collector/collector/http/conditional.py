@@ -36,7 +36,7 @@ def conditional_headers(validator: Validator | None, request: str) -> Headers:
 
 
 def refuse_unasked_304(status: int, sent: Headers) -> None:
-    """`sent` is what `conditional_headers` gave."""
+    """Raises for a 304 to a request with no condition. `sent` is what `conditional_headers` gave."""
     if status == HTTPStatus.NOT_MODIFIED and not sent:
         raise SourceError("the reply is 304 Not Modified, though no version was named", kind="server")
 
@@ -46,7 +46,7 @@ def modified_at(headers: Headers) -> datetime | None:
 
 
 def stale_warning(headers: Headers, last_modified: datetime | None) -> str | None:
-    """For a reply that is older than the last, as a cache may send. If it comes again, it is believed."""
+    """The warning for a reply that is older than the last, as a cache may send, or else None."""
     modified = modified_at(headers)
     if not (modified and last_modified and modified < last_modified):
         return None

@@ -1,4 +1,7 @@
-"""Bytes to UTF-8. chardet names the charset of any text that is not UTF-8 already."""
+"""Bytes to UTF-8. chardet names the charset of any text that is not UTF-8 already.
+
+The rest chooses what chardet is shown. Given a whole table it reads £900 as Ł900, and misses a late accent.
+"""
 
 import codecs
 import re
@@ -28,7 +31,7 @@ _CELL = re.compile(rb'[^\r\n\t,;"<>]+')
 _ACCENT = re.compile(rb"(?!\b[mNn][\xb0-\xba])[A-Za-z\x80-\xff][\x80-\xff]|[\x80-\xff][A-Za-z]")
 
 
-def _read_misfit(error: UnicodeError, others: tuple[str, ...] = ()) -> tuple[str, int]:
+def _decode_by_superset(error: UnicodeError, others: tuple[str, ...] = ()) -> tuple[str, int]:
     """Reads a character that its charset lacks by the charset's superset, or else by `others`."""
     assert isinstance(error, UnicodeDecodeError)
     for codec in filter(None, (_SUPERSETS.get(error.encoding), *others)):
@@ -38,8 +41,8 @@ def _read_misfit(error: UnicodeError, others: tuple[str, ...] = ()) -> tuple[str
     raise error
 
 
-codecs.register_error("collector-strict", _read_misfit)
-codecs.register_error("collector-lenient", partial(_read_misfit, others=(_WESTERN, "latin-1")))
+codecs.register_error("collector-strict", _decode_by_superset)
+codecs.register_error("collector-lenient", partial(_decode_by_superset, others=(_WESTERN, "latin-1")))
 
 
 class Charset(msgspec.Struct, frozen=True):
@@ -118,7 +121,7 @@ def detect(start: bytes, *, content_type: str = "", encoding: str | None = None)
 
 
 def declared_charset(start: bytes, content_type: str) -> str:
-    """The label that says most, or "". The document's comes first: a server's is often for all its files."""
+    """The declared charset, or "". The document's comes first, since a server's is for all its files."""
     matches = (_IN_MARKUP.search(start[:2048].decode("latin-1")), _IN_HEADER.search(content_type))
     labels = [match[1].lower() for match in matches if match and not match[1].lower().startswith("utf")]
     return min(labels, key=_LATIN_1.__contains__, default="")
@@ -158,7 +161,7 @@ def _is_wide(data: bytes) -> bool:
 
 
 def _codec_named(name: str) -> str | None:
-    """By Python's name for it, or a browser's."""
+    """The codec that has this name in Python, or in browsers."""
     with suppress(LookupError, ValueError):
         "a".encode(name)
         return name

@@ -186,7 +186,7 @@ def tls_context(protocol: str = "http") -> ssl.SSLContext:
 def _context_trusting(bundle: str, protocol: str) -> ssl.SSLContext:
     """A context that is shared, because reading the certificates costs more than a poll does."""
     context = ssl.create_default_context(cafile=bundle)
-    # From 3.13 Python would refuse a CA that names no key usage, as one made by `openssl req` does not.
+    # From 3.13 Python would refuse a CA that names no key usage, such as one made by `openssl req`.
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     return context
 

@@ -10,7 +10,7 @@ import re
 import socket
 from collections.abc import Mapping
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, cast
 from urllib.parse import urlsplit
 
 import requests
@@ -63,12 +63,12 @@ class Transport:
             timed.check_proxied(urlsplit(prepared.url or "").hostname or "")
         previous = _socket.set(timed)
         try:
-            response = self._adapter.send(prepared, stream=True, proxies=self._proxies)
+            reply = cast(Reply, self._adapter.send(prepared, stream=True, proxies=self._proxies))
         finally:
             _socket.reset(previous)
-        if "Set-Cookie" in response.headers:
-            extract_cookies_to_jar(self.cookies, prepared, response.raw)
-        return Reply(response)
+        if "Set-Cookie" in reply.headers:
+            extract_cookies_to_jar(self.cookies, prepared, reply.raw)
+        return reply
 
     def _add_cookies(self, prepared: requests.PreparedRequest, own_headers: Headers) -> None:
         """Adds the jar's cookies, which replace configured ones of the same name, but not the caller's."""
@@ -107,22 +107,23 @@ def _text(value: str | bytes) -> str:
 class Reply(io.RawIOBase):
     """A reply whose body is still to be read. As a file, it gives a bounded piece at a time, decoded."""
 
-    def __init__(self, response: requests.Response) -> None:
-        self.status, self.headers = response.status_code, response.headers
-        self._raw = response.raw
+    def __init__(self, raw: Any) -> None:
+        self.raw = raw  # urllib3's response
+        self.status: int = raw.status
+        self.headers: CaseInsensitiveDict[str] = CaseInsensitiveDict(raw.headers)
 
     def content(self) -> "io.BufferedReader[Any]":
         """The body. Raises SourceError for a coding that urllib3 lacks, which it would leave undecoded."""
         written = map(str.strip, self.headers.get("Content-Encoding", "").lower().split(","))
         codings = [name for name in written if not _NO_CODING.fullmatch(name)]
         for name in codings:
-            if name not in self._raw.CONTENT_DECODERS and self._raw.length_remaining != 0:
+            if name not in self.raw.CONTENT_DECODERS and self.raw.length_remaining != 0:
                 raise SourceError(
                     f'the reply has the Content-Encoding "{clip(printable(name), 40)}", which cannot be '
                     "decoded. Those that can are gzip, deflate, br and zstd",
                     kind="shape",
                 )
-        self._raw.headers["Content-Encoding"] = ",".join(codings)
+        self.raw.headers["Content-Encoding"] = ",".join(codings)
         return io.BufferedReader(self)
 
     def readable(self) -> bool:
@@ -131,18 +132,25 @@ class Reply(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         try:
             # Only what has come, since waiting for more would lose what came just before a break.
-            data = self._raw.read1(len(buffer), decode_content=True) or b""
+            data = self.raw.read1(len(buffer), decode_content=True) or b""
         except ProtocolError:
-            if self._raw.chunked:
+            if self.raw.chunked:
                 raise BrokenOff("the reply broke off before its last chunk", kind="network") from None
             raise
+        if not data and self._is_unfinished_brotli():
+            raise EOFError
         buffer[: len(data)] = data
         return len(data)
 
+    def _is_unfinished_brotli(self) -> bool:
+        """Whether a br stream stopped short. urllib3 takes it for a whole one, and has no public way to ask."""
+        is_brotli = self.raw.headers["Content-Encoding"] == "br" and self.raw.tell() > 0
+        return is_brotli and not self.raw._decoder._obj.is_finished()
+
     def close(self) -> None:
         """Hangs up if the body was not read to its end. Otherwise the connection is back in its pool."""
-        self._raw.close()
-        self._raw.release_conn()
+        self.raw.close()
+        self.raw.release_conn()
 
 
 class _Connection(HTTPConnection):
@@ -185,6 +193,19 @@ class _Adapter(HTTPAdapter):
         super().__init__()
         self.poolmanager.pool_classes_by_scheme = _POOLS
         self._proxy_headers = proxy.headers if proxy else {}
+        self._last_pool: tuple[str, Any] = ("", None)
+
+    def get_connection_with_tls_context(self, request: Any, *args: Any, **kwargs: Any) -> Any:
+        """The pool of the request's origin. The last one is kept, since requests is slow to find it again."""
+        origin, pool = self._last_pool
+        if origin != urls.origin(request.url):
+            pool = super().get_connection_with_tls_context(request, *args, **kwargs)
+            self._last_pool = urls.origin(request.url), pool
+        return pool
+
+    def build_response(self, req: Any, resp: Any) -> Any:
+        """A `Reply`. The response of requests would fill a cookie jar of its own each time."""
+        return Reply(resp)
 
     def proxy_manager_for(self, proxy: str, **options: Any) -> Any:
         context = tls_context() if proxy.startswith("https:") else None
@@ -204,3 +225,4 @@ class _Adapter(HTTPAdapter):
             for key in manager.pools.keys():  # noqa: SIM118 - it cannot be iterated
                 manager.pools[key].close()
         super().close()
+        self._last_pool = ("", None)

@@ -45,7 +45,7 @@ def origin(url: str) -> str:
 
 
 def ascii_host(host: str) -> str:
-    """As browsers spell it. Raises UnicodeError. Python's own codec would turn gießen into giessen."""
+    """The host in IDNA, or UnicodeError. Python's own codec would turn gießen into giessen."""
     if host.isascii():
         return host
     import idna
@@ -130,7 +130,7 @@ def _pairs(params: Mapping[str, Any]) -> list[tuple[str, Any]]:
 
 
 def shown(url: str) -> str:
-    """For messages: no query and no credentials, either of which may hold a key."""
+    """The URL as messages show it, with no query or credentials, either of which may hold a key."""
     scheme, separator, rest = url.partition("?")[0].partition("://")
     host, slash, path = rest.partition("/")
     return scheme + separator + host.rpartition("@")[2] + slash + path
