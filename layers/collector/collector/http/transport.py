@@ -143,7 +143,7 @@ class Reply(io.RawIOBase):
         return len(data)
 
     def _is_unfinished_brotli(self) -> bool:
-        """Whether a br stream stopped short. urllib3 takes it for a whole one, and has no public way to ask."""
+        """Whether a br stream stopped short. urllib3 takes it for whole, and has no public way to ask."""
         is_brotli = self.raw.headers["Content-Encoding"] == "br" and self.raw.tell() > 0
         return is_brotli and not self.raw._decoder._obj.is_finished()
 
