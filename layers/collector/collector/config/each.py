@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import quote, quote_plus
 
 from collector.config.mistakes import Mistake
-from collector.http import forms
+from collector.http import urls
 from collector.model.text import clip, digest
 
 Values = dict[str, str | int | float | bool]
@@ -72,6 +72,7 @@ def _name(group: str, values: Values) -> str:
 
 
 def _slug(text: str) -> str:
+    """Part of a stored source's name, so it must not follow `words.fold`, which may change."""
     letters = (
         char for char in unicodedata.normalize("NFKD", text).casefold() if not unicodedata.combining(char)
     )
@@ -122,7 +123,7 @@ def _escape_for(body: str, headers: Any) -> Callable[[str], str]:
     named = headers.items() if isinstance(headers, dict) else ()
     stated = next((str(value).lower() for name, value in named if name.lower() == "content-type"), "")
     bare = _PLACEHOLDER.sub("x", body).lstrip()
-    if forms.is_form_type(stated) or (not stated and forms.looks_like_a_form(bare)):
+    if urls.is_form_type(stated) or (not stated and urls.looks_like_a_form(bare)):
         return quote_plus
     if "xml" in stated or bare.startswith("<"):
         return html.escape

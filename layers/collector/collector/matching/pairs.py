@@ -10,9 +10,18 @@ from typing import NamedTuple
 import msgspec
 
 from collector.facts.addresses import address_of
+from collector.facts.positions import KM_IN_A_DEGREE, coordinates_of
 from collector.facts.reader import Facts
-from collector.matching.agents import branch_of, firm_of, same_firm
-from collector.matching.wording import LONGEST_TEXT, Wording, anchors_of, own_title, wording_of
+from collector.matching.wording import (
+    LONGEST_TEXT,
+    Wording,
+    anchors_of,
+    branch_of,
+    firm_of,
+    own_title,
+    same_firm,
+    wording_of,
+)
 from collector.model.words import folded_words
 
 # The most by which two prices of one flat can differ.
@@ -22,9 +31,8 @@ PRICE_TOLERANCE = 0.02
 _CONVERSION_TOLERANCE = 0.005
 # Advertisers try another price when they post again.
 _REPOST_GAP = 0.1
-_METRES_IN_A_DEGREE = 111_200
 # Portals blur a position, or give the middle of its postcode.
-_NEAR_METRES, _FAR_METRES = 50, 1000
+_NEAR_KM, _FAR_KM = 0.05, 1
 _BAND_DEGREES = 0.002
 # How many runs of words two texts share, and what part of the shorter that is, if they are alike, if one is
 # a copy that is too long to be chance, and if they are identical.
@@ -78,7 +86,7 @@ class Traits:
         self.prices = tuple({price for price in (facts.price, facts.monthly_price) if price})
 
     def copy_keys(self) -> Iterator[str]:
-        """Two sources' copies of one advert share one. The surest comes first."""
+        """The keys of which two sources' copies of one advert share one. The surest comes first."""
         if self._url:
             yield f"page {self._page or self._url} {self._id}"
         if self._group:
@@ -87,13 +95,13 @@ class Traits:
             yield f"link {self._url}"
 
     def likeness_keys(self) -> Iterator[str]:
-        """Any two with a `likeness` share one: there is a key for each sign that can lead to a match."""
+        """A key for each sign that can lead to a match, so that any two with a `likeness` share one."""
         yield from (f"street {name}" for name in self._address.streets | self._address.buildings)
         yield from (f"text {anchor}" for anchor in self._anchors)
         if self._own_title:
             yield f"title {self._own_title}"
         if self._firm and (latitude := self._facts.latitude) is not None:
-            reach = _NEAR_METRES / _METRES_IN_A_DEGREE
+            reach = _NEAR_KM / KM_IN_A_DEGREE
             bands = {(latitude + step) // _BAND_DEGREES for step in (0, reach)}
             yield from (f"near {self._firm[0][0]} {band:.0f}" for band in bands)
 
@@ -184,7 +192,7 @@ class Traits:
         return not self.portals.isdisjoint(other.portals)
 
     def _shares_a_street(self, other: "Traits") -> bool:
-        """One portal may name the district and the other the town. A branch named for either ties them."""
+        """Whether both name one street. A branch named for the district or the town ties the two together."""
         ours, theirs = self._address, other._address
         is_one_branch = self._branch == other._branch and same_firm(self._firm, other._firm)
         is_local = is_one_branch and not (ours.locality | theirs.locality).isdisjoint(self._branch)
@@ -195,7 +203,7 @@ class Traits:
     def _signs(self, other: "Traits") -> "_Evidence":
         a, b, ours, theirs = self._facts, other._facts, self._address, other._address
         street, agent = self._shares_a_street(other), same_firm(self._firm, other._firm)
-        near = (metres := _metres_between(a, b)) is not None and metres <= _NEAR_METRES
+        near = (km := self._km_to(other)) is not None and km <= _NEAR_KM
         here = near or street or not ours.is_elsewhere(theirs)
         runs, share = (shared := self._words().shared_with(other._words())) or (0, 0)
         has_a_key = street or not set(self._anchors).isdisjoint(other._anchors)
@@ -219,20 +227,24 @@ class Traits:
             rivals=bool(self._firm and other._firm and not agent and shared) and share < _UNLIKE_SHARE,
         )
 
+    def _km_to(self, other: "Traits") -> float | None:
+        ours, theirs = coordinates_of(self._facts), coordinates_of(other._facts)
+        return ours.km_to(theirs) if ours and theirs else None
+
     def _words(self) -> Wording:
         if self._wording is None:
             self._wording = wording_of(self._title, self._description)
         return self._wording
 
     def _differs(self, other: "Traits") -> bool:
-        """In size or place."""
+        """Whether they differ in size or place."""
         a, b = self._facts, other._facts
         return (
             (a.rooms != b.rooms and None not in (a.rooms, b.rooms))
             or (a.bedrooms != b.bedrooms and None not in (a.bedrooms, b.bedrooms))
             or bool(a.area and b.area and abs(a.area - b.area) > 1)
             or self._address.contradicts(other._address)
-            or (_metres_between(a, b) or 0) > _FAR_METRES
+            or (self._km_to(other) or 0) > _FAR_KM
         )
 
     def _says_the_same(self, other: "Traits") -> bool:
@@ -278,13 +290,13 @@ class _Evidence(NamedTuple):
 
     @property
     def weight(self) -> int:
-        """Counts only what can tell a flat from its neighbour, and not what one advert merely omits."""
+        """How strong it is, by what can tell a flat from its neighbour, and not what one advert omits."""
         return 1 + 4 * self.unit + 2 * (self.price + self.alike) + self.identical + self.agent + self.title
 
 
 @lru_cache(maxsize=1024)
 def _portals(source_id: str, site: str | None, group: str | None) -> frozenset[str]:
-    """A group's searches are of one portal, unless their links say otherwise."""
+    """The names of an advert's portal. A group's searches are of one, unless their links say otherwise."""
     return frozenset(filter(None, (f"source {source_id}", site or (group and f"group {group}"))))
 
 
@@ -293,13 +305,12 @@ def _page_and_site(url: str | None) -> tuple[str | None, str | None]:
     if not (link := _LINK.match(url or "")):
         return None, None
     host = link[1].lower()
-    return host + link[2].rstrip("/"), None if host[0] == "[" or host.partition(":")[0][
-        -1:
-    ].isdecimal() else host
+    is_an_ip_address = host[0] == "[" or host.partition(":")[0][-1:].isdecimal()
+    return host + link[2].rstrip("/"), None if is_an_ip_address else host
 
 
 def _price_gap(a: Facts, b: Facts) -> float:
-    """As a share of the higher price. 0 if either is unknown."""
+    """The difference between two prices, as a share of the higher. 0 if either is unknown."""
     ours, theirs = (a.monthly_price, b.monthly_price) if a.period and b.period else (a.price, b.price)
     if not (ours and theirs):
         return 0
@@ -314,15 +325,8 @@ def _price_gap(a: Facts, b: Facts) -> float:
 
 
 def _is_one_price(a: Facts, b: Facts) -> bool:
-    """But for rounding."""
+    """Whether two prices are the same but for rounding."""
     is_converted = a.period != b.period and not {a.period, b.period} <= {"month", None}
     return _price_gap(a, b) <= (
         _CONVERSION_TOLERANCE if is_converted else min(1 / (a.price or 1), 1 / (b.price or 1))
     )
-
-
-def _metres_between(a: Facts, b: Facts) -> float | None:
-    if a.latitude is None or a.longitude is None or b.latitude is None or b.longitude is None:
-        return None
-    east = (a.longitude - b.longitude) * math.cos(math.radians((a.latitude + b.latitude) / 2))
-    return math.hypot(a.latitude - b.latitude, east) * _METRES_IN_A_DEGREE

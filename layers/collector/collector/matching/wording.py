@@ -1,13 +1,14 @@
-"""Compares what two listings say: how much text they share, and whether they differ in a detail."""
+"""Compares what two listings say: their agents' names, their shared text, and the details that differ."""
 
 import re
 from collections import defaultdict
+from functools import lru_cache
 from typing import NamedTuple
 from zlib import crc32
 
 from collector.facts.vocabulary import NUMBER_WORDS
 from collector.facts.words import KNOWN
-from collector.model.words import folded_words
+from collector.model.words import folded_words, word_set
 
 # Portals cut a description short, and agents end theirs with the same small print.
 LONGEST_TEXT = 600
@@ -35,13 +36,11 @@ _ORDINALS = {
     for word in words.split()
 }
 _FIGURES = _ORDINALS | {word: str(n) for word, n in NUMBER_WORDS.items() if n > 1 or word == "one"}
-_FLOORS = frozenset(folded_words("floor étage og obergeschoss stock planta piano andar verdieping piętro"))
+_FLOORS = word_set("floor étage og obergeschoss stock planta piano andar verdieping piętro")
 # With the numbers, these are what an agent changes in a text that serves a whole building.
-_DETAILS = frozenset(
-    folded_words(
-        "north south east west nord sud est ouest ost top lower upper front rear left right links rechts"
-        " furnished unfurnished"
-    )
+_DETAILS = word_set(
+    "north south east west nord sud est ouest ost top lower upper front rear left right links rechts"
+    " furnished unfurnished"
 )
 _ALIKE_SHARE = 0.6
 _FEATURES, _LACKS = (
@@ -62,15 +61,30 @@ _FEATURES, _LACKS = (
         },
     )
 )
-_DENIALS = frozenset(folded_words("no non not without kein keine keinen ohne sans sin senza sem geen zonder"))
-_NOT = frozenset(folded_words("not nicht niet"))
+_DENIALS = word_set("no non not without kein keine keinen ohne sans sin senza sem geen zonder")
+_NOT = word_set("not nicht niet")
 # What portals make their own titles of.
-_STOCK_WORDS = frozenset(
-    folded_words(
-        "flat apartment house maisonette property home terraced detached semi end share let for sale just"
-        " added new wohnung haus mieten kaufen zur zum appartement maison location louer vente piso casa"
-        " apartamento appartamento venta en te koop"
-    )
+_STOCK_WORDS = word_set(
+    "flat apartment house maisonette property home terraced detached semi end share let for sale just"
+    " added new wohnung haus mieten kaufen zur zum appartement maison location louer vente piso casa"
+    " apartamento appartamento venta en te koop"
+)
+# As in "Added on 14/02/2020 by", and "Logo of".
+_LEAD_IN = re.compile(
+    r"^(?:.*\bby|logo (?:of|for|von|de)|(?:angeboten|aangeboden) (?:von|door)|.*?:)\s", re.I
+)
+_BRANCH = re.compile(r"[,(|]|\s[-–—]\s")
+_OF_THE_TRADE = word_set(
+    "the and co company ltd limited llp llc inc plc gmbh kg ag sa sas sarl sl srl bv ab group groupe logo"
+    " estate estates real realty agent agents agency letting lettings sales rentals property properties"
+    " residential homes management services immobilien immobilier immobiliere immobiliare inmobiliaria"
+    " agence agencia agenzia cabinet gestion makelaars makelaardij de du des la le l d et und"
+)
+# What portals write where there is no firm.
+_NOBODY = word_set(
+    "private privat privater privatanbieter particulier particular privato owner landlord advertiser"
+    " anbieter gewerblich gewerblicher professionnel profesional unknown none contact email call view"
+    " added reduced listed featured premium today yesterday"
 )
 
 
@@ -137,7 +151,7 @@ def wording_of(title: str, description: str) -> Wording:
 
 
 def _features(*texts: list[str]) -> dict[str, bool]:
-    """One that a text both states and denies, as in "furnished or unfurnished", is left out."""
+    """What the texts say that the flat has or lacks, except where they say both: "furnished or not"."""
     said = defaultdict(set)
     for words in texts:
         for at, word in enumerate(words):
@@ -164,3 +178,24 @@ def own_title(title: str, place: str) -> str:
 def _words(text: str) -> list[str]:
     words = folded_words(text)
     return list(map(_FIGURES.get, words, words))
+
+
+@lru_cache(maxsize=4096)
+def firm_of(agent: str | None) -> tuple[str, ...]:
+    """The words of its name: "Marketed by Hart & Co Lettings - Leeds, LS1" is ("hart",)."""
+    name = _BRANCH.split(_LEAD_IN.sub("", (agent or "")[:200]).strip())[0]
+    words = tuple(word for word in folded_words(name) if word not in _OF_THE_TRADE)
+    return () if not words or words[0] in _NOBODY or "".join(words).isdecimal() else words
+
+
+@lru_cache(maxsize=4096)
+def branch_of(agent: str | None) -> tuple[str, ...]:
+    """The words that follow the firm's name: "by Hart, Mill Hill Lettings" is ("mill", "hill")."""
+    _, *rest = _BRANCH.split(_LEAD_IN.sub("", (agent or "")[:200]).strip())
+    return tuple(word for word in folded_words(rest[0] if rest else "") if word not in _OF_THE_TRADE)
+
+
+def same_firm(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
+    """Whether two names are one firm's. One may go on to name its branch, or be spaced differently."""
+    shorter, longer = sorted((one, other), key=len)
+    return bool(shorter) and (longer[: len(shorter)] == shorter or "".join(one) == "".join(other))

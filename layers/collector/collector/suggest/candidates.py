@@ -7,16 +7,16 @@ from collector.facts.records import language_of, parsed_json
 from collector.formats import html_limits
 from collector.formats.xml_tree import parse_tree
 from collector.suggest.cards.columns import card_columns, sample_of
+from collector.suggest.cards.group_selector import select_cards
 from collector.suggest.cards.groups import find_groups
 from collector.suggest.cards.links import Links
 from collector.suggest.cards.next_page import paging_of
-from collector.suggest.cards.outline import Outline, shorten
+from collector.suggest.cards.outline import Outline, parse_sample
 from collector.suggest.cards.regions import Regions
-from collector.suggest.cards.selector import select_cards
 from collector.suggest.columns import Column
-from collector.suggest.json_shape import leaves_of
+from collector.suggest.from_json import leaves_of
+from collector.suggest.from_xml import leaves_in
 from collector.suggest.key_columns import key_columns
-from collector.suggest.xml_shape import leaves_in
 
 
 class CardList(NamedTuple):
@@ -29,8 +29,8 @@ class CardList(NamedTuple):
 
 
 def card_lists_in(utf8: bytes, country: str | None) -> Iterator[CardList]:
-    """The likeliest first. Each is worked out only when it is asked for."""
-    shorten(page := html_limits.parse_page(utf8))
+    """The lists of cards that a page may have, the likeliest first. Each is worked out on demand."""
+    page, _ = parse_sample(utf8)
     outline, seen = Outline(page, country), set()
     for group in find_groups(outline, Links(outline), Regions(outline)):
         if (css := select_cards(group, outline).css) not in seen and (cards := outline.select(css)):
@@ -39,7 +39,7 @@ def card_lists_in(utf8: bytes, country: str | None) -> Iterator[CardList]:
 
 
 def columns_in(records: Sequence[bytes], media_type: str, *, is_a_table: bool = False) -> list[Column]:
-    """Of stored records, with a value for each in their order. Give it a few dozen."""
+    """The columns of stored records, with a value for each record in their order. Give it a few dozen."""
     language = language_of(media_type)
     if language == "json":
         values = [parsed_json(raw, ()) for raw in records]

@@ -9,7 +9,7 @@ from selectolax.lexbor import LexborHTMLParser
 from collector.facts.amounts import find_price
 from collector.facts.currencies import SIGNS, is_sign
 from collector.facts.postcodes import country_of_address
-from collector.facts.spelling import spelling_of
+from collector.facts.vocabulary import spelling_of
 from collector.formats.html_document import OWN_ADDRESSES
 from collector.formats.html_paths import html_path
 from collector.model.countries import COUNTRIES, countries_of_language, country_of_domain, home_of
@@ -37,7 +37,7 @@ def countries_of_links(links: Iterable[object]) -> list[str]:
 
 
 def countries_of_page(page: LexborHTMLParser, url: str) -> list[str]:
-    """The likeliest first. A language says least, since it is often a template's "en-US"."""
+    """The countries that a page hints at, the likeliest first. Its language is often only a template's."""
     markup = page.html or ""
     addresses = [url, *(html_path(path).find(page) for path in OWN_ADDRESSES)]
     codes = [code for address in addresses for code in countries_of_links([address])]

@@ -13,7 +13,7 @@ from collector.facts.amounts import find_charges, find_price, find_total
 from collector.facts.sizes import find_area, find_bedrooms, find_rooms
 from collector.facts.words import EDGE
 from collector.suggest import vocabulary as known
-from collector.suggest.columns import Column, Weighed
+from collector.suggest.columns import Column, Reading
 from collector.suggest.evidence import ANYWHERE, Context, Evidence, read_fact, text_of
 
 # What finds each number by its unit or label, in a text that holds more.
@@ -31,6 +31,7 @@ _RULED_OUT = -4.0
 _LONGEST_FIELD, _LONGEST_TITLE, _LONGEST_TEXT = 50, 200, 2000
 _MOST_ROOMS = 30
 _COUNTS = ("rooms", "bedrooms")
+_MAY_BE_BARE = re.compile(rf"\D{{0,12}}\d[^{EDGE}]{{0,25}}({EDGE}|$)")
 _BARE_NUMBER = re.compile(r"\d[\d\s.,'’]*[-–+]?")
 # Where the one area on a card is that of the land.
 _LAND_FIRST = ("AU", "NZ")
@@ -50,7 +51,7 @@ def is_bare_number(text: str) -> bool:
     return _BARE_NUMBER.fullmatch(text) is not None
 
 
-def weigh_numbers(fact: str, columns: list[Column], evidence: Evidence) -> Iterator[Weighed]:
+def weigh_numbers(fact: str, columns: list[Column], evidence: Evidence) -> Iterator[Reading]:
     mentions = {x.path: [_mention(fact, *cell, evidence.country) for cell in x.cells] for x in columns}
     records = [list(filter(None, record)) for record in zip(*mentions.values(), strict=True)]
     times = Counter(value for record in records for value in {mention.value for mention in record})
@@ -70,35 +71,48 @@ def weigh_numbers(fact: str, columns: list[Column], evidence: Evidence) -> Itera
     for column in columns:
         if any(found := mentions[column.path]):
             pairs = zip(found, merits, strict=True)
-            weights = [by_value[x.value] + _aptness(x, fact) if x else 0 for x, by_value in pairs]
-            yield Weighed(column, [mention and mention.value for mention in found], weights)
+            weights = [by_value[x.value] + _path_merit(x, fact) if x else 0 for x, by_value in pairs]
+            yield Reading(column, [mention and mention.value for mention in found], weights)
 
 
 def _mention(fact: str, found: Any, context: Context, country: str | None) -> _Mention | None:
-    if found is None or re.match(r"https?:|/|[\[{]", text := text_of(found)[:_LONGEST_TEXT]):
+    if found is None:
         return None
-    if isinstance(found, str | list) and (value := _stated_in(text, country)[fact]) is not None:
-        return _Mention(value, context, text, True)
-    if not re.match(rf"\D{{0,12}}\d[^{EDGE}]{{0,25}}({EDGE}|$)", text):  # only to save time
-        return None
+    text, stated, bare = _numbers_in(tuple(found) if isinstance(found, list) else found, country)
+    if fact in stated:
+        return _Mention(stated[fact], context, text, has_unit=True)
+    return _Mention(bare[fact], context, text, has_unit=False) if fact in bare else None
+
+
+@lru_cache(maxsize=1 << 14, typed=True)
+def _numbers_in(key: Any, country: str | None) -> tuple[str, dict[str, float], dict[str, float]]:
+    """Reads a value as every fact at once. Gives its text, the numbers with a unit, and those without."""
+    found = list(key) if isinstance(key, tuple) else key
+    text = text_of(found)[:_LONGEST_TEXT]
+    if re.match(r"https?:|/|[\[{]", text):
+        return text, {}, {}
+    stated = _stated_in(text, country) if isinstance(found, str | list) else {}
+    bare: dict[str, float] = {}
     # A run would take a bare number, too. How its marks and its unit are read is settled once it is chosen.
-    values = (read_fact(fact, found, code, 1.0) for code in (country, "US", "DE"))
-    value = next((each for each in values if each is not None), None)
-    return None if value is None else _Mention(value, context, text, False)
+    for code in dict.fromkeys((country, "US", "DE")) if _MAY_BE_BARE.match(text) else ():
+        for fact in FINDERS.keys() - stated.keys() - bare.keys():
+            if (value := read_fact(fact, found, code, 1.0)) is not None:
+                bare[fact] = value
+    return text, stated, bare
 
 
 @lru_cache(maxsize=1 << 14)
-def _stated_in(text: str, country: str | None) -> dict[str, Any]:
-    """All at once, since the finders share their work on a text."""
+def _stated_in(text: str, country: str | None) -> dict[str, float]:
+    """By fact, the numbers that a text gives with a unit or a label."""
     plain = read_fact("description", text, None) or "" if "<" in text or "&" in text else text
-    found = {fact: find(plain, country) for fact, find in FINDERS.items()}
-    return {fact: getattr(value, "amount", value) for fact, value in found.items()}
+    found: dict[str, Any] = {fact: find(plain, country) for fact, find in FINDERS.items()}
+    return {fact: getattr(value, "amount", value) for fact, value in found.items() if value is not None}
 
 
 def _merits_in(
     record: list[_Mention], fact: str, rarity: dict[str, float], country: str | None
 ) -> dict[float, float]:
-    """A value is judged where it stands, and not by the larger parts of the record that hold it."""
+    """The merit of each value in a record, judged where it stands and not by the larger parts around it."""
     distinct = list({(x.value, x.context): x for x in record}.values())
     innermost = [x for x in distinct if not any(y.value == x.value and _holds(x, y) for y in distinct)]
     judged = [(mention, _merit(mention, fact, country)) for mention in innermost]
@@ -158,9 +172,9 @@ def _is_proposed(mention: _Mention, fact: str) -> bool:
 
 
 def _is_something_else(mention: _Mention, fact: str, country: str | None) -> bool:
-    """Such as a deposit, or the area of a plot."""
+    """Whether the number is for something else, such as a deposit or the area of a plot."""
     context = mention.context
-    if mention.has_unit and context.phrase and _stated_in(context.phrase, country)[fact] is None:
+    if mention.has_unit and context.phrase and fact not in _stated_in(context.phrase, country):
         return True
     if mention.has_unit and fact in _COUNTS:  # it says what it counts
         return False
@@ -171,8 +185,8 @@ def _is_something_else(mention: _Mention, fact: str, country: str | None) -> boo
     return known.LOOKALIKES[fact].are_in(f"{context.name} {context.hints} {label}")
 
 
-def _aptness(mention: _Mention, fact: str) -> float:
-    """Of the paths to one value, the best finds little else, but does find its period."""
+def _path_merit(mention: _Mention, fact: str) -> float:
+    """How good a path to its value this is. The best finds little else, but does find the period."""
     context, price = mention.context, _price_in(mention.text, None) if fact == "price" else None
     merit = 0.5 * bool(price and price.period) + 0.15 * context.is_named(known.FACT_NAMES[fact])
     # Only the price that a card shows has its currency.

@@ -18,13 +18,13 @@ from collector.http.client import Client
 from collector.http.decoding import Charset, Transcoder, detect
 from collector.http.hosts import Hosts
 from collector.http.messages import Headers
-from collector.http.outgoing import user_agent
-from collector.http.robots import Disallowed, Robots
+from collector.http.robots import Disallowed
 from collector.http.settings import ClientPolicy, HttpSettings
 from collector.model import limits
 from collector.model.deadline import Deadline
 from collector.model.errors import ConfigError, SourceError
 from collector.model.secrets import Secrets
+from collector.model.text import count
 from collector.suggest.country import countries_of_links
 from collector.suggest.evidence import Evidence
 from collector.suggest.packed import parts_of
@@ -49,6 +49,10 @@ class Sample:
     warnings: tuple[str, ...] = ()
     # For a sheet: by the name of a column, the unit or currency that its number format shows.
     units: Mapping[str, str] = field(default_factory=dict)
+
+    def count(self, number: int, noun: str) -> str:
+        """How many records its source has, as "12 rows", or "over 12 rows" if the rest were not read."""
+        return ("" if self.is_whole else "over ") + count(number, noun)
 
     @property
     def evidence(self) -> Evidence:
@@ -87,7 +91,7 @@ def is_allowed_by_robots(sample: Sample) -> bool:
     with _client(sample.url, sample.options) as client:
         try:
             if urls.is_web_url(sample.url):
-                Robots().crawl_delay(sample.url, user_agent({}), client.get, Deadline())
+                client.check_robots(sample.url)
         except SourceError as error:
             return not isinstance(error, Disallowed)
     return True

@@ -1,6 +1,6 @@
 """Finds the blocks of a page that are its listings.
 
-Repetition alone also finds menus, footers and map pins. So every set of blocks that share a hook or a
+Repetition alone also finds menus, footers and map pins. So every set of blocks that share a selector or a
 place is scored by what marks a listing: an amount of money, a link of its own, a size and a picture.
 """
 
@@ -10,13 +10,14 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
-from statistics import fmean, median_low
+from itertools import combinations, islice
+from statistics import fmean, median, median_low
 
 from collector.suggest.cards.links import Link, Links
 from collector.suggest.cards.outline import Block, Outline
 from collector.suggest.cards.regions import Regions
-from collector.suggest.cards.strangers import UsualCard
+from collector.suggest.cards.selectors import Selector
+from collector.suggest.vocabulary import ADVERTS
 
 # Degrees of likeness to a listing.
 _FAINT, PLAUSIBLE, CONVINCING = 0.15, 0.45, 1.2
@@ -36,7 +37,7 @@ class Group:
     cards: list[Block]
     # Empty if the cards have no links of their own.
     links: dict[Block, Link]
-    is_in_furniture: bool
+    is_boilerplate: bool
     # Whether the page shows them only as "similar homes" or the like.
     is_suggested: bool
     # How many such cards were set apart from these.
@@ -47,7 +48,7 @@ class Group:
         return len({self.identity(card) for card in self.cards})
 
     def identity(self, card: Block) -> str:
-        """The same for the copies of a card."""
+        """What names a card's listing, and so is the same for its copies."""
         return self.links[card].target if self.links else card.text
 
     def share(self, has_it: Callable[[Block], bool]) -> float:
@@ -66,15 +67,15 @@ class Group:
         return evidence * fmean(fullness) * (1 + 0.5 * sized) * (1 + 0.3 * pictured) * uniformity
 
     def _is_one_list(self) -> bool:
-        """Each tier of advertising can have its own markup, but they stand together and link alike."""
+        """Whether the cards stand together and link alike, though featured ones have their own markup."""
         shapes = Counter(link.shape for link in self.links.values())
         homes = {card.parent and card.parent.parent for card in self.cards}
         return len(homes) == 1 and max(shapes.values(), default=0) >= max(5, len(self.cards) * 0.8)
 
     @property
     def score(self) -> float:
-        """Likeness counts for more than number, or a long table of average rents would beat a few flats."""
-        standing = (0.25 if self.is_in_furniture else 1) * (0.3 if self.is_suggested else 1)
+        """The group's rank. Likeness outweighs number, or a table of average rents would beat a few flats."""
+        standing = (0.25 if self.is_boilerplate else 1) * (0.3 if self.is_suggested else 1)
         # A map's pop-up may link to a listing under another slug than its card does.
         numbered = {tuple(_LONG_NUMBER.findall(name)) or name for name in map(self.identity, self.cards)}
         return float(
@@ -83,7 +84,7 @@ class Group:
 
 
 def find_groups(outline: Outline, links: Links, regions: Regions) -> list[Group]:
-    """Those that may be listings. The page's results come first."""
+    """The groups of blocks that may be listings. The page's results come first."""
     found = (_group_of(blocks, links, regions) for blocks in _sets(outline))
     groups = [group for group in found if group and _is_plausible(group, outline)]
     groups.sort(key=lambda group: -group.score)
@@ -93,7 +94,7 @@ def find_groups(outline: Outline, links: Links, regions: Regions) -> list[Group]
 
 
 def _is_plausible(group: Group, outline: Outline) -> bool:
-    if group.is_in_furniture:
+    if group.is_boilerplate:
         return group.likeness >= CONVINCING
     # A name, a link and an amount can be a listing, but only on a page that has little else.
     is_the_page = sum(card.characters for card in group.cards) > outline.blocks[0].characters * 0.6
@@ -101,7 +102,7 @@ def _is_plausible(group: Group, outline: Outline) -> bool:
 
 
 def _fullness(card: Block) -> float:
-    """A single piece of text, such as "Flats under $1,000", is an entry in a menu."""
+    """How much a card says. A single piece of text, such as "Flats under $1,000", is an entry in a menu."""
     if card.pieces + card.has_image == 1:
         return min(0.5, card.characters / _FULL_CHARACTERS / 2)
     pieces = (card.pieces - 1 + card.has_image) / (_FULL_PIECES - 1)
@@ -116,14 +117,14 @@ def _uniformity(cards: list[Block]) -> float:
 
 
 def _sets(outline: Outline) -> Iterator[Sequence[Block]]:
-    """Blocks that share a hook, and blocks that are reached through the same tags."""
+    """Blocks that share a selector, and blocks that are reached through the same tags."""
     sets: dict[object, list[Block]] = defaultdict(list)
     places: dict[tuple[int, str], int] = {}
     place_of: dict[Block | None, int] = {None: -1}
     for block in outline.blocks:
         place = place_of[block] = places.setdefault((place_of[block.parent], block.tag), len(places))
         if 8 < block.characters < _LONGEST_CARD:
-            for key in (place, block.parent, *block.hooks):
+            for key in (place, block.parent, *block.selectors):
                 sets[key].append(block)
     for blocks in dict.fromkeys(map(tuple, sets.values())):
         if sum(block.has_price or block.has_size for block in blocks) > 1:
@@ -141,16 +142,16 @@ def _outermost(blocks: Sequence[Block]) -> list[Block]:
 
 
 def _group_of(blocks: Sequence[Block], links: Links, regions: Regions) -> Group | None:
-    """The blocks less those that only stand among cards."""
+    """The blocks as a group, without the adverts and suggestions among them. None if they are no cards."""
     own = links.own(blocks)
     telling = [block for block in blocks if block.has_price] or [block for block in blocks if block.has_size]
     if sum(block in own for block in telling) < len(telling) * 0.6:
         own = {}
     if not telling:
         return None
-    usual = UsualCard(telling, own, links)
-    cards = [block for block in blocks if (block in own or not own) and usual.is_like(block)]
-    central = [card for card in cards if not (regions.is_in_furniture(card) or regions.is_aside(card))]
+    typical = _TypicalCard(telling, own, links)
+    cards = [block for block in blocks if (block in own or not own) and typical.is_like(block)]
+    central = [card for card in cards if not (regions.is_boilerplate(card) or regions.is_aside(card))]
     cards = central if len(central) * 2 >= len(cards) else cards
     if not _are_apart(cards, own) or _are_lists(cards, own, links):
         return None
@@ -158,28 +159,24 @@ def _group_of(blocks: Sequence[Block], links: Links, regions: Regions) -> Group 
     suggested = set(regions.suggested_among(cards))
     results = [card for card in cards if card not in suggested]
     # A lone result shows itself a card by being like the suggestions after it.
-    if len(results) > 1 or (
-        results and results[0].parts in {card.parts for card in cards[1:]} and len(cards) > 2
-    ):
-        cards = results
-    else:
-        cards = [card for card in cards if card not in results]
+    is_like_them = results and len(cards) > 2 and results[0].parts in {card.parts for card in cards[1:]}
+    cards = results if len(results) > 1 or is_like_them else [card for card in cards if card in suggested]
     return Group(
         cards,
         {card: own[card] for card in cards if own},
-        all(map(regions.is_in_furniture, cards)),
+        all(map(regions.is_boilerplate, cards)),
         cards[0] in suggested,
         everything - len(cards),
     )
 
 
 def _are_apart(cards: list[Block], own: dict[Block, Link]) -> bool:
-    """Not only copies of one thing."""
+    """Whether they are more than copies of one card."""
     return len({own[card].target if own else card.text for card in cards}) > 1
 
 
 def _are_lists(blocks: list[Block], own: dict[Block, Link], links: Links) -> bool:
-    """A page's few columns or sections are alike too, and one of them holds all the cards."""
+    """Whether they are a page's columns or sections, which are alike too, and may hold the cards."""
     return len(blocks) < 5 and any(
         len({link.target for link in links.inside(block) if link.kind == own[block].kind}) > 5
         for block in blocks
@@ -201,3 +198,58 @@ def _are_units_of(inner: Group, outer: Group) -> bool:
         and inner.share(lambda unit: unit.has_size) > 0.5
         and (len(pages) > outer.listings or len(pages) == 1)
     )
+
+
+class _TypicalCard:
+    """What most cards of a list have in common, which tells them from the adverts and banners among them."""
+
+    def __init__(self, examples: list[Block], own: dict[Block, Link], links: Links) -> None:
+        """`own` has each card's own link, and is empty for cards without links."""
+        self._own, self._links = own, links
+        sample = examples[:: len(examples) // 40 + 1]
+        parts = Counter(part for block in sample for part in block.parts)
+        self._parts = {part for part, times in parts.items() if times * 2 > len(sample)}
+        self._has_price = examples[0].has_price
+        self._length = median(block.characters for block in sample)
+        self._is_called_an_ad = sum(ADVERTS.are_in(block.names) for block in sample) * 2 > len(sample)
+        linked = [block for block in examples if block in own]
+        shapes = Counter(own[block].shape for block in linked)
+        self._shapes = {shape for shape, times in shapes.items() if times * 4 >= len(linked)}
+        self._selectors = {
+            selector for x in linked if own[x].shape in self._shapes for selector in _selectors_around(x)
+        }
+
+    def is_like(self, block: Block) -> bool:
+        """Whether a block is a card too. A featured listing differs in one way, and an advert in several."""
+        is_built_alike = len(self._parts & block.parts) * 2 > len(self._parts) or not self._parts
+        if not self._own:
+            return is_built_alike and (block.has_price or block.has_size)
+        is_long = block.characters > self._length * 3
+        is_linked_alike = self._own[block].shape in self._shapes
+        if is_long and self._holds_a_list(block):
+            return False
+        if block.has_price and is_linked_alike:
+            return True
+        differences = [
+            is_long,
+            not is_built_alike,
+            not is_linked_alike,
+            not block.has_price and (self._has_price or not block.has_size),
+            not self._is_called_an_ad and ADVERTS.are_in(block.names),
+            self._leads_elsewhere(block) and not _selectors_around(block) <= self._selectors,
+        ]
+        return sum(differences) < 2
+
+    def _holds_a_list(self, block: Block) -> bool:
+        return len({link.target for link in self._links.inside(block) if link.shape in self._shapes}) > 2
+
+    def _leads_elsewhere(self, block: Block) -> bool:
+        """Whether its link goes to another site or through a redirect, as a sister portal's cards also do."""
+        shape = self._own[block].shape
+        return all(
+            (shape.host, shape.has_query) != (typical.host, typical.has_query) for typical in self._shapes
+        )
+
+
+def _selectors_around(block: Block) -> set[Selector]:
+    return {selector for each in (block, *islice(block.ancestors(), 2)) for selector in each.selectors}

@@ -4,18 +4,20 @@ import re
 from collections import defaultdict
 from statistics import fmean
 
-from collector.facts.texts import is_passing
+from collector.facts.amounts import find_price
+from collector.facts.sizes import find_area
+from collector.facts.texts import is_volatile
 from collector.formats.html_paths import html_path
 from collector.formats.rows import id_of
 from collector.model.links import Stripper, is_a_parameter_name, names_a_visit, parameters_of
 from collector.model.words import Terms
 from collector.suggest.cards.groups import Group
-from collector.suggest.cards.hooks import GENERATED
 from collector.suggest.cards.links import Link, Links
 from collector.suggest.cards.outline import Block
+from collector.suggest.cards.selectors import GENERATED
 from collector.suggest.columns import Column, counts_rows
 from collector.suggest.draft import Draft
-from collector.suggest.numbers import FINDERS, WHOLE_TEXT
+from collector.suggest.numbers import WHOLE_TEXT
 from collector.suggest.vocabulary import LISTINGS
 
 _TOKEN = re.compile(r"[\w.:-]{1,100}")
@@ -31,7 +33,7 @@ _BY_TEXT = "the cards have no id and no link, so their text stands in. An edited
 
 
 def describe_identity(draft: Draft, group: Group, columns: list[Column], links: Links) -> None:
-    """Each path is tried on every card, as the connector would follow it."""
+    """Sets `link`, `id` and `strip`. Each path is tried on every card, as the connector would follow it."""
     columns = sorted((x for x in columns if x.path != WHOLE_TEXT), key=lambda column: column.cost)
     link = _link_path(group, columns, links)
     draft.set("link", link, None if link else "the cards have no links of their own.")
@@ -46,12 +48,12 @@ def describe_identity(draft: Draft, group: Group, columns: list[Column], links: 
 
 def carries_an_id(block: Block, link: Link | None) -> bool:
     numbers = _NUMBER.findall(block.attributes.get("id") or "")
-    is_borne_out = link is not None and any(number in link.written for number in numbers)
-    return is_borne_out or any(map(_names_an_id, block.attributes))
+    is_confirmed = link is not None and any(number in link.written for number in numbers)
+    return is_confirmed or any(map(_names_an_id, block.attributes))
 
 
 def _names_an_id(attribute: str) -> bool:
-    """A plain `id` does not: it is as often made up anew for each page."""
+    """Whether an attribute is named like a listing's id. A plain `id` is often made up anew for each page."""
     return attribute != "id" and bool(_ID_ATTRIBUTE.fullmatch(attribute)) and not _OTHERS_ID.are_in(attribute)
 
 
@@ -60,7 +62,7 @@ def _found(group: Group, path: str) -> list[str | None]:
 
 
 def _link_path(group: Group, columns: list[Column], links: Links) -> str | None:
-    """Any of a card's links to its listing will do. Featured cards may need a selector of their own."""
+    """The path to any of a card's links to its listing. Featured cards may need a selector of their own."""
     attributes = {link.attribute for card in group.links for link in links.inside(card)}
 
     def right(path: str) -> int:
@@ -92,11 +94,11 @@ def _id_attribute(group: Group, columns: list[Column], *, has_link: bool) -> str
 
 
 def _rank_as_id(column: Column, values: list[str], group: Group) -> int | None:
-    """The lower, the better. One that the link bears out is surest, and next one that is named like an id."""
+    """Ranks a column as the id, lowest best: first one that the link confirms, then one named like an id."""
     selector, attribute = html_path(column.path)
     name, links = attribute or "", [group.links[x].written if x in group.links else "" for x in group.cards]
     is_named, is_inner = _names_an_id(name), bool(selector)
-    if fmean(map(_is_borne_out, values, links)) > 0.6:
+    if fmean(map(_is_confirmed, values, links)) > 0.6:
         # A slug changes with the title.
         is_a_slug = any(len(re.findall("[a-z]{3,}[-_]", value)) > 2 and value in links[0] for value in values)
         return None if is_a_slug else is_inner + (values[0] not in links[0]) + (not is_named)
@@ -109,8 +111,8 @@ def _rank_as_id(column: Column, values: list[str], group: Group) -> int | None:
     return 6 if not group.links and name in ("id", "value") else None
 
 
-def _is_borne_out(value: str, link: str) -> bool:
-    """What is around the number, such as the card's place in the list, may change."""
+def _is_confirmed(value: str, link: str) -> bool:
+    """Whether the link has the value's numbers. Any other, such as the card's position, may change."""
     numbers = _NUMBER.findall(value)
     is_alone = value in link or not re.search(r"\d", _NUMBER.sub("", value))
     return bool(numbers) and is_alone and all(number in link for number in numbers)
@@ -128,7 +130,7 @@ def _identifies(values: list[str], group: Group) -> bool:
 
 
 def _describe_parameters(draft: Draft, group: Group, link: str, *, is_the_id: bool) -> None:
-    """Strips those that are known to name a visit. Any other may matter, so it is only offered."""
+    """Sets `strip` to the link's parameters that name a visit. Any other may matter, so is only offered."""
     links = [found or "" for found in _found(group, link)]
     values = defaultdict(set)
     for name, value in (pair for written in links for pair in parameters_of(written)):
@@ -174,9 +176,7 @@ def _telling_texts(group: Group, columns: list[Column]) -> list[str]:
         return len(set(zip(*(steady[path] for path in paths), strict=True)))
 
     while steady and len(chosen) < _MOST_ID_PARTS:
-        best = max(
-            steady, key=lambda path: (told_apart(*chosen, path), not FINDERS["area"](str(steady[path]), None))
-        )
+        best = max(steady, key=lambda path: (told_apart(*chosen, path), not find_area(str(steady[path]))))
         if told_apart(*chosen, best) == told_apart(*chosen):
             break
         chosen.append(best)
@@ -184,4 +184,4 @@ def _telling_texts(group: Group, columns: list[Column]) -> list[str]:
 
 
 def _is_steady(text: str | None) -> bool:
-    return text is not None and len(text) < 100 and not (is_passing(text) or FINDERS["price"](text, None))
+    return text is not None and len(text) < 100 and not (is_volatile(text) or find_price(text))

@@ -1,4 +1,4 @@
-"""The parts of a page that do not hold its results: its furniture, and what it only suggests."""
+"""The parts of a page that do not hold its results: its boilerplate, and what it only suggests."""
 
 import re
 from collections.abc import Iterator
@@ -7,10 +7,10 @@ from itertools import islice
 from collector.formats.suggested_cards import NO_RESULTS, Sections
 from collector.model.words import Terms
 from collector.suggest.cards.outline import Block, Outline
-from collector.suggest.vocabulary import FURNITURE
+from collector.suggest.vocabulary import BOILERPLATE
 
-_FURNITURE_TAGS = {"nav", "footer", "header", "dialog"}
-_FURNITURE_ROLES = {"navigation", "banner", "contentinfo", "menu", "menubar", "listbox", "dialog"}
+_BOILERPLATE_TAGS = {"nav", "footer", "header", "dialog"}
+_BOILERPLATE_ROLES = {"navigation", "banner", "contentinfo", "menu", "menubar", "listbox", "dialog"}
 _INPUTS = {"a", "button", "input", "label"}
 _SIDE_NAMES = Terms("sidebar, side bar, aside")
 _LONGEST_HEADING = 120
@@ -21,27 +21,28 @@ class Regions:
 
     def __init__(self, outline: Outline) -> None:
         self._outline = outline
-        self._furniture = bytearray(len(outline.blocks))
-        self._aside = bytearray(len(outline.blocks))
+        self._boilerplate: set[Block] = set()
+        self._aside: set[Block] = set()
         self._sections = Sections()
         for block in outline.blocks:
-            if self._is_furniture(block):
-                _mark(self._furniture, block.start, block.end)
-            if block.tag == "aside" or (block.has_price and _SIDE_NAMES.are_in(block.names)):
-                _mark(self._aside, block.start, block.end)
+            if block.parent in self._boilerplate or self._starts_boilerplate(block):
+                self._boilerplate.add(block)
+            is_a_sidebar = block.tag == "aside" or (block.has_price and _SIDE_NAMES.are_in(block.names))
+            if is_a_sidebar or block.parent in self._aside:
+                self._aside.add(block)
 
-    def is_in_furniture(self, block: Block) -> bool:
-        return bool(self._furniture[block.start])
+    def is_boilerplate(self, block: Block) -> bool:
+        return block in self._boilerplate
 
     def is_aside(self, block: Block) -> bool:
-        return bool(self._aside[block.start])
+        return block in self._aside
 
     def suggested_among(self, cards: list[Block]) -> list[Block]:
         doubts = self._sections.doubts_about([card.node for card in cards])
         return [card for card, doubt in zip(cards, doubts, strict=True) if doubt]
 
     def says_no_results(self, before: Block, *, in_a_heading: bool) -> bool:
-        """Pages keep such words ready out of sight, so they count only where they seem to be shown."""
+        """Whether the page visibly says that it found nothing. Pages keep such words ready out of sight."""
         titles = [block.text for block in self._content(0, before.start) if block.tag == "h1"]
         if any(re.match(r"[1-9]", title) for title in titles):  # as "12 flats in Leeds"
             return False
@@ -54,7 +55,7 @@ class Regions:
         )
 
     def price_of_the_page(self, before: Block) -> Block | None:
-        """On a listing's own page, a price and a size follow the main heading, and then a description."""
+        """The price of a listing's own page, which follows the main heading with a size and a description."""
         heading = next((block for block in self._content(0, before.start) if block.tag == "h1"), None)
         if heading is None:
             return None
@@ -71,17 +72,13 @@ class Regions:
         return next((block for block in near if block.has_price and is_described), None)
 
     def _content(self, start: int, end: int) -> Iterator[Block]:
-        return (block for block in self._outline.blocks[start:end] if not self.is_in_furniture(block))
+        return (block for block in self._outline.blocks[start:end] if not self.is_boilerplate(block))
 
-    def _is_furniture(self, block: Block) -> bool:
-        if block.tag in _FURNITURE_TAGS or block.attributes.get("role") in _FURNITURE_ROLES:
+    def _starts_boilerplate(self, block: Block) -> bool:
+        if block.tag in _BOILERPLATE_TAGS or block.attributes.get("role") in _BOILERPLATE_ROLES:
             return True
-        return block.pieces > 2 and FURNITURE.are_in(block.names) and not self._is_the_page(block)
+        return block.pieces > 2 and BOILERPLATE.are_in(block.names) and not self._is_the_page(block)
 
     def _is_the_page(self, block: Block) -> bool:
-        """A wrapper of everything has names such as "has-menu" or "with-nearby"."""
+        """Whether it wraps nearly everything. Such a block has names like "has-menu" or "with-nearby"."""
         return block.characters > self._outline.blocks[0].characters * 0.8
-
-
-def _mark(marks: bytearray, start: int, end: int) -> None:
-    marks[start:end] = b"\1" * (end - start)

@@ -7,14 +7,14 @@ from collector.formats.html_document import OWN_ADDRESSES
 from collector.formats.html_paths import html_path
 from collector.model.text import count
 from collector.suggest.cards.columns import card_columns, sample_of
+from collector.suggest.cards.group_selector import Selection, select_cards
 from collector.suggest.cards.groups import CONVINCING, PLAUSIBLE, Group, find_groups
-from collector.suggest.cards.hooks import FRAGILE
 from collector.suggest.cards.identity import describe_identity
-from collector.suggest.cards.links import Links, is_like_a_listings
+from collector.suggest.cards.links import Links, is_like_a_listing_link
 from collector.suggest.cards.next_page import paging_of
 from collector.suggest.cards.outline import Block, Outline
 from collector.suggest.cards.regions import Regions
-from collector.suggest.cards.selector import Selection, select_cards
+from collector.suggest.cards.selectors import FRAGILE
 from collector.suggest.choice import describe_facts
 from collector.suggest.country import choose_country
 from collector.suggest.draft import Draft, NothingFound
@@ -91,7 +91,7 @@ def _simplest(groups: list[Group], outline: Outline) -> tuple[Group, Selection]:
 
 
 def _as_selected(group: Group, selection: Selection, outline: Outline) -> Group:
-    """The selector may have settled on a wrapper around each card, or on one inside it."""
+    """The group as its selector finds it, which may be by a wrapper around each card, or one inside it."""
     cards = {
         block: selection.layers[block] for block in outline.select(selection.css) if block in selection.layers
     }
@@ -102,20 +102,20 @@ def _as_selected(group: Group, selection: Selection, outline: Outline) -> Group:
 def _why_not_results(group: Group, regions: Regions, outline: Outline) -> str | None:
     cards, first = count(group.listings, "card"), group.cards[0]
     is_short = group.listings <= _MOST_SUGGESTIONS
-    if (is_short or group.is_suggested) and regions.says_no_results(
-        first, in_a_heading=not group.is_suggested
-    ):
+    if not (is_short or group.is_suggested):
+        return None
+    if regions.says_no_results(first, in_a_heading=not group.is_suggested):
         return f"the page says that the search has no results, and only suggests {cards}"
     if is_short and group.is_suggested:
         return f"the page shows {cards} only as similar or recommended, so it is no result page"
-    if (is_short or group.is_suggested) and _is_about_one_listing(group, regions, outline):
+    if _is_about_one_listing(group, regions, outline):
         return f"the page is about one listing, with {cards} of others below it"
     return None
 
 
 def _is_about_one_listing(group: Group, regions: Regions, outline: Outline) -> bool:
     addresses = (html_path(path).find(outline.page) or "" for path in OWN_ADDRESSES)
-    if any(is_like_a_listings(address, group.links.values()) for address in addresses):
+    if any(is_like_a_listing_link(address, group.links.values()) for address in addresses):
         return True
     block = regions.price_of_the_page(before=group.cards[0])
     headline = find_price(block.text) if block else None
@@ -145,7 +145,7 @@ def _doubt_about(best: Group, selection: Selection, groups: list[Group], outline
 
 
 def _is_another_list(group: Group, best: Group) -> bool:
-    if group.is_suggested or group.is_in_furniture or group.likeness < CONVINCING or not group.links:
+    if group.is_suggested or group.is_boilerplate or group.likeness < CONVINCING or not group.links:
         return False
     known = {link.target for link in best.links.values()}
     return known.isdisjoint(link.target for link in group.links.values()) and not any(
