@@ -56,17 +56,19 @@ deploy: .venv/.test $(SAM)
 # Pins what pyproject.toml asks for. UPGRADE=--upgrade also moves the pins.
 lock: .venv/.runtime
 	$(BIN)/python $(PIP) uv
-	$(PIN) $(UPGRADE) --universal --python-version 3.11 --extra parquet pyproject.toml -o requirements/runtime.txt
+	$(PIN) $(UPGRADE) --universal --python-version 3.11 --extra parquet --extra browser pyproject.toml -o requirements/runtime.txt
 	$(PIN) $(UPGRADE) --universal --python-version 3.11 -c requirements/runtime.txt \
 		--group test -o requirements/test.txt
 	$(PIN) $(UPGRADE) --universal --python-version 3.11 -c requirements/runtime.txt -c requirements/test.txt \
 		--group check -o requirements/check.txt
+	$(PIN) $(UPGRADE) --universal --python-version 3.11 -c requirements/runtime.txt -c requirements/test.txt \
+		--group pages -o requirements/pages.txt
 	$(PIN) $(UPGRADE) --universal --python-version 3.11 --group sam -o requirements/sam.txt
 	$(PIN) $(UPGRADE) --universal --python-version 3.11 --group scrapy -o requirements/scrapy.txt
 	$(PIN) $(UPGRADE) --universal --python-version 3.11 --group dlt -o requirements/dlt.txt
 	$(PIN) $(UPGRADE) --python-version 3.13 --group runtime-client -o requirements/runtime-client.txt
 	$(PIN) --python-version 3.13 --python-platform aarch64-manylinux_2_34 -c requirements/runtime.txt \
-		$(addprefix --no-emit-package ,awscrt rich markdown-it-py mdurl pygments) \
+		$(addprefix --no-emit-package ,awscrt rich markdown-it-py mdurl pygments waitress) \
 		pyproject.toml -o layers/collector/requirements.txt
 
 # Leaves the stores, .collector and .collector-demo.
