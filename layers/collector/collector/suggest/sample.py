@@ -1,6 +1,6 @@
 """Fetches the start of what the user named."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from itertools import chain
@@ -61,8 +61,10 @@ class Sample:
         return Evidence([address], countries_of_links([self.url]))
 
 
-def take_samples(target: str) -> Iterator[Sample]:
+def take_samples(target: str, allow_private: Sequence[str] | None = None) -> Iterator[Sample]:
     """One, or one for each part of an archive that could hold the records."""
+    if allow_private is not None and not urls.is_web_url(target.strip()):
+        raise ConfigError(f"{urls.shown(target)}: give an address that starts with http:// or https://")
     try:
         url = as_url(target.strip(), Path.cwd())
     except Mistake as mistake:
@@ -76,6 +78,9 @@ def take_samples(target: str) -> Iterator[Sample]:
         yield from _fetch(
             url, {"url": url if urls.is_file_url(target) else str(Path(target.strip()).resolve())}
         )
+        return
+    if allow_private is not None:
+        yield from _fetch(url, {"url": url, "allow_private": list(allow_private)})
         return
     try:
         yield from _fetch(url, {"url": url})

@@ -1,7 +1,7 @@
 """From a URL or a file to a sources.toml that has been checked to load."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -50,9 +50,14 @@ class Suggestion(NamedTuple):
     draft: Draft
 
 
-def suggest(target: str) -> Suggestion:
+def suggest(target: str, *, allow_private: Sequence[str] | None = None) -> Suggestion:
+    """Works out a source from a URL or a file.
+
+    Someone at this machine's command line may name a file or a private host. For anyone else, pass the
+    `allow_private` of [defaults]: nothing else that is private is then reached, and files are refused.
+    """
     try:
-        sample, draft = _best_of(take_samples(target))
+        sample, draft = _best_of(take_samples(target, allow_private))
         _describe_access(draft, sample)
         if definition_of(draft, sample).policy.obeys_robots and not is_allowed_by_robots(sample):
             draft.doubts["url"] = "the site's robots.txt disallows this URL, so a run will refuse it."
@@ -62,6 +67,8 @@ def suggest(target: str) -> Suggestion:
         needs_key = isinstance(error, HttpError) and error.kind == "auth"
         mend = ". Save a reply to a file and suggest from that, then add auth" if needs_key else ""
         raise ConfigError(f"{error}{mend}") from None
+    if allow_private is not None:
+        del draft.options["allow_private"]  # the source inherits it
     return Suggestion(_name_for(sample.url), draft)
 
 
