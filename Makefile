@@ -1,4 +1,4 @@
-# make run and make test need only python3 and make. The rest install what more they need, or name it.
+# make run, make serve and make test need only python3 and make. The rest install what more they need, or name it.
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := -m pip install --quiet --disable-pip-version-check
@@ -9,14 +9,21 @@ PIN := $(BIN)/python -m uv pip compile --quiet --no-header --no-annotate
 
 export SAM_CLI_TELEMETRY := 0
 
-.PHONY: run test check test-integration test-install soak bench build invoke deploy lock clean
+.PHONY: run serve test check test-integration test-install soak bench build invoke deploy lock clean
 
 run: .venv/.runtime
 ifneq ($(wildcard sources.toml),)
 	@$(BIN)/collector run --force
-	@printf '\nNext:\n  $(BIN)/collector status\n  $(BIN)/collector export | head -n 1\n'
+	@printf '\nNext:\n  $(BIN)/collector status\n  $(BIN)/collector export | head -n 1\n  $(BIN)/collector serve\n'
 else
 	@$(BIN)/python -m tools.demo
+endif
+
+serve: .venv/.runtime
+ifneq ($(wildcard sources.toml),)
+	@$(BIN)/collector serve
+else
+	@$(BIN)/python -m tools.demo serve
 endif
 
 test: .venv/.test

@@ -1,9 +1,8 @@
-"""A small site of invented listings on loopback, with a portal, two JSON APIs, a feed and a CSV file."""
+"""A small site on loopback with the demo town's flats: a portal, two JSON APIs, a feed and a CSV file."""
 
 import csv
 import io
 import json
-import random
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,15 +11,18 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
+from tools.demo_pictures import picture
 from tools.demo_portal import detail_page, result_page
+from tools.demo_town import HISTORY_DAYS, on_offer, postcode_file
 
-_PAGE_SIZE = 50
-_STREETS = ("Quay Street", "Mill Lane", "Orchard Row", "Canal Walk", "Station Road", "Beacon Hill")
-_QUALITIES = ("Bright", "Quiet", "Renovated", "Furnished", "Spacious", "Top-floor")
+_PAGE_SIZE = 20
+_FIRST_DAY = datetime(2026, 1, 1, tzinfo=UTC)
 
 _SOURCES = """\
 [defaults]
 allow_private = ["{host}"]  # only public addresses are reached unless you say so
+rate = "500/s"  # web pages get a request a second unless you say so
+country = "DE"
 
 # Result pages: each card is a listing, and its facts are read from its text.
 [sources.portal]
@@ -30,14 +32,11 @@ records = "article.card"
 id = "a@href"
 link = "a@href"
 paging = {{ kind = "next_url", path = "a[rel=next]" }}
-rate = "50/s"  # web pages get a request a second unless you say so
-track_changes = true
-track_removals = true
-country = "DE"
 
 [sources.portal.facts]
 title = "h2"
 image = "img"
+district = ".stadtteil"
 price = "."  # the card's whole text
 period = {{ value = "month" }}
 area = "."
@@ -61,27 +60,42 @@ since = {{ param = "updated_since" }}
 order = "oldest_first"
 paging = {{ kind = "next_url", path = "next" }}
 
-# A plain list: each poll reads all of it, and so sees what has changed or gone.
+[sources.harbour-homes.facts]
+{facts}
+
+# A plain list: each poll reads all of it. Many of its flats are on the portal too.
 [sources.old-town-lets]
 connector = "json"
 url = "http://{host}:{port}/old-town/listings"
 id = "id"
 link = "url"
-ignore = ["views"]
 drop = ["phone"]
-track_changes = true
 track_removals = true
-facts = {{ title = "title", price = "rent" }}
+
+[sources.old-town-lets.facts]
+{facts}
 
 [sources.campus-rooms]
 connector = "feed"
 url = "http://{host}:{port}/campus/feed.xml"
+
+[sources.campus-rooms.facts]
+title = "title"
+image = "enclosure/@url"
+address = "address"
+district = "category"
+price = "description"
+area = "description"
+rooms = "description"
 
 [sources.city-register]
 connector = "csv"
 url = "http://{host}:{port}/city/register.csv"
 id = "id"
 link = "url"
+
+[sources.city-register.facts]
+{facts}
 
 # The demo site receives these itself. For your phone: to = [{{ kind = "ntfy", url = "env:NTFY_URL" }}]
 [alerts.flats]
@@ -91,108 +105,134 @@ price = {{ max = 2000 }}
 exclude = ["tausch"]
 to = [{{ kind = "webhook", url = "http://{host}:{port}/webhook" }}]
 """
+_FACTS = """\
+title = "title"
+description = "text"
+image = "photo"
+address = "address"
+district = "district"
+latitude = "lat"
+longitude = "lon"
+price = "rent"
+period = { value = "month" }
+area = "area"
+rooms = "rooms\""""
+_FEED_ITEM = """\
+<item><guid>{id}</guid><title>{title}</title><link>{url}</link><enclosure url="{photo}"/>
+<address>{address}</address><category>{district}</category>
+<description>{rooms} Zimmer, {area:.0f} m², {rent} € pro Monat</description></item>"""
 
 
 def demo_sources(host: str, port: int) -> str:
-    return _SOURCES.format(host=host, port=port)
+    return _SOURCES.format(host=host, port=port, facts=_FACTS)
 
 
-def _listings(agency: str, count: int) -> list[dict[str, Any]]:
-    dice = random.Random(agency)
-    listings = []
-    for number in range(1, count + 1):
-        rooms = dice.randint(1, 4)
-        updated = datetime(2026, 1, 1, tzinfo=UTC) + timedelta(minutes=47 * number)
-        listings.append(
-            {
-                "id": f"{agency}-{number:03}",
-                "title": f"{dice.choice(_QUALITIES)} {rooms}-room flat on {dice.choice(_STREETS)}",
-                "rent": 400 + 300 * rooms + 10 * dice.randint(0, 25),
-                "url": f"https://{agency}.example/flats/{number}",
-                "updated_at": updated.strftime("%Y-%m-%dT%H:%M:%SZ"),
-            }
-        )
-    return listings
+class DemoSite(ThreadingHTTPServer):
+    """The site, as it is on `day`. Its webhook adds to `alerts`."""
+
+    request_queue_size = 64  # a browser asks for many pictures at once
+
+    def __init__(self, port: int, day: int) -> None:
+        super().__init__(("127.0.0.1", port), _Handler)
+        self.day = day
+        self.alerts: list[dict[str, Any]] = []
+        self.url = f"http://127.0.0.1:{self.server_port}"
 
 
-def _harbour(query: dict[str, str], day: int) -> object:
-    matching = [
-        item for item in _listings("harbour", 180) if item["updated_at"] >= query.get("updated_since", "")
-    ]
-    end = int(query.get("start", 0)) + _PAGE_SIZE
-    following = f"?{urlencode({**query, 'start': end})}" if end < len(matching) else None
-    return {"items": matching[end - _PAGE_SIZE : end], "next": following}
-
-
-def _old_town(query: dict[str, str], day: int) -> object:
-    """Each day one flat is let, one is offered, and the one that has waited longest gets cheaper."""
-    listings = _listings("old-town", 70 + day)[day:]
-    listings[0]["rent"] -= 50 if day else 0
-    return [{**listing, "views": 3 * day, "phone": "555-0100"} for listing in listings]
-
-
-def _campus(query: dict[str, str], day: int) -> bytes:
-    item = "<item><guid>{id}</guid><title>{title}, {rent} a month</title><link>{url}</link></item>"
-    items = "".join(item.format(**listing) for listing in _listings("campus", 20))
-    return f'<rss version="2.0"><channel><title>Campus rooms</title>{items}</channel></rss>'.encode()
-
-
-def _city(query: dict[str, str], day: int) -> bytes:
-    listings, text = _listings("city", 30), io.StringIO()
-    writer = csv.DictWriter(text, listings[0], delimiter=";")
-    writer.writeheader()
-    writer.writerows(listings)
-    return text.getvalue().encode("utf-8-sig")
-
-
-_ROUTES = {
-    "/portal/mieten": result_page,
-    "/harbour/listings": _harbour,
-    "/old-town/listings": _old_town,
-    "/campus/feed.xml": _campus,
-    "/city/register.csv": _city,
-}
+@contextmanager
+def demo_site(port: int = 0, day: int = HISTORY_DAYS) -> Iterator[DemoSite]:
+    with DemoSite(port, day) as site:
+        threading.Thread(target=site.serve_forever, args=(0.05,), daemon=True).start()
+        try:
+            yield site
+        finally:
+            site.shutdown()
 
 
 class _Handler(BaseHTTPRequestHandler):
-    day = 0
-    alerts: list[dict[str, Any]]
+    server: DemoSite
 
     def do_POST(self) -> None:
-        self.alerts.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+        self.server.alerts.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
         self.send_response(204)
         self.end_headers()
 
     def do_GET(self) -> None:
         url = urlsplit(self.path)
-        api = _ROUTES.get(url.path)
-        reply = api(dict(parse_qsl(url.query)), self.day) if api else detail_page(url.path, self.day)
-        if reply is None:
+        media_type, text = self._reply(url.path, dict(parse_qsl(url.query)))
+        if text is None:
             self.send_error(404)
             return
-        body = reply if isinstance(reply, bytes) else json.dumps(reply).encode()
         self.send_response(200)
-        self.send_header("Content-Length", str(len(body)))
+        self.send_header("Content-Type", f"{media_type}; charset=utf-8")
+        self.send_header("Content-Length", str(len(body := text.encode())))
         self.end_headers()
         self.wfile.write(body)
 
     def log_message(self, format: str, *args: Any) -> None:
         pass
 
+    def _reply(self, path: str, query: dict[str, str]) -> tuple[str, str | None]:
+        match path.split("/")[1:]:
+            case ["portal", "mieten"]:
+                return "text/html", result_page(query, self.server.day)
+            case [advertiser, "wohnung", number] if number.isdecimal():
+                return "text/html", detail_page(advertiser, int(number), self.server.day)
+            case ["fotos", number] if number.isdecimal():
+                return "image/svg+xml", picture(int(number))
+            case ["harbour", "listings"]:
+                return "application/json", _changed_since(self._records("harbour"), query)
+            case ["old-town", "listings"]:
+                return "application/json", json.dumps(
+                    [x | {"phone": "555-0100"} for x in self._records("old-town")]
+                )
+            case ["campus", "feed.xml"]:
+                return "application/rss+xml", _feed(self._records("campus"))
+            case ["city", "register.csv"]:
+                return "text/csv", _table(self._records("city"))
+            case ["postcodes", "DE.txt"]:
+                return "text/plain", postcode_file()
+        return "text/plain", None
 
-@contextmanager
-def demo_site(
-    preferred_port: int = 0, day: int = 0, alerts: list[dict[str, Any]] | None = None
-) -> Iterator[int]:
-    """Yields the port, which is another if the preferred one is taken. Its webhook adds to `alerts`."""
-    handler = type("Handler", (_Handler,), {"day": day, "alerts": [] if alerts is None else alerts})
-    try:
-        server = ThreadingHTTPServer(("127.0.0.1", preferred_port), handler)
-    except OSError:
-        server = ThreadingHTTPServer(("127.0.0.1", 0), handler)
-    with server:
-        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
-        try:
-            yield server.server_port
-        finally:
-            server.shutdown()
+    def _records(self, advertiser: str) -> list[dict[str, Any]]:
+        origin = f"http://{self.headers['Host']}"
+        return [
+            {
+                "id": f"{advertiser}-{flat.number:03}",
+                "url": f"{origin}/{advertiser}/wohnung/{flat.number}",
+                "photo": f"{origin}/fotos/{flat.number}",
+                "title": flat.title,
+                "text": flat.description,
+                "address": flat.address,
+                "district": flat.district.name,
+                "lat": flat.latitude,
+                "lon": flat.longitude,
+                "rooms": flat.rooms,
+                "area": flat.area,
+                "rent": flat.rent,
+                "updated_at": (_FIRST_DAY + timedelta(minutes=flat.edited_on)).isoformat(),
+            }
+            for flat in on_offer(advertiser, self.server.day)
+        ]
+
+
+def _changed_since(records: list[dict[str, Any]], query: dict[str, str]) -> str:
+    since = datetime.fromisoformat(query.get("updated_since", _FIRST_DAY.isoformat()))
+    matching = [x for x in records if datetime.fromisoformat(x["updated_at"]) >= since]
+    matching.sort(key=lambda record: record["updated_at"])
+    end = int(query.get("start", 0)) + _PAGE_SIZE
+    following = f"?{urlencode({**query, 'start': end})}" if end < len(matching) else None
+    return json.dumps({"items": matching[end - _PAGE_SIZE : end], "next": following})
+
+
+def _feed(records: list[dict[str, Any]]) -> str:
+    items = "".join(_FEED_ITEM.format(**record) for record in records)
+    return f'<rss version="2.0"><channel><title>Campus rooms</title>{items}</channel></rss>'
+
+
+def _table(records: list[dict[str, Any]]) -> str:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, records[0])
+    writer.writeheader()
+    writer.writerows(records)
+    return text.getvalue()

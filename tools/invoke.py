@@ -35,13 +35,13 @@ def main(event: Path) -> int:
     host = "host.docker.internal" if has_docker and sys.platform != "linux" else "127.0.0.1"
     print("Building the function and its layer", file=sys.stderr)
     built = build_for_this_machine()
-    with dynamodb_local() as database_port, moto_server() as moto_port, demo_site() as site_port:
+    with dynamodb_local() as database_port, moto_server() as moto_port, demo_site() as site:
         # The second is for every other service, so that none can be asked anywhere else.
         ports = {"AWS_ENDPOINT_URL_DYNAMODB": database_port, "AWS_ENDPOINT_URL": moto_port}
         os.environ.update({name: f"http://127.0.0.1:{port}" for name, port in ports.items()})
         variables = create_tables("local") | {name: f"http://{host}:{port}" for name, port in ports.items()}
         client("s3").create_bucket(Bucket=variables["ARCHIVE_BUCKET"])
-        _seed(variables, demo_sources(host, site_port))
+        _seed(variables, demo_sources(host, site.server_port))
         if has_docker:
             return _invoke_in_docker(built, variables, event)
         print("No Docker: running it under the Lambda runtime client", file=sys.stderr)
