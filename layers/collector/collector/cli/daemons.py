@@ -23,7 +23,7 @@ _LOG_LEVELS = ("DEBUG", "INFO", "WARN", "WARNING", "ERROR", "CRITICAL")
 
 def scheduler(args: Namespace) -> int:
     options = DaemonOptions(queue_of(args), args.timeout, args.health_port)
-    with _process("Scheduler") as (stop, logger):
+    with daemon_process("Scheduler") as (stop, logger):
         run_scheduler(
             args.config, args.store, stop, logger, options, interval=args.interval, hand_off=args.hand_off
         )
@@ -32,13 +32,13 @@ def scheduler(args: Namespace) -> int:
 
 def worker(args: Namespace) -> int:
     options = DaemonOptions(queue_of(args), args.timeout, args.health_port)
-    with _process("Worker") as (stop, logger):
+    with daemon_process("Worker") as (stop, logger):
         run_worker(args.config, args.store, stop, logger, options)
     return 0
 
 
 @contextmanager
-def _process(name: str) -> Iterator[tuple[Stop, Logger]]:
+def daemon_process(name: str) -> Iterator[tuple[Stop, Logger]]:
     """Yields what a daemon needs of its process: a Stop that signals set, and a log on standard error."""
     if (os.environ.get("LOG_LEVEL") or "INFO").upper() not in _LOG_LEVELS:
         raise ConfigError("LOG_LEVEL must be DEBUG, INFO, WARNING or ERROR")

@@ -103,6 +103,10 @@ def build_parser() -> argparse.ArgumentParser:
     sub.add_argument("target", metavar="URL_OR_FILE")
     sub.add_argument("--name", help="the source's name; default: from the host or the file")
 
+    sub = add("serve", "serve:command", "serve the web page, and poll meanwhile", has_json=False)
+    sub.add_argument("--port", type=int, default=8420, help="default: 8420")
+    sub.add_argument("--host", default="127.0.0.1", help="0.0.0.0 lets other devices in; default: 127.0.0.1")
+
     sub = add("scheduler", "daemons:scheduler", "tick until stopped", has_json=False)
     sub.add_argument(
         "--interval", type=seconds, default=30, metavar="SECONDS", help="between ticks; default: 30"

@@ -12,6 +12,8 @@ _KEY = re.compile(r"[\w-][\w.-]*(/[\w-][\w.-]*)+", re.ASCII)
 
 
 FILE_FORMAT = 1
+# Holds the web page's signing key, so it never leaves its store.
+SIGN_IN_KEY = "web/sign-in"
 
 _File = TypeVar("_File", bound="VersionedFile")
 

@@ -70,8 +70,8 @@ class MessageLayout:
         return min(self.limit // 10, 1000)
 
     def _entry(self, message: EventMessage) -> Notice:
-        lines = _lines(_figures(message), _place(message.event.get("facts") or {}), _source(message))
-        entry = Notice(_title(message), lines, _web_link(message.event.get("url")))
+        lines = _lines(_figures(message), place_of(message.event.get("facts") or {}), _source(message))
+        entry = Notice(_title(message), lines, web_link(message.event.get("url")))
         return self._fitted(entry, self.limit - self._for_heading - 2, _WIDTHS_IN_A_DIGEST)
 
     def _fitted(self, notice: Notice, room: int, widths: Sequence[int] = _WIDTHS) -> Notice:
@@ -101,10 +101,12 @@ def as_plain_text(notice: Notice) -> str:
 def _of_event(message: EventMessage) -> Notice:
     event, facts = message.event, message.event.get("facts") or {}
     changes = _changes(event.get("diff") or {}) if message.reason == "changed" else ()
-    lines = _lines(_figures(message), _place(facts), *changes, f"{_source(message)} · alert {message.alert}")
-    if (picture := _web_link(facts.get("image"))) and len(picture) > _LONGEST_PICTURE_URL:
+    lines = _lines(
+        _figures(message), place_of(facts), *changes, f"{_source(message)} · alert {message.alert}"
+    )
+    if (picture := web_link(facts.get("image"))) and len(picture) > _LONGEST_PICTURE_URL:
         picture = None
-    return Notice(_title(message), lines, _web_link(event.get("url")), picture)
+    return Notice(_title(message), lines, web_link(event.get("url")), picture)
 
 
 def _of_health(message: HealthMessage) -> Notice:
@@ -157,7 +159,7 @@ def _title(message: EventMessage) -> str:
     if _tells_the_flat(title, facts.get("price")):
         return f"{reason}: {title}"
     source, item_id = _source(message), message.event["source_item_id"]
-    known = _one_line(_place(facts)) or " · ".join(_sizes(facts))
+    known = _one_line(place_of(facts)) or " · ".join(sizes_of(facts))
     name = f"{known} on {source}" if known else f"listing {item_id} of {source}"
     return _one_line(f"{reason}: " + " · ".join(filter(None, (title, name))))
 
@@ -183,10 +185,10 @@ def _figures(message: EventMessage) -> str:
     facts = message.event.get("facts") or {}
     price, before = _price(facts), _price(message.event.get("previous_facts") or {})
     prices = f"{price} (was {before})" if price and before and price != before else price
-    return " · ".join(filter(None, (prices, *_sizes(facts))))
+    return " · ".join(filter(None, (prices, *sizes_of(facts))))
 
 
-def _sizes(facts: Mapping[str, Any]) -> Iterator[str]:
+def sizes_of(facts: Mapping[str, Any]) -> Iterator[str]:
     if area := facts.get("area"):
         yield f"{round(area, 1):g} m²"
     for noun in ("room", "bedroom"):
@@ -200,15 +202,15 @@ def _price(facts: Mapping[str, Any]) -> str:
     if facts.get("price") is None:
         return ""
     period = f"a {facts['period']}" if facts.get("period") else None
-    return " ".join(filter(None, (_amount(facts["price"]), facts.get("currency"), period)))
+    return " ".join(filter(None, (amount(facts["price"]), facts.get("currency"), period)))
 
 
-def _amount(value: float) -> str:
+def amount(value: float) -> str:
     """Four digits are not grouped, since much of the world reads 1,200 as a little over one."""
     return format(value, ",.2f" if value >= 10_000 else ".2f").removesuffix(".00")
 
 
-def _place(facts: Mapping[str, Any]) -> str:
+def place_of(facts: Mapping[str, Any]) -> str:
     address = facts.get("address") or ""
     town = (facts.get(name) for name in ("postcode", "city"))
     lacking = " ".join(part for part in town if part and part.casefold() not in address.casefold())
@@ -226,7 +228,7 @@ def _changes(diff: Mapping[str, Mapping[str, Any]]) -> Iterator[str]:
         yield f"and {count(len(diff) - _MOST_CHANGES, 'more change')}"
 
 
-def _web_link(url: object) -> str | None:
+def web_link(url: object) -> str | None:
     """None unless it is a plain link to the web. What could end a link in any markup is percent-encoded."""
     if not isinstance(url, str) or not urls.is_web_url(url := url.strip()):
         return None

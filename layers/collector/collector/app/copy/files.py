@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator
 
 from collector.app.copy.parallel import Workers
 from collector.collect.erasure import progress_folders
-from collector.model.archive import Archive
+from collector.model.archive import SIGN_IN_KEY, Archive
 from collector.stores.formats import PAYLOADS
 
 # Some files vouch for others. Going round until nothing has changed finds them as they were at one moment.
@@ -49,7 +49,7 @@ class FileCopy:
 
 def _files(archive: Archive) -> Iterator[tuple[str, str]]:
     """The keys and checksums of an archive's files, less payloads, which travel inside their listings."""
-    return (file for file in archive.checksums() if not file[0].startswith(f"{PAYLOADS}/"))
+    return (file for file in archive.checksums() if not file[0].startswith((f"{PAYLOADS}/", SIGN_IN_KEY)))
 
 
 def _owner(key: str) -> str:

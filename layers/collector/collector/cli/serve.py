@@ -1,0 +1,69 @@
+"""The command `serve`."""
+
+import logging
+import math
+import os
+import socket
+import sys
+import threading
+from argparse import Namespace
+from contextlib import suppress
+from ipaddress import ip_address
+from urllib.parse import urlsplit
+
+import waitress
+
+from collector.app.opening import open_store
+from collector.app.polling import Poller
+from collector.cli.daemons import daemon_process
+from collector.cli.output import note, print_line
+from collector.http.urls import is_web_url
+from collector.model.errors import ConfigError, OutOfTime
+from collector.stores.locations import is_stack
+from collector.web.application import create_app
+from collector.web.site import Site
+
+
+def command(args: Namespace) -> int:
+    with _listen(args.host, args.port) as listener, open_store(args.store, create=True) as store:
+        url, shared_url = _urls_of(listener)
+        site = Site(
+            store=store,
+            location=args.store,
+            config=args.config,
+            hosts=("localhost", args.host, urlsplit(shared_url or url).hostname or "localhost"),
+            poller=None if is_stack(args.store) else Poller(args.config, args.store),
+            shared_url=shared_url,
+        )
+        logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # it warns whenever a request waits
+        server = waitress.create_server(create_app(site), sockets=[listener], threads=8)
+        with daemon_process("Scheduler") as (stop, logger):
+            print_line(site.sign_in_link(url))
+            sys.stdout.flush()
+            note("Open that link to sign in. It works once, within 15 minutes. Ctrl-C stops Collector.")
+            threading.Thread(target=server.run, name="collector-page", daemon=True).start()
+            if site.poller:
+                site.poller.run(stop, logger)
+            with suppress(OutOfTime):
+                stop.asked.sleep(math.inf)
+            server.task_dispatcher.shutdown(timeout=2)  # lets a mark that is being written finish
+    return 0
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, OverflowError) as error:
+        raise ConfigError(f"cannot listen: {error}. Choose another --port or --host") from None
+
+
+def _urls_of(listener: socket.socket) -> tuple[str, str | None]:
+    """Where this machine finds the page, and where another does, if that differs."""
+    host, port = listener.getsockname()[:2]
+    address, shared_url = ip_address(host), os.environ.get("COLLECTOR_PAGE_URL")
+    if shared_url and not is_web_url(shared_url):
+        raise ConfigError("COLLECTOR_PAGE_URL must be a URL, such as https://flats.example.org")
+    if address.is_unspecified:
+        name = socket.gethostname().partition(".")[0].lower()
+        return f"http://localhost:{port}", shared_url or f"http://{name}.local:{port}"
+    return f"http://{f'[{host}]' if address.version == 6 else host}:{port}", shared_url
