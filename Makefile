@@ -37,7 +37,7 @@ check: .venv/.check $(SAM)
 	AWS_EC2_METADATA_DISABLED=true AWS_ACCESS_KEY_ID=none AWS_SECRET_ACCESS_KEY=none \
 		$(SAM) validate --lint --region us-east-1
 
-test-integration: .venv/.test $(SAM)
+test-integration: .venv/.pages $(SAM)
 	$(PYTEST) -n 2 --dist loadgroup -m "integration or hypothesis" --hypothesis-profile thorough
 
 test-install: .venv/.runtime
@@ -91,6 +91,10 @@ clean:
 
 .venv/.test: .venv/.runtime requirements/test.txt
 	$(BIN)/python $(PIP) -r requirements/test.txt
+	@touch $@
+
+.venv/.pages: .venv/.test requirements/pages.txt
+	$(BIN)/python $(PIP) -r requirements/pages.txt
 	@touch $@
 
 .venv/.check: .venv/.test requirements/check.txt

@@ -338,6 +338,10 @@ Resources:
           Properties:
             Stream: !GetAtt ListingsRaw.StreamArn
             StartingPosition: TRIM_HORIZON
+            # Only versions have an event_id. The table's other items are written often, and are no news.
+            FilterCriteria:
+              Filters:
+                - Pattern: '{"dynamodb": {"NewImage": {"event_id": {"S": [{"exists": true}]}}}}'
             BatchSize: 100
             MaximumBatchingWindowInSeconds: 1
             FunctionResponseTypes: [ReportBatchItemFailures]

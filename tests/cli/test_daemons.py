@@ -1,13 +1,19 @@
 """scheduler, worker and check, the daemons in processes of their own."""
 
 import json
+import os
+import re
 import secrets
 import threading
 
 import boto3
 import pytest
+from aws_lambda_powertools import Logger
 
 from collector.cli.arguments import address
+from collector.cli.log_lines import TerminalLog
+from collector.model.report import FollowUpReport, SourceReport
+from collector.schedule.logs import log_follow_ups, log_source
 from tests.support.api import Api, rows
 from tests.support.aws import aws_error
 from tests.support.daemons import PAGES, Daemon, are_all_completed, list_pages
@@ -53,6 +59,43 @@ def test_the_scheduler_follows_the_file_and_outlives_a_mistake_in_it(shell, site
     wait_for(lambda: site.requests_to("/late"))
     stop(shell, scheduler)
     assert len(shell("export").lines) == PAGES + 1
+
+
+def test_in_a_terminal_the_scheduler_prints_lines_for_people_and_none_for_an_idle_tick(shell, site):
+    shell.configure(
+        acme=Api(site, rows(3)).source(), broken={"url": site.serve("/broken", b"<p>"), "id": "id"}
+    )
+    screen, terminal = os.openpty()
+    scheduler = shell.start("scheduler", "--interval", "0.05", stderr=terminal)
+    os.close(terminal)
+    with open(screen) as lines:  # noqa: PTH123
+        printed = [lines.readline() for _ in range(3)]
+        scheduler.terminate()
+        printed += [lines.readline() for _ in range(2)]
+    assert scheduler.wait(25) == 0
+    started, *polls, stopping, stopped = (re.sub(r"^\d\d:\d\d:\d\d |\n", "", line) for line in printed)
+    assert re.fullmatch(r"Scheduler started on \S+\. Ctrl-C stops it\.", started)
+    assert (min(polls), stopping, stopped) == ("acme: 3 new.", "Scheduler stopping", "Scheduler stopped")
+    assert re.match(r"broken: failed: \w", max(polls))
+
+
+def test_a_terminal_gets_a_standing_warning_once_and_no_control_codes(capsys):
+    logger, work = (
+        Logger(service="terminal", logger_handler=TerminalLog()),
+        FollowUpReport("channel", "cheap", 2),
+    )
+    for _ in range(2):
+        logger.warning("Sources skipped", reason="its quota is spent", sources=["acme"])
+        logger.info("Tick finished", totals={})
+    log_follow_ups(logger, [work, work], "run")
+    log_source(logger, SourceReport("acme", "unfinished", warnings=["odd \x1b[2J"]))
+    *lines, warning = (line[9:] for line in capsys.readouterr().err.splitlines())
+    assert lines == [
+        "Sources skipped: acme: its quota is spent",
+        *["cheap: 2 alerts sent."] * 2,
+        "acme: nothing new, and more to come.",
+    ]
+    assert (warning.startswith("acme: warning: odd"), "\x1b" in warning) == (True, False)
 
 
 @pytest.mark.parametrize("fans_out", [False, True])

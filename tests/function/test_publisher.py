@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import boto3
 import pytest
+from moto.events.models import EventPattern
 from werkzeug.wrappers import Response
 
 from collector import Candidate, Page
@@ -107,6 +108,18 @@ def test_each_version_is_published_once_as_collector_changes_has_it(stream):
         "removed",
         "relisted",
     ]
+
+
+def test_the_streams_filter_passes_every_version_and_no_entry(stream):
+    mapping = load_template()["Resources"]["PublisherFunction"]["Properties"]["Events"]["Versions"]
+    ((pattern,),) = (each.values() for each in mapping["Properties"]["FilterCriteria"]["Filters"])
+    stream.poll({1: {"price": 900}, 2: {}})
+    stream.poll({1: {"price": 850}})
+    stream.world.store.entries.put({"outbox/a": b"{}"})
+    stream.world.store.entries.delete(["outbox/a"])
+    passed = [record for record in stream.records() if EventPattern.load(pattern).matches_event(record)]
+    assert {record["dynamodb"]["Keys"]["source_id"]["S"] for record in passed} == {"acme"}
+    assert (stream.publish(passed), len(stream.published())) == ([], len(stream.world.events()))
 
 
 def test_a_copy_publishes_nothing_and_the_next_change_is_published(stream, sqlite_store):

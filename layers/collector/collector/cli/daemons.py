@@ -12,6 +12,7 @@ from aws_lambda_powertools import Logger
 
 from collector.app.daemons import DaemonOptions, run_scheduler, run_worker
 from collector.cli.check import queue_of
+from collector.cli.log_lines import TerminalLog
 from collector.cli.signals import on_signals
 from collector.model.errors import ConfigError, OutOfTime
 from collector.runtime.budget import Stop
@@ -42,7 +43,8 @@ def daemon_process(name: str) -> Iterator[tuple[Stop, Logger]]:
     """Yields what a daemon needs of its process: a Stop that signals set, and a log on standard error."""
     if (os.environ.get("LOG_LEVEL") or "INFO").upper() not in _LOG_LEVELS:
         raise ConfigError("LOG_LEVEL must be DEBUG, INFO, WARNING or ERROR")
-    logger = Logger(service=f"collector-{name.lower()}", stream=sys.stderr)
+    handler = TerminalLog() if sys.stderr.isatty() else None
+    logger = Logger(service=f"collector-{name.lower()}", stream=sys.stderr, logger_handler=handler)
     with _stopped_by_signals(name, logger) as stop:
         yield stop, logger
     logger.info(f"{name} stopped")

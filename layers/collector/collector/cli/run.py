@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from collector.app.run import run_once
+from collector.cli.log_lines import work_done, work_failed
 from collector.cli.output import EXIT_CODES, INTERRUPTED, note, print_json, relative, say, warn
 from collector.cli.signals import on_signals
 from collector.cli.table import print_table
@@ -17,11 +18,6 @@ from collector.runtime.budget import Budget
 from collector.schedule.tick import Tick
 
 _MOST_SKIPS_NAMED, _MOST_SKIPS_LISTED = 10, 100
-_FOLLOW_UPS = {
-    "links": ("listing", "found to be gone"),
-    "detail": ("detail page", "fetched"),
-    "channel": ("alert", "sent"),
-}
 
 
 def command(args: Namespace) -> int:
@@ -77,9 +73,8 @@ def _print_summary(summary: Summary) -> None:
 
 def _print_follow_ups(summary: Summary) -> None:
     for report in sorted(summary.follow_ups, key=lambda report: (report.kind != "detail", report.name)):
-        if report.done and report.kind in _FOLLOW_UPS:
-            noun, verb = _FOLLOW_UPS[report.kind]
-            say(f"{report.name}: {count(report.done, noun)} {verb}.")
+        for line in work_done(report):
+            say(line)
 
 
 def _print_notes(summary: Summary) -> None:
@@ -96,13 +91,8 @@ def _print_notes(summary: Summary) -> None:
         if report.error:
             note(f"{name}: {report.error.message}")
     for work in summary.follow_ups:
-        if work.error:
-            noun = _FOLLOW_UPS[work.kind][0] if work.kind in _FOLLOW_UPS else "event"
-            fates = {"given up": work.given_up, "to be tried again": work.waiting}
-            told = "".join(f"{count(number, noun)} {fate}: " for fate, number in fates.items() if number)
-            note(
-                f"{work.name if work.kind in _FOLLOW_UPS else 'follow-up work'}: warning: {told}{work.error}"
-            )
+        for line in work_failed(work):
+            note(line)
     for reason, names in skipped.items():
         for name in names if len(names) <= _MOST_SKIPS_NAMED else [f"{len(names):,} sources or more"]:
             note(f"{name}: skipped: {reason}")

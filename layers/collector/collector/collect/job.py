@@ -11,6 +11,8 @@ from collector.model.task import Task
 from collector.model.times import format_time
 from collector.state.slots import is_due
 
+HELD = "held by another runner"
+
 
 class NotAdmitted(Exception):
     """The source is not to run now. With no reason it is simply not due, and goes unlisted."""
@@ -53,7 +55,7 @@ class Wanted(msgspec.Struct, frozen=True):
         if not is_wanted:
             raise NotAdmitted
         if is_held:
-            raise NotAdmitted("held by another runner")
+            raise NotAdmitted(HELD)
         if state.hold_until and state.hold_until > now:
             raise NotAdmitted(f"the source asked to be left alone until {format_time(state.hold_until)}")
 
