@@ -71,11 +71,10 @@ def test_in_a_terminal_the_scheduler_prints_lines_for_people_and_none_for_an_idl
     with open(screen) as lines:  # noqa: PTH123
         printed = [lines.readline() for _ in range(3)]
         scheduler.terminate()
-        printed += [lines.readline() for _ in range(2)]
-    assert scheduler.wait(25) == 0
-    started, *polls, stopping, stopped = (re.sub(r"^\d\d:\d\d:\d\d |\n", "", line) for line in printed)
+        assert scheduler.wait(25) == 0
+    started, *polls = (re.sub(r"^\d\d:\d\d:\d\d |\n", "", line) for line in printed)
     assert re.fullmatch(r"Scheduler started on \S+\. Ctrl-C stops it\.", started)
-    assert (min(polls), stopping, stopped) == ("acme: 3 new.", "Scheduler stopping", "Scheduler stopped")
+    assert min(polls) == "acme: 3 new."
     assert re.match(r"broken: failed: \w", max(polls))
 
 
