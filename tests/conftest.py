@@ -91,6 +91,11 @@ def quick_start():
 
 
 @pytest.fixture(autouse=True)
+def own_cache(monkeypatch, tmp_path_factory):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "caches" / os.urandom(8).hex()))
+
+
+@pytest.fixture(autouse=True)
 def short_backoff(monkeypatch):
     monkeypatch.setattr(retry, "FIRST_BACKOFF_SECONDS", 0.01)
 

@@ -4,8 +4,7 @@ import pytest
 
 from collector.alerts.standing import unjudged_events
 from collector.alerts.stored import stored_alerts
-from collector.reading.history import Reading
-from collector.reading.shortlist import shortlist
+from collector.app.flats import list_flats
 from tests.support.alerts import Portal, Receiver, poll, watch
 from tests.support.search import ROBOT_CHECK, Search, web_page
 from tests.support.site import Reply, in_turn
@@ -110,14 +109,7 @@ def test_a_repost_is_not_sent_and_a_twin_is(world, site, hunt, flats):
 def test_list_shows_a_repost_once_though_the_old_link_still_answers(local, site, hunt):
     hunter = hunt(local, search := Search(site, 6, gone=web_page("<h1>Wohnung</h1>")))
     search.let(first := search.flats[0]), search.add(house=first.house), hunter.poll()
-    reading = Reading(local.store, local.store.sources.all())
-    flats, total = shortlist(
-        reading,
-        (head for head in reading.heads() if head.type != "removed"),
-        sort=None,
-        reverse=False,
-        limit=9,
-    )
+    flats, total = list_flats(local.store, local.store.sources.all(), print)
     assert (total, "/expose/5007" in [flat.head.source_item_id for flat in flats]) == (6, True)
 
 

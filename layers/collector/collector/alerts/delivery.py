@@ -5,12 +5,14 @@ import json
 import time
 from collections.abc import Iterator
 from datetime import timedelta
+from functools import cached_property
 
 from msgspec.structs import replace
 
 from collector.alerts.channels.contract import BaseChannel, SendError
 from collector.alerts.channels.sending import send
 from collector.alerts.events import EventReader
+from collector.alerts.hidden import HiddenFlats
 from collector.alerts.message import EventMessage, HealthMessage, Message
 from collector.alerts.stored import Alert, stored_alerts
 from collector.model.errors import OutOfTime
@@ -80,7 +82,7 @@ class _Round:
             self._put_off(untried, turn.report.error or "", were_tried=False)
 
     def _messages(self) -> Iterator[tuple[list[Item], Message]]:
-        """Each is made just before it is sent, so that nothing goes out that has been purged."""
+        """Each is made just before it is sent, so that nothing goes out that has been purged or hidden."""
         waiting = self._turn.waiting
         if not self._channel.is_for_people:
             yield from self._one_by_one(waiting)
@@ -138,11 +140,15 @@ class _Round:
                     break
 
     def _event_messages(self, items: list[Item]) -> list[EventMessage]:
-        events = self._reader.read(items)
-        if erased := [item for item in items if item.id not in events]:
-            self._turn.drop(erased)
+        events = {name: x for name, x in self._reader.read(items).items() if not self._hidden.include(x)}
+        if unwanted := [item for item in items if item.id not in events]:
+            self._turn.drop(unwanted)
         name = self._alert.name
         return [EventMessage(name, x.reason, event_of(*events[x.id])) for x in items if x.id in events]
+
+    @cached_property
+    def _hidden(self) -> HiddenFlats:
+        return HiddenFlats(self._turn.runtime.store, self._reader, self._turn.deadline)
 
     def _send(self, message: Message) -> None:
         turn, waits = self._turn, 0

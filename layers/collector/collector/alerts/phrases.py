@@ -97,7 +97,7 @@ class Text:
 
     def __init__(self, passages: Sequence[str], country: str | None = None) -> None:
         self._spellings = _spellings(_PASSAGE_END.join(f" {' '.join(each.split())} " for each in passages))
-        self._country, self.is_empty = country, not passages
+        self.passages, self._country, self.is_empty = passages, country, not passages
 
     def has(self, phrase: str) -> bool:
         pairs = dict.fromkeys(zip(_spellings(phrase), self._spellings, strict=True))
@@ -119,6 +119,11 @@ class Text:
         if denied and not (denied["denial"] == "no" and self._country in _PORTUGUESE):
             return True
         return _DENIED_AFTER.match(after) is not None
+
+
+def words_in(text: str) -> list[list[str]]:
+    """For each spelling, its words. Those of a phrase lie within those of any text that has the phrase."""
+    return [list(dict.fromkeys(re.findall(r"\w+", each))) for each in dict.fromkeys(_spellings(text))]
 
 
 def is_blank(phrase: str) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 
+from collector.app.index.location import delete_cached_index
 from collector.collect.erasure import erase_owned, erase_progress, erase_traces
 from collector.collect.health.status import status_of
 from collector.collect.ids.aliases import ids_today, stored_copies
@@ -54,6 +55,7 @@ def purge(store: Store, name: str, item_ids: Sequence[str] | None) -> Purge:
     else:
         done = purge_ids(store, sources, list(dict.fromkeys(item_ids)), utc_now)
     absent = [item_id for item_id in done.absent if not pending.has(item_id)]
+    delete_cached_index(store)
     is_scrubbed = store.listings.scrub()
     gone = [item_id for item_id in item_ids or () if item_id not in absent]
     pending.update(gone, is_to_be_repeated=was_running or not is_scrubbed)

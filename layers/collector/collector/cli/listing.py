@@ -1,23 +1,23 @@
 """The command `list`."""
 
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from collector.app.flats import list_flats
+from collector.app.flats import Flat, ListedFlat, list_flats
+from collector.app.index.refresh import Progress
 from collector.app.opening import open_store
 from collector.cli.output import note, print_json, say, warn
 from collector.cli.table import print_table
 from collector.config.names import named_sources
+from collector.facts.reader import Facts
+from collector.model.listing import Listing
 from collector.model.source import label_of
 from collector.model.text import count
 from collector.model.times import format_time, utc_now
 from collector.reading.rows import COLUMNS, columns_of
-from collector.reading.shortlist import ListedFlat
-
-if TYPE_CHECKING:
-    from collector.facts.reader import Facts
 
 _PERIODS = {"night": "/night", "week": "/wk", "month": "/mo", "year": "/yr", None: ""}
 _NUMERIC = ("price", "trend", "m²", "rooms", "days")
@@ -33,11 +33,11 @@ def command(args: Namespace) -> int:
 
             rule, subscribed = rule_named(args.config, args.store, store, args.alert)
             sources = [source for source in sources if source.id in subscribed]
-        flats, total = list_flats(
-            store, sources, warn, rule=rule, sort=args.sort, reverse=args.reverse, limit=args.limit
-        )
+        options = {"rule": rule, "sort": args.sort, "reverse": args.reverse, "limit": args.limit}
+        with _showing_progress() as report:
+            flats, total = list_flats(store, sources, warn, report=report, **options)
     if args.json:
-        print_json([_as_json(flat, utc_now()) for flat in flats])
+        print_json([_as_json(*flat, utc_now()) for flat in flats])
     elif flats:
         _print_flats(flats, {source.id: label_of(source) for source in sources}, utc_now())
     else:
@@ -47,12 +47,31 @@ def command(args: Namespace) -> int:
     return 0
 
 
-def _as_json(flat: ListedFlat, now: datetime) -> dict[str, Any]:
-    return dict(zip(COLUMNS, columns_of(flat.head), strict=True)) | {
+@contextmanager
+def _showing_progress() -> Iterator[Callable[[Progress], None]]:
+    """Shows nothing unless the index takes long enough to report."""
+    latest: list[Progress] = []
+
+    def describe() -> str:
+        return "Building the index: {} listings, {:,} of {:,}".format(*latest[-1])
+
+    def report(progress: Progress) -> None:
+        from collector.cli.progress import showing  # it is slow to import
+
+        latest.append(progress)
+        if len(latest) == 1:
+            stack.enter_context(showing(describe))
+
+    with ExitStack() as stack:
+        yield report
+
+
+def _as_json(head: Listing, facts: Facts | None, flat: Flat, now: datetime) -> dict[str, Any]:
+    return dict(zip(COLUMNS, columns_of(head), strict=True)) | {
         "out_of_view_since": flat.out_of_view_since and format_time(flat.out_of_view_since),
         "days_listed": _days(flat, now),
         "first_price": flat.first_price,
-        "facts": flat.facts and flat.facts.as_dict(),
+        "facts": facts and facts.as_dict(),
         "links": _links(flat),
     }
 
@@ -60,8 +79,7 @@ def _as_json(flat: ListedFlat, now: datetime) -> dict[str, Any]:
 def _print_flats(flats: list[ListedFlat], labels: dict[str, str], now: datetime) -> None:
     """Prints the flats. Those with no facts have a table of their own, since they would fill no column."""
     described, bare = [], []
-    for flat in flats:
-        head, facts = flat.head, flat.facts
+    for head, facts, flat in flats:
         days, label = f"{_days(flat, now):,}", labels[head.source_id]
         if facts and any((facts.price, facts.area, facts.rooms, facts.title, facts.address)):
             name = _name(facts, f"{label} {head.source_item_id}")
@@ -75,7 +93,7 @@ def _print_flats(flats: list[ListedFlat], labels: dict[str, str], now: datetime)
     _print_with_links(("first seen (UTC)", "days", "source", "id"), bare)
 
 
-def _print_with_links(header: Sequence[str], rows: list[tuple[list[str], ListedFlat]]) -> None:
+def _print_with_links(header: Sequence[str], rows: list[tuple[list[str], Flat]]) -> None:
     """Prints a table of flats. It has a column that marks those out of view only if any is."""
     if any(flat.out_of_view_since for _, flat in rows):
         header = (*header, "status")
@@ -85,20 +103,20 @@ def _print_with_links(header: Sequence[str], rows: list[tuple[list[str], ListedF
         print_table(header, cells, numeric=_NUMERIC, clipped=_CLIPPED, links=links)
 
 
-def _links(flat: ListedFlat) -> list[str]:
-    return list(dict.fromkeys(member.url for member in flat.members if member.url))
+def _links(flat: Flat) -> list[str]:
+    return list(dict.fromkeys(link.url for link in flat.links if link.url))
 
 
-def _days(flat: ListedFlat, now: datetime) -> int:
-    return max((now - flat.members[0].first_seen_at).days, 0)
+def _days(flat: Flat, now: datetime) -> int:
+    return max((now - flat.links[0].first_seen_at).days, 0)
 
 
-def _name(facts: "Facts", untitled: str) -> str:
+def _name(facts: Facts, untitled: str) -> str:
     place = facts.address or facts.city or facts.postcode
     return ", ".join(dict.fromkeys(filter(None, (facts.title or untitled, place))))
 
 
-def _price(facts: "Facts") -> str:
+def _price(facts: Facts) -> str:
     if facts.price is None:
         return ""
     amount = f"{facts.price:,.2f}".removesuffix(".00")
@@ -112,7 +130,7 @@ def _trend(price: float | None, first_price: float | None) -> str:
     return ">+999%" if change >= 10 else f"{change:+.1%}" if abs(change) < 0.01 else f"{change:+.0%}"
 
 
-def _rooms(facts: "Facts") -> str:
+def _rooms(facts: Facts) -> str:
     if facts.rooms is not None or facts.bedrooms is None:
         return _figure(facts.rooms)
     return f"{_figure(facts.bedrooms)} bed" if facts.bedrooms else "studio"

@@ -19,6 +19,7 @@ from collector.model.journal import Journal
 from collector.model.listing import item_key
 from collector.stores.absences import entry_key
 from collector.stores.details import details_folder, details_key
+from collector.stores.invalidations import discard_indexes
 from collector.stores.keyspace import Keyspace
 from collector.stores.protocols import Store
 
@@ -82,6 +83,7 @@ class _Entries(Owned):
     """The entries under a path, one for each listing, by `entry_key`."""
 
     path: str
+    is_by_people: bool = False
 
     def clear(self, store: Store, source_id: str) -> None:
         self._keyspace(store, source_id).clear()
@@ -117,6 +119,7 @@ OWNED: tuple[Owned, ...] = (
     _Folder(details_folder, details_key),
     _Folder(rejects_folder),
     _Entries("out_of_view/{source}"),
+    _Entries("marks/{source}", is_by_people=True),
     _Entries("purged/{source}", is_progress=True, outlives_listings=True),
     # In the order in which an item moves on, so that none slips past.
     _Mentions("waiting/detail/{source}"),
@@ -129,6 +132,8 @@ OWNED: tuple[Owned, ...] = (
     _Whole(_empty_the_reply),
     _Whole(lambda store, source_id: store.inventories.put(source_id, b"")),
     _Whole(lambda store, source_id: store.journals.put(source_id, Journal()), outlives_listings=True),
+    # Last, or an index could be built again from what is still to be erased.
+    _Whole(lambda store, source_id: discard_indexes(store)),
 )
 
 
@@ -158,6 +163,6 @@ def progress_folders(source_id: str) -> tuple[str, ...]:
 
 
 def own_entries(source_id: str) -> list[str]:
-    """The prefixes of the entries that are this source's alone."""
-    paths = (owned.path for owned in OWNED if isinstance(owned, _Entries))
+    """The prefixes of the entries that this source's runs alone write."""
+    paths = (owned.path for owned in OWNED if isinstance(owned, _Entries) and not owned.is_by_people)
     return [f"{path.format(source=source_id)}/" for path in paths if "{source}" in path]

@@ -10,7 +10,7 @@ from collector.matching.pairs import PRICE_TOLERANCE, Traits
 
 # Where more adverts than this share a key and a price, the key tells nothing, and comparing them all would
 # take time by the square of their number.
-_CROWD = 100
+CROWD = 100
 # A long search is read whole once a day, and only then is an advert known to be gone.
 _TIME_TO_MISS_AN_ADVERT = timedelta(days=1, hours=1)
 
@@ -44,6 +44,24 @@ def flats_of(listings: Sequence[Traits]) -> list[list[int]]:
     ]
 
 
+def match_keys(listing: Traits) -> list[str]:
+    """The keys of which any two listings share one if either `bears_on` the other."""
+    return [*listing.copy_keys(), *listing.likeness_keys(), *filter(None, [listing.twin_key()])]
+
+
+def bears_on(one: Traits, other: Traits) -> bool:
+    """Whether either can change which flat the other belongs to.
+
+    So `flats_of` needs only the listings that this connects, and not the whole store.
+    """
+    return (
+        bool(one.likeness(other))
+        or one.is_twin_of(other)
+        or not set(one.copy_keys()).isdisjoint(other.copy_keys())
+        or (one.twin_key() == other.twin_key() and (_is_a_repost(one, other) or _is_a_repost(other, one)))
+    )
+
+
 def _copies(listings: Sequence[Traits]) -> list[list[int]]:
     """For each advert, the listings that are it, each from another source."""
     adverts: list[list[int]] = []
@@ -51,10 +69,8 @@ def _copies(listings: Sequence[Traits]) -> list[list[int]]:
     shared = _shared_keys(listings)
     for at, listing in enumerate(listings):
         keys = [key for key in listing.copy_keys() if key not in shared]
-        known = (each for key in keys if len(by_key[key]) <= _CROWD for each in by_key[key])
-        advert = next(
-            (each for each in known if _joins(listing, [listings[x] for x in each[-_CROWD:]])), None
-        )
+        known = (each for key in keys if len(by_key[key]) <= CROWD for each in by_key[key])
+        advert = next((each for each in known if _joins(listing, [listings[x] for x in each[-CROWD:]])), None)
         if advert is None:
             adverts.append(advert := [])
             for key in keys:
@@ -71,7 +87,7 @@ def _with_reposts(adverts: list[list[int]], listings: Sequence[Traits]) -> list[
     for advert in adverts:
         ours = listings[advert[0]]
         twins = gone[key] if has_any_gone and (key := ours.twin_key()) else []
-        first = next((twin for twin in reversed(twins[-_CROWD:]) if _is_a_repost(ours, twin[0])), None)
+        first = next((twin for twin in reversed(twins[-CROWD:]) if _is_a_repost(ours, twin[0])), None)
         if first:
             twins.remove(first)
             first[1].extend(advert)
@@ -153,7 +169,7 @@ def _candidates(adverts: list[Traits]) -> Iterator[tuple[int, set[int]]]:
             adverts[by_price[low][1]].forget_wording()
             low += 1
         blocks = (window[key] for key in keys[place])
-        yield at, {other for block in blocks if len(block) <= _CROWD for other in block if other > at}
+        yield at, {other for block in blocks if len(block) <= CROWD for other in block if other > at}
 
 
 def _is_clear(chosen: int, others: dict[int, int], matches: _Matches, adverts: list[Traits]) -> bool:

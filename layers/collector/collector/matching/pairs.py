@@ -159,11 +159,12 @@ class Traits:
 
     def has_a_twin_in(self, other: "Traits") -> bool:
         """Whether its portal shows another flat of the same street, agent and size."""
+        return self._shares_a_portal(other) and self.is_twin_of(other)
+
+    def is_twin_of(self, other: "Traits") -> bool:
+        """Whether they have the same street, agent and size."""
         return (
-            self._shares_a_portal(other)
-            and self._shares_a_street(other)
-            and same_firm(self._firm, other._firm)
-            and not self._differs(other)
+            self._shares_a_street(other) and same_firm(self._firm, other._firm) and not self._differs(other)
         )
 
     def is_worded_otherwise(self, other: "Traits") -> bool:

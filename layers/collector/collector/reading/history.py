@@ -79,6 +79,7 @@ class Reading:
         # The detail pages that have been read ahead, by `_listing_key`.
         self._ahead: dict[object, list[DetailPage]] = {}
         self.countries = {source.id: country_of(source) for source in sources}
+        self.sources = self._sources
         self.groups = {source.id: source.group for source in sources}
 
     def heads(self, since: datetime | None = None) -> Iterator[Listing]:

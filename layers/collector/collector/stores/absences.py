@@ -5,6 +5,7 @@ from datetime import datetime
 import msgspec
 
 from collector.model.text import digest
+from collector.stores.invalidations import WatchedKeyspace
 from collector.stores.keyspace import Keyspace
 from collector.stores.protocols import Entries
 
@@ -26,7 +27,7 @@ def entry_key(key: str) -> str:
 
 def out_of_view(entries: Entries, source_id: str) -> Keyspace[OutOfView]:
     """By `entry_key`."""
-    return Keyspace(entries, f"out_of_view/{source_id}", OutOfView)
+    return WatchedKeyspace(entries, "out_of_view", source_id, OutOfView)
 
 
 def purged(entries: Entries, source_id: str) -> Keyspace[datetime]:

@@ -31,6 +31,14 @@ class Keyspace(Generic[T]):
         if values:
             self._entries.put({self._prefix + key: msgspec.json.encode(x) for key, x in values.items()})
 
+    def update(self, key: str, change: Callable[[T | None], T]) -> None:
+        """Replaces a value by compare-and-swap, so `change` may be called more than once."""
+        while True:
+            seen = self._entries.get([name := self._prefix + key])
+            value = change(dict(self._decoded(seen.items())).get(key))
+            if self._entries.swap(name, seen.get(name), msgspec.json.encode(value)):
+                return
+
     def delete(self, keys: Iterable[str]) -> None:
         rest = iter(keys)
         while batch := [self._prefix + key for key in islice(rest, BATCH)]:

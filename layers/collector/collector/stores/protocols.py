@@ -122,6 +122,12 @@ class Entries(Protocol):
     def put(self, values: Mapping[str, bytes]) -> None:
         """Not in one step: a failure may leave some of them written."""
 
+    def swap(self, key: str, seen: bytes | None, value: bytes) -> bool:
+        """Writes `value` if the entry is still as it was `seen`, which is None where there was none.
+
+        Repeating a swap that succeeded succeeds again, so a lost reply is harmless.
+        """
+
     def delete(self, keys: Sequence[str]) -> None: ...
 
 

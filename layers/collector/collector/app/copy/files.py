@@ -6,6 +6,7 @@ from collector.app.copy.parallel import Workers
 from collector.collect.erasure import progress_folders
 from collector.model.archive import SIGN_IN_KEY, Archive
 from collector.stores.formats import PAYLOADS
+from collector.stores.invalidations import INDEX_FOLDER
 
 # Some files vouch for others. Going round until nothing has changed finds them as they were at one moment.
 _MOST_ROUNDS = 3
@@ -48,8 +49,9 @@ class FileCopy:
 
 
 def _files(archive: Archive) -> Iterator[tuple[str, str]]:
-    """The keys and checksums of an archive's files, less payloads, which travel inside their listings."""
-    return (file for file in archive.checksums() if not file[0].startswith((f"{PAYLOADS}/", SIGN_IN_KEY)))
+    """The keys and checksums of the files to copy. Payloads travel inside their listings."""
+    left_out = f"{PAYLOADS}/", f"{INDEX_FOLDER}/", SIGN_IN_KEY
+    return (file for file in archive.checksums() if not file[0].startswith(left_out))
 
 
 def _owner(key: str) -> str:

@@ -36,7 +36,9 @@ from collector.state.quotas import count_id, requests_in_the_period
 from collector.state.rows import follow_up_state, read_row, source_states, state_of, update
 from collector.state.transitions import Change
 from collector.stores.absences import out_of_view
+from collector.stores.invalidations import discard_indexes
 from collector.stores.keyspace import BATCH
+from collector.stores.marks import marks_of
 from collector.stores.protocols import Store
 from collector.upgrade import upgrade
 
@@ -124,6 +126,9 @@ class Transfer:
         self._copy_the_files(copies, taken, follow_ups)
         self._step("Copying the listings", self._fill, copies)
         self._step("Copying the sources' entries", self._copy_the_entries, taken)
+        self._step("Copying the marks", self._copy_the_marks, copies)
+        if self.progress.versions or self.progress.files:
+            discard_indexes(self._target)  # the change feed does not lead back to versions with old dates
         self._step("Copying the states", partial(self._copy_other_row, _quotas_of(copies)), other_rows)
         if not any(map(self._has_alerted_since, follow_ups)):
             self._copy_the_alerts_work()
@@ -219,9 +224,17 @@ class Transfer:
         return original.last_run_at is None or there.last_run_at > original.last_run_at
 
     def _copy_the_entries(self, copy: SourceCopy) -> None:
-        out_of_view(self._target.entries, copy.source.id).clear()
+        absences = out_of_view(self._target.entries, copy.source.id)
+        absences.clear()
+        absences.put(dict(out_of_view(self._origin.entries, copy.source.id).scan()))  # so an index is told
         for prefix in own_entries(copy.source.id):
             self._put_entries(self._origin.entries.scan(prefix))
+
+    def _copy_the_marks(self, copy: SourceCopy) -> None:
+        """Where both stores have marked a listing, the later mark stays."""
+        marks = marks_of(self._target.entries, copy.source.id)
+        there, originals = dict(marks.scan()), marks_of(self._origin.entries, copy.source.id).scan()
+        marks.put({key: mark for key, mark in originals if key not in there or there[key].at < mark.at})
 
     def _copy_the_alerts_work(self) -> None:
         """Copies the alerts' entries. What waits is read first, since it moves on, and is written last."""

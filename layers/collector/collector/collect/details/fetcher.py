@@ -32,7 +32,9 @@ from collector.runtime.budget import Budget
 from collector.runtime.environment import Runtime
 from collector.runtime.failures import safe_message
 from collector.state.quotas import QuotaCounter
+from collector.stores.absences import entry_key
 from collector.stores.details import DetailPage, details_key, keep_page, load_pages
+from collector.stores.invalidations import invalidate
 
 # The source's own Accept may ask an API for JSON, which means nothing to another site.
 _FOR_A_WEB_PAGE = {"Accept": "text/html, */*;q=0.8"}
@@ -166,6 +168,7 @@ class DetailFetcher:
         latest = self.head(item_key(head.source_item_id), Deadline())
         if latest is None or latest.first_seen_at != head.first_seen_at:  # it was purged in the meantime
             archive.delete(details_key(head.source_id, head.source_item_id))
+        invalidate(self.runtime.store.entries, head.source_id, [entry_key(item_key(head.source_item_id))])
         return True
 
     def download(self, link: str, read: Callable[[Response], T]) -> T:

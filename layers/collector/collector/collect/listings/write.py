@@ -24,6 +24,7 @@ from collector.model.text import count
 from collector.outbox.dispatcher import Outbox
 from collector.outbox.routes import announce, link_item
 from collector.stores.absences import OutOfView, entry_key, out_of_view, purged
+from collector.stores.invalidations import discard_indexes
 from collector.stores.protocols import Succession
 
 _BATCH = 100
@@ -190,6 +191,7 @@ class Writer:
             self._deadline.check()
             self._recorder.unsettle()
             yield Counts(erased=listings.erase(self._source_id, item_id))
+        discard_indexes(self._store)  # one may have been built in the meantime
         if not listings.scrub():
             self._recorder.warn(
                 "another program's open read keeps the bytes of erased listings until it ends"

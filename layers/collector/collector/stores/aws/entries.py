@@ -49,6 +49,15 @@ class DynamoEntries:
     def put(self, values: Mapping[str, bytes]) -> None:
         _write_each(self._table.put, [_key(key) | {"value": value} for key, value in values.items()])
 
+    def swap(self, key: str, seen: bytes | None, value: bytes) -> bool:
+        is_as_seen = "attribute_not_exists(#value)" if seen is None else "#value = :seen"
+        condition, values = f"{is_as_seen} OR #value = :value", {":seen": seen, ":value": value}
+        record, names = _key(key) | {"value": value}, {"#value": "value"}
+        with _patience() as deadline:
+            return when_admitted(
+                lambda: self._table.put(record, condition, values, ExpressionAttributeNames=names), deadline
+            )
+
     def delete(self, keys: Sequence[str]) -> None:
         _write_each(self._table.delete, list(map(_key, keys)))
 

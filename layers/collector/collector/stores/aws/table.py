@@ -26,9 +26,11 @@ class Table:
         item = self._call("get_item", Key=typed_item(key), ConsistentRead=True).get("Item")
         return self.checked(flat_record(item)) if item else None
 
-    def put(self, record: Record, condition: str | None = None, values: Record | None = None) -> bool:
+    def put(
+        self, record: Record, condition: str | None = None, values: Record | None = None, **options: Any
+    ) -> bool:
         """Says whether the condition held."""
-        request: Record = {"Item": typed_item({**record, "format": FORMAT})}
+        request: Record = {"Item": typed_item({**record, "format": FORMAT}), **options}
         if condition:
             request |= {
                 "ConditionExpression": condition,

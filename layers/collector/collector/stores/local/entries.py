@@ -35,6 +35,12 @@ class SqliteEntries:
         with self._database.transaction() as connection:
             connection.executemany("REPLACE INTO entries VALUES (?, ?)", values.items())
 
+    def swap(self, key: str, seen: bytes | None, value: bytes) -> bool:
+        with self._database.transaction() as connection:
+            if is_unchanged := self.get([key]).get(key) in (seen, value):
+                connection.execute("REPLACE INTO entries VALUES (?, ?)", [key, value])
+        return is_unchanged
+
     def delete(self, keys: Sequence[str]) -> None:
         with self._database.transaction() as connection:
             connection.executemany("DELETE FROM entries WHERE key = ?", ([key] for key in keys))
