@@ -11,7 +11,7 @@ from contextlib import suppress
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
-import waitress
+from waitress.server import create_server
 
 from collector.app.opening import open_store
 from collector.app.polling import Poller
@@ -36,7 +36,7 @@ def command(args: Namespace) -> int:
             shared_url=shared_url,
         )
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # it warns whenever a request waits
-        server = waitress.create_server(create_app(site), sockets=[listener], threads=8)
+        server = create_server(create_app(site), sockets=[listener], threads=8)
         with daemon_process("Scheduler") as (stop, logger):
             print_line(site.sign_in_link(url))
             sys.stdout.flush()

@@ -10,7 +10,8 @@ from werkzeug.exceptions import HTTPException
 
 from collector.model.errors import CollectorError, ConfigError
 from collector.model.text import digest
-from collector.web import access, flats
+from collector.stores.marks import STAGES
+from collector.web import access, flats, marks
 from collector.web.site import Site
 from collector.web.wording import FILTERS
 
@@ -28,10 +29,10 @@ def create_app(site: Site) -> Flask:
     )
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     app.jinja_env.filters.update(FILTERS)
-    app.jinja_env.globals.update(site=site, static=_static_url)
+    app.jinja_env.globals.update(site=site, static=_static_url, stages=STAGES)
     app.register_error_handler(HTTPException, _refusal)
     app.register_error_handler(CollectorError, _failure)
-    blueprints = [access.blueprint, flats.blueprint]
+    blueprints = [access.blueprint, flats.blueprint, marks.blueprint]
     if site.config:
         from collector.web.setup import BLUEPRINTS
 

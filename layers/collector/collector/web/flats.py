@@ -1,10 +1,137 @@
-"""The screens that show flats."""
+"""The screens that show flats: the list, one flat, the map and the market."""
 
-from flask import Blueprint, render_template
+import os
+from typing import Any
+
+from flask import Blueprint, Response, abort, g, render_template, request, send_from_directory, url_for
+from flask.typing import ResponseReturnValue
+from msgspec.structs import replace
+from xstatic.pkg import leaflet, leaflet_markercluster
+
+from collector.alerts.prices import is_cheaper
+from collector.app.flats import Flat, MapPoint, filter_choices, find_flats, flat_in_full, flat_map, flat_of
+from collector.app.market import MOST_ROOMS, markets
+from collector.facts.positions import Position
+from collector.model.deadline import Deadline
+from collector.model.source import Source, label_of
+from collector.model.times import utc_now
+from collector.web import query
+from collector.web.charts import line_chart
+from collector.web.site import current_site
+from collector.web.wording import money
 
 blueprint = Blueprint("flats", __name__)
+
+_PAGE_SIZE = 24
+_SECONDS_OF_INDEXING = 2
+_TILES = "https://tile.openstreetmap.org/{z}/{x}/{y}.png"
+_GONE = "That flat is not in the store. It may have been purged."
+
+
+@blueprint.before_request
+def refresh_index() -> ResponseReturnValue | None:
+    """A build that takes long shows its progress, and each reload of that page takes it further."""
+    if request.endpoint in ("flats.library", "flats.card"):
+        return None
+    if not (progress := current_site().index.refresh(Deadline(_SECONDS_OF_INDEXING))).is_done:
+        return render_template("indexing.html", progress=progress), 202
+    query.note_visit()
+    return None
+
+
+@blueprint.context_processor
+def helpers() -> dict[str, Any]:
+    return {
+        "query": query,
+        "price_before_cut": _price_before_cut,
+        "line_chart": line_chart,
+        "now": utc_now,
+        "source_label": lambda name: label_of(source) if (source := _source(name)) else name,
+        "tiles": os.environ.get("COLLECTOR_TILES") or _TILES,
+    }
 
 
 @blueprint.get("/")
 def flats() -> str:
-    return render_template("flats.html")
+    index, sort = current_site().index, request.args.get("sort", "")
+    number, wanted = max(request.args.get("page", 1, type=int), 1), query.filter_of(request.args)
+    page = find_flats(
+        index,
+        wanted,
+        sort=sort.removeprefix("-") or None,
+        reverse=sort.startswith("-"),
+        offset=(number - 1) * _PAGE_SIZE,
+        limit=_PAGE_SIZE,
+    )
+    news = find_flats(index, query.filter_of(request.args, view="new"), limit=0)
+    return _filtered("flats.html", page=page, flats=list(map(_shown, page.flats)), number=number, news=news)
+
+
+@blueprint.get("/flat")
+def flat() -> str:
+    site = current_site()
+    whole = flat_in_full(site.index, request.args["source"], request.args["id"]) or abort(404, _GONE)
+    description = site.redaction.of(whole.description, _sources_of(whole.flat))
+    pins = [_pin(whole.flat, whole.position)] if whole.position else []
+    return render_template("flat.html", flat=_shown(whole.flat), whole=whole, text=description, pins=pins)
+
+
+@blueprint.get("/flat/card")
+def card() -> str:
+    """What a pin of the map opens."""
+    found = flat_of(current_site().index, request.args["source"], request.args["id"]) or abort(404, _GONE)
+    return render_template("card.html", flat=_shown(found))
+
+
+@blueprint.get("/map")
+def map_of_flats() -> str:
+    found = flat_map(current_site().index, query.filter_of(request.args))
+    return _filtered("map.html", found=found, pins=[_pin(point, point.position) for point in found.points])
+
+
+@blueprint.get("/market")
+def market() -> str:
+    found = markets(current_site().index, query.filter_of(request.args))
+    return _filtered("market.html", markets=found, most_rooms=MOST_ROOMS)
+
+
+@blueprint.get("/library/<any(leaflet, clusters):package>/<path:name>")
+def library(package: str, name: str) -> Response:
+    """Leaflet's files, from the packages that were installed with Collector."""
+    return send_from_directory((leaflet if package == "leaflet" else leaflet_markercluster).BASE_DIR, name)
+
+
+def _filtered(template: str, **values: object) -> str:
+    """Draws a screen that has the filters, which the navigation then carries to the others."""
+    choices = filter_choices(current_site().index)
+    return render_template(template, choices=choices, kept_query=query.query_with(), **values)
+
+
+def _pin(flat: Flat | MapPoint, position: Position) -> dict[str, object]:
+    return {
+        "at": [position.latitude, position.longitude],
+        "km": position.radius_km,
+        "label": money(flat.facts.price, flat.facts.currency) if flat.facts.price else "No price",
+        "saved": flat.mark.saved,
+        "card": url_for("flats.card", source=flat.source_id, id=flat.source_item_id),
+    }
+
+
+def _price_before_cut(flat: Flat) -> float | None:
+    return flat.first_price if is_cheaper(flat.facts, replace(flat.facts, price=flat.first_price)) else None
+
+
+def _shown(flat: Flat) -> Flat:
+    return current_site().redaction.of_flat(flat, _sources_of(flat))
+
+
+def _sources_of(flat: Flat) -> list[Source]:
+    return list(filter(None, map(_source, {link.source_id for link in flat.links})))
+
+
+def _source(name: str) -> Source | None:
+    """Read once in a request."""
+    known: dict[str, Source | None] = g.setdefault("sources", {})
+    if name not in known:
+        known[name] = current_site().store.sources.get(name)
+    return known[name]

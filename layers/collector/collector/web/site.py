@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, cast
 
 from flask import current_app
 
+from collector.app.index.file import Index
 from collector.app.sign_in import SignIn
 from collector.stores.protocols import Store
+from collector.web.redaction import Redaction
 
 if TYPE_CHECKING:
     from collector.app.polling import Poller
@@ -28,6 +30,16 @@ class Site:
     poller: "Poller | None" = None
     # Where another device finds the page, if not where this browser did.
     shared_url: str | None = None
+    # Where the index lies, if not in its usual place.
+    index_folder: Path | None = None
+
+    @cached_property
+    def index(self) -> Index:
+        return Index(self.store, self.index_folder)
+
+    @cached_property
+    def redaction(self) -> Redaction:
+        return Redaction(may_look_up=self.config is not None)
 
     @cached_property
     def sign_in(self) -> SignIn:

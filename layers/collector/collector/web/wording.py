@@ -1,7 +1,7 @@
 """The filters with which templates write prices, times, links and QR codes."""
 
 from collections.abc import Callable
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 
 import segno
@@ -34,9 +34,16 @@ def ago(moment: datetime | str) -> str:
     return "just now" if seconds >= 0 else "in a moment"
 
 
+def day(moment: date | str) -> str:
+    """As "3 Jan 2026". A time is taken in this machine's zone."""
+    moment = date.fromisoformat(moment) if isinstance(moment, str) else moment
+    moment = moment.astimezone() if isinstance(moment, datetime) else moment
+    return f"{moment.day} {moment:%b %Y}"
+
+
 FILTERS: dict[str, Callable[..., Any]] = {
     "ago": ago,
-    "day": lambda moment: f"{moment.day} {moment:%b %Y}",
+    "day": day,
     "masked": masked,
     "money": money,
     "place": lambda facts: place_of(facts.as_dict()),
