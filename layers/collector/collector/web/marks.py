@@ -32,7 +32,9 @@ def note() -> ResponseReturnValue:
     except MarkConflict as conflict:
         theirs = conflict.theirs
         mine = {x: getattr(wanted, x) for x in ("note", "stage") if getattr(wanted, x) != getattr(seen, x)}
-        return render_template("note.html", seen=theirs, typed=replace(theirs, **mine), conflict=conflict), 409
+        return render_template(
+            "note.html", seen=theirs, typed=replace(theirs, **mine), conflict=conflict
+        ), 409
     except CollectorError as error:
         return render_template("note.html", seen=seen, typed=wanted, error=str(error)), 422
     flash("Your note and stage are kept.")

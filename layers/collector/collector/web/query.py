@@ -37,7 +37,9 @@ _BETWEEN_VISITS = timedelta(minutes=30)
 def filter_of(query: MultiDict[str, str], view: str | None = None) -> Filter:
     """A `view` replaces the query's own. Raises ConfigError for a bound that is no number."""
     view = view or query.get("show")
-    ranges: dict[str, Any] = {x: Range(_number(query, f"{x}_min"), _number(query, f"{x}_max")) for x in RANGES}
+    ranges: dict[str, Any] = {
+        x: Range(_number(query, f"{x}_min"), _number(query, f"{x}_max")) for x in RANGES
+    }
     return Filter(
         **ranges,
         districts=tuple(filter(None, query.getlist("district"))),
