@@ -16,6 +16,7 @@ SAM = BUILD / "sam" / "bin" / "sam"
 
 # With these, no SDK looks for real credentials or reports home.
 OFFLINE = {
+    "COLLECTOR_BROWSER": str(ROOT / ".build/no-browser"),  # a saved page must never be opened in one
     "COLLECTOR_POSTCODES": str(ROOT / ".build/no-postcodes"),
     "AWS_ACCESS_KEY_ID": "local",
     "AWS_SECRET_ACCESS_KEY": "local",

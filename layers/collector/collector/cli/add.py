@@ -6,13 +6,15 @@ from collector.app.add import guess_source, plan_addition, save_addition
 from collector.app.opening import registry_for
 from collector.cli import preview
 from collector.cli.output import say, warn, write_data
+from collector.cli.signals import interrupt, on_signals
 from collector.model.errors import ConfigError
 from collector.model.secrets import without_written_keys
 
 
 def command(args: Namespace) -> int:
     config = args.config
-    name, draft = guess_source(config, args.target, args.name)
+    with on_signals(interrupt):  # so that a browser's profile is cleared up
+        name, draft = guess_source(config, args.target, args.name)
     table = draft.as_toml(name)
     addition = plan_addition(config, name, table, warn)
     write_data(f"{without_written_keys(table, addition.source.options)}\n".encode())

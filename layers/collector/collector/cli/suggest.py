@@ -3,10 +3,12 @@
 from argparse import Namespace
 
 from collector.cli.output import write_data
+from collector.cli.signals import interrupt, on_signals
 from collector.suggest.source import suggest
 
 
 def command(args: Namespace) -> int:
-    name, draft = suggest(args.target)
+    with on_signals(interrupt):  # so that a browser's profile is cleared up
+        name, draft = suggest(args.target)
     write_data(draft.as_toml(name).encode("utf-8", "replace"))
     return 0

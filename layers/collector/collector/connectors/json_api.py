@@ -36,12 +36,15 @@ class JsonConnector(PagedConnector):
     """Stores each item of a JSON list, as the bytes that it was sent as."""
 
     suffixes: ClassVar = (".json", ".jsonl", ".ndjson", ".geojson")
+    keeps_cursor: ClassVar = PagedConnector.keeps_cursor | {"portal"}
 
     id: Any
     link: Any = None
     member: str | None = None
     records: str | None = None
     embedded: str | None = None
+    # Whether it is the call behind a portal's result page, and so is polled as that page would be.
+    portal: bool = False
 
     @classmethod
     def check_path(cls, path: str) -> None:
@@ -60,16 +63,30 @@ class JsonConnector(PagedConnector):
         return checked_selector(embedded)
 
     def coverage(self) -> Coverage:
-        return replace(super().coverage(), policy=WEB_POLICY if self.embedded else ClientPolicy())
+        return replace(super().coverage(), policy=WEB_POLICY if self._is_a_web_page else ClientPolicy())
+
+    @property
+    def _is_a_web_page(self) -> bool:
+        return self.portal or self.embedded is not None
+
+    def read(self, response: Response) -> ParsedReply:
+        try:
+            return super().read(response)
+        except SourceError:
+            if self.portal:
+                from collector.formats.challenges import refuse_a_challenge
+
+                refuse_a_challenge(response, self.encoding)
+            raise
 
     @property
     def is_a_search(self) -> bool:
-        return super().is_a_search or self.embedded is not None
+        return super().is_a_search or self._is_a_web_page
 
     def _shows(self) -> Literal["stock", "search", "either"]:
         if is_file_url(self.url) or self.since:
             return "stock"
-        return "search" if self.embedded else "either"
+        return "search" if self._is_a_web_page else "either"
 
     @cached_property
     def parser(self) -> "JsonParser":
@@ -83,7 +100,7 @@ class JsonConnector(PagedConnector):
         )
 
     def fetch_new(self, cursor: str | None, context: Context) -> Iterator[Page]:
-        reader = PageReader if self.paging or self.records or self.embedded else FileReader
+        reader = PageReader if self.paging or self.records or self._is_a_web_page else FileReader
         return reader(self, self.parser, cursor, context).pages()
 
 

@@ -13,6 +13,10 @@ from collector.suggest.vocabulary import FACT_NAMES
 _ORDER = (
     "connector",
     "url",
+    "portal",
+    "method",
+    "headers",
+    "body",
     "params",
     "encoding",
     "embedded",

@@ -11,13 +11,14 @@ from urllib.parse import unquote
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from collector.formats import html_document
-from collector.formats.challenges import CHALLENGE_WORDS
+from collector.formats.challenges import CHALLENGE_WORDS, is_a_challenge
 from collector.formats.embedded_json import flight_in
 from collector.formats.flight import FLIGHT_MARK, is_flight
 from collector.formats.html_paths import checked_selector, html_path
 from collector.formats.json_document import parse_value
 from collector.formats.json_wrappers import json_in_script
 from collector.formats.linked_data import LinkedData, linked_data_in, nodes_in, types_of
+from collector.http import urls
 from collector.model.errors import SourceError
 from collector.model.text import count
 from collector.suggest.cards.next_page import page_parameter, paging_of
@@ -65,7 +66,7 @@ def draft_page(sample: Sample) -> tuple[Draft, Envelope]:
     page, is_shortened = parse_sample(sample.utf8)
     if is_shortened:
         sample = replace(sample, utf8=(page.html or "").encode("utf-8", "replace"))
-    evidence = _evidence_of(page, sample)
+    evidence = evidence_of(page, sample)
     outline = Outline(page, next(iter(evidence.countries), None))
     in_linked_data = _draft_linked(outline, evidence)
     try:
@@ -94,7 +95,7 @@ def draft_page(sample: Sample) -> tuple[Draft, Envelope]:
     return draft, Envelope()
 
 
-def _evidence_of(page: LexborHTMLParser, sample: Sample) -> Evidence:
+def evidence_of(page: LexborHTMLParser, sample: Sample) -> Evidence:
     said = [html_path(path).find(page) or "" for path in ("title", "h1", *html_document.OWN_ADDRESSES)]
     return Evidence([*sample.evidence.headings, *map(unquote, said)], countries_of_page(page, sample.url))
 
@@ -128,11 +129,28 @@ def _is_better(data: Trial, cards: Trial) -> bool:
     return is_better and has_the_cards and agrees and data.listings <= cards.listings * 1.1
 
 
+def may_be_drawn_by_a_script(sample: Sample) -> bool:
+    """Whether a browser might find listings in a page that came with none. It must not try a challenge."""
+    if not (urls.is_web_url(sample.url) and re.search(rb"(?i)<script[\s>]", sample.utf8)) or sample.part:
+        return False
+    text = _short_text(Outline(parse_sample(sample.utf8)[0], None))
+    return not (_is_a_test(text) or is_a_challenge(sample.headers, ""))
+
+
 def _is_a_challenge(outline: Outline) -> bool:
+    text = _short_text(outline)
+    return _is_a_test(text) or CONSENT.are_in(text)
+
+
+def _short_text(outline: Outline) -> str:
+    """The page's text, or none if it has more than a challenge would."""
     text = f"{html_document.title_of(outline.page)} {outline.blocks[0].text}"
+    return text if len(text) < _LONGEST_CHALLENGE else ""
+
+
+def _is_a_test(text: str) -> bool:
     # A page with no prices is suspect already, so here the bare word is enough.
-    is_a_test = CHALLENGE_WORDS.search(text) is not None or "captcha" in text.lower()
-    return len(text) < _LONGEST_CHALLENGE and (is_a_test or CONSENT.are_in(text))
+    return CHALLENGE_WORDS.search(text) is not None or "captcha" in text.lower()
 
 
 def _why_nothing(outline: Outline) -> str:
@@ -144,11 +162,7 @@ def _why_nothing(outline: Outline) -> str:
         )
     types = sorted({name for node in linked_data_in(outline.page).every_node() for name in types_of(node)})
     has = f"JSON-LD only of the types {', '.join(types)}" if types else "no JSON-LD"
-    return (
-        f"{page} has no cards with prices, embeds no list of listings, and has {has}. "
-        "If a browser shows listings there, a script fetches them: "
-        "find that request in the browser's network panel, and give its URL"
-    )
+    return f"{page} has no cards with prices, embeds no list of listings, and has {has}"
 
 
 def _draft_embedded(
@@ -167,7 +181,7 @@ def _draft_embedded(
     records = list(map(leaves_of, embedded.lists[0].records[:200]))
     # The cards show where a reader is sent, whatever link a record has.
     if shown and shown.has_links and not shown.pages & try_draft(draft, sample).pages:
-        draft.set("link", _link_by_pattern(records, shown.links))
+        draft.set("link", link_by_pattern(records, shown.links))
     if "link" not in draft.options:
         draft.set("link", _link_in_markup(records, page.html or "", str(draft.options["id"])))
     return draft
@@ -278,36 +292,41 @@ def _link_in_markup(records: Sequence[Flat], markup: str, id_path: str) -> Any:
                 x.partition(f"/{relative[1]}")[0] for x in addresses if f"/{relative[1]}" in x and x[0] != "/"
             )
             if starts:
-                return _written([f"{starts.most_common(1)[0][0]}/", path], has_slashes=True)
+                return written_link([f"{starts.most_common(1)[0][0]}/", path], has_slashes=True)
     ids = {str(record.get(id_path)) for record in records}
     by_shape = defaultdict(list)
     for address in dict.fromkeys(addresses):
         if any(len(word) > 3 for word in ids.intersection(re.findall(r"[^\W_]+", address))):
             by_shape[re.sub(r"[^/?=]*\d[^/?=]*", "", address)].append(address)
     links = max(by_shape.values(), key=len, default=[])
-    return _link_by_pattern(records, links) if len(links) * 2 > len(records) else None
+    return link_by_pattern(records, links) if len(links) * 2 > len(records) else None
 
 
-def _link_by_pattern(records: Sequence[Flat], links: list[str]) -> Any:
-    """A `link` that puts a record's id or slug where `links` have it, if it gives nearly all of those."""
+def link_by_pattern(records: Sequence[Flat], links: list[str], *, fewest: int = 2, shortest: int = 4) -> Any:
+    """A `link` that puts a record's id or slug where `links` have it, if it gives nearly all of those.
+
+    It must give `fewest` of them, from values of at least `shortest` characters.
+    """
     pages = {re.split("[?#]", link)[0] for link in links}
     # Where the query is what names a page, it stays.
     pages = pages if len(pages) * 2 > len(links) else set(links)
     for page in sorted(pages)[:3]:
         for record in records:
-            parts, made = _parts_of(page, record), set()
+            parts, made = _parts_of(page, record, shortest), set()
             for other in records if len(parts) > 1 else ():
                 made.add("".join(str(other.get(part)) if at % 2 else part for at, part in enumerate(parts)))
-            if len(made & pages) >= max(2, len(pages) * 0.8) and not re.search(
+            if len(made & pages) >= max(fewest, len(pages) * 0.8) and not re.search(
                 r"['\\{}]", "".join(parts[::2])
             ):
-                return _written(parts, has_slashes=any("/" in str(record[path]) for path in parts[1::2]))
+                return written_link(parts, has_slashes=any("/" in str(record[path]) for path in parts[1::2]))
     return None
 
 
-def _parts_of(link: str, record: Flat) -> list[str]:
+def _parts_of(link: str, record: Flat, shortest: int) -> list[str]:
     """The texts that stay, with the paths of the record's values between them."""
-    paths = {str(x): path for path, x in reversed(record.items()) if len(str(x)) > 3 and str(x) in link}
+    paths = {
+        str(x): path for path, x in reversed(record.items()) if len(str(x)) >= shortest and str(x) in link
+    }
     values = "|".join(map(re.escape, sorted(paths, key=len, reverse=True)))
     # The host is never a record's to give.
     start = found.end() if (found := re.match(r"https?://[^/]*", link)) else 0
@@ -315,7 +334,7 @@ def _parts_of(link: str, record: Flat) -> list[str]:
     return [link[:start] + first, *(part if at % 2 else paths[part] for at, part in enumerate(parts))]
 
 
-def _written(parts: list[str], *, has_slashes: bool) -> Any:
+def written_link(parts: list[str], *, has_slashes: bool) -> Any:
     """The parts as a `link`: a template, or JMESPath where a template would escape a value's slashes."""
     if has_slashes or not parts[0].startswith(("http", "/")):
         terms = (f"to_string({part})" if at % 2 else f"'{part}'" for at, part in enumerate(parts) if part)

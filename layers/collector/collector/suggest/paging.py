@@ -1,11 +1,12 @@
 """Works out a source's paging, and whether its newest listings come first, so that a poll can stop early."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, unquote_plus, urlsplit
 
+from collector.connectors.paged.keys import BODY_PREFIX
 from collector.connectors.paged.paging import next_in_link_header
 from collector.formats.json_hints import next_pointers, shallow_items
 from collector.formats.json_paths import path_to
@@ -19,12 +20,25 @@ from collector.suggest.vocabulary import FACT_NAMES, SORTING
 Paging = dict[str, Any]
 
 _OFFSET_PARAMS = ("offset", "$offset", "skip", "$skip", "start", "from", "resultOffset", "startIndex")
-_PAGE_PARAMS = ("page", "p", "pageNumber", "page_number", "pageIndex", "_page")
 _TOKEN_PARAMS = ("cursor", "after", "page_token", "pageToken", "token")
+# These match the end of a field's name, which may be "body.variables.page" or "page[number]".
+_OFFSET_FIELD = re.compile(
+    r"(^|\W)(offset|skip|start|from|result_?offset|start_?(index|row))]?$", re.IGNORECASE
+)
+_PAGE_FIELD = re.compile(
+    r"(^|\W)(_?(current_?)?page(d|[\W_]?(number|num|no|nr|index|current))?|p|pg|seite|pagina)]?$",
+    re.IGNORECASE,
+)
+_TOKEN_FIELD = re.compile(r"(^|\W)(after|\w*cursor|(page|next|continuation)_?token)]?$", re.IGNORECASE)
+# Within a table, these are more often the lower end of a range, unless they are 0.
+_RANGE_FIELD = re.compile(r"[.\[](from|start)]?$")
 _HAS_MORE = re.compile(r"(has|is)_?(more|next(_?page)?)|more|exceededTransferLimit", re.IGNORECASE)
 _TOTAL = re.compile(r"total.*|count|.*pages?|offset|limit|per_?page|page_?size", re.IGNORECASE)
 _TOKEN_HEADER = re.compile(r"x-(next|cursor|continuation)", re.IGNORECASE)
+_PREFIXES = (f"{BODY_PREFIX}variables.", BODY_PREFIX)
 _MOST_TRIES = 6
+# As in data.viewer.search.pageInfo.endCursor.
+_GRAPHQL_LEVELS = 5
 _NO_SECOND_PAGE = "no second page was found. If the source can have more, add paging."
 _OTHER_ORDERS = Terms(
     "asc, ascend*, aufsteigend, oldest, älteste*, cheap*, lowest, highest, distance, entfernung, distancia",
@@ -40,13 +54,25 @@ class Envelope(NamedTuple):
     reply: Any = None
     # For JSON in a web page, the parameter by which the page's own links count pages.
     page_param: str | None = None
+    # For a script's call, what its query and its body ask for, by the names that `paging` uses.
+    fields: Mapping[str, Any] = {}
+
+
+def is_a_position(field: str) -> bool:
+    """Whether a request's field is named like the place of its page among the others."""
+    return any(pattern.search(field) for pattern in (_OFFSET_FIELD, _PAGE_FIELD, _TOKEN_FIELD))
+
+
+def has_a_token(fields: Mapping[str, Any]) -> bool:
+    """Whether a request goes on from an earlier reply, and so is of no use as a first one."""
+    return any(_TOKEN_FIELD.search(name) and len(str(value)) > len("start") for name, value in fields.items())
 
 
 def describe_paging(
     draft: Draft, sample: Sample, envelope: Envelope, works: Callable[[Paging], bool]
 ) -> None:
     """Sets the draft's `paging`. `works` says whether a way of paging gives a second page of others."""
-    reply, page_param = envelope
+    reply, page_param, fields = envelope
     by_links = [{"kind": "page", "param": page_param}] if page_param else []
     if urls.is_file_url(sample.url):
         # A saved page's links lead to the live site, or nowhere.
@@ -54,19 +80,19 @@ def describe_paging(
             draft.offers["paging"] = paging
             draft.set("paging", None, "a file is only one page. Once url is the site's, use the next line.")
         return
-    if draft.connector in ("html", "jsonld"):
+    if draft.connector in ("html", "jsonld") and ("paging" in draft.options or not sample.page):
         _check_page_links(draft, works)
         return
     flags = [
         keys
-        for keys, value in shallow_items(reply)
+        for keys, value in shallow_items(reply, levels=3 if "embedded" in draft.options else _GRAPHQL_LEVELS)
         if isinstance(value, bool) and _HAS_MORE.fullmatch(keys[-1])
     ]
-    ending = {"has_more": path_to(*flags[0])} if flags else {}
-    if stated := _stated(sample, reply):
+    ending = {"has_more": path_to(*min(flags, key=len))} if flags else {}
+    if (stated := _stated(sample, reply)) and not (sample.page and not works(stated | ending)):
         draft.set("paging", stated | ending)
         return
-    guesses = [guess | ending for guess in (*by_links, *_guesses(sample, reply))]
+    guesses = [guess | ending for guess in (*by_links, *_guesses(sample, reply, fields))]
     for guess in guesses[:_MOST_TRIES]:
         if works(guess):
             draft.set("paging", guess)
@@ -95,18 +121,22 @@ def _stated(sample: Sample, reply: Any) -> Paging | None:
     return {"kind": "link_header"} if next_in_link_header(sample.headers) else None
 
 
-def _guesses(sample: Sample, reply: Any) -> Iterator[Paging]:
+def _guesses(sample: Sample, reply: Any, fields: Mapping[str, Any]) -> Iterator[Paging]:
     """The ways of paging to try, the likeliest first."""
-    query = dict(parse_qsl(urlsplit(sample.url).query))
+    query = dict(parse_qsl(urlsplit(sample.url).query)) | dict(fields)
     keys = [keys[-1] for keys, value in shallow_items(reply, levels=6) if not isinstance(value, dict | list)]
-    offsets = [name for name in _OFFSET_PARAMS if name in query]
+    offsets = [name for name in query if _OFFSET_FIELD.search(name)]
+    offsets = [name for name in offsets if not _RANGE_FIELD.search(name) or query[name] in (0, "0")]
+    offsets.sort(key=lambda name: name.endswith(("from", "start")))
     offsets += (
         ["$offset"] if is_socrata(sample) else ["resultOffset"] if "exceededTransferLimit" in keys else []
     )
     yield from ({"kind": "offset", "param": name} for name in offsets)
-    for name in query.keys() & _PAGE_PARAMS:
-        yield {"kind": "page", "param": name, "start": int(query[name] != "0")}
-    yield from _token_guesses(sample, reply)
+    for name in filter(_PAGE_FIELD.search, query):
+        yield {"kind": "page", "param": name, "start": int(query[name] not in (0, "0"))}
+    # A field that the first request leaves out belongs with the others.
+    prefix = next((x for x in _PREFIXES if any(name.startswith(x) for name in fields)), "")
+    yield from _token_guesses(sample, reply, list(filter(_TOKEN_FIELD.search, query)), prefix)
 
     is_round = isinstance(reply, list) and len(reply) >= 10 and (len(reply) % 5 == 0 or len(reply) % 12 == 0)
     is_counted = any(_TOTAL.fullmatch(key) or _HAS_MORE.fullmatch(key) for key in (*keys, *query))
@@ -117,16 +147,19 @@ def _guesses(sample: Sample, reply: Any) -> Iterator[Paging]:
         }
         by_page = {"kind": "page", "param": "page", "start": 1}
         speaks_of_pages = any("page" in key.lower() for key in keys)
-        yield from (by_page, by_offset) if speaks_of_pages else (by_offset, by_page)
+        for place in dict.fromkeys((prefix, "")):
+            for guess in (by_page, by_offset) if speaks_of_pages else (by_offset, by_page):
+                yield guess | {"param": f"{place}{guess['param']}"}
 
 
-def _token_guesses(sample: Sample, reply: Any) -> Iterator[Paging]:
+def _token_guesses(sample: Sample, reply: Any, asked: list[str], prefix: str) -> Iterator[Paging]:
     """The ways of paging by a token. The parameter is often the token's own name, less its "next"."""
     places = [({"path": path_to(*keys)}, keys[-1]) for keys, _ in _tokens(reply)]
     places += [({"header": name}, name[2:].lower()) for name in sample.headers if _TOKEN_HEADER.match(name)]
     for place, key in places[:1]:
         bare = re.sub(r"^(next|end)[_-]?", "", key).replace("-", "_")
-        for name in filter(None, dict.fromkeys([bare[:1].lower() + bare[1:], *_TOKEN_PARAMS])):
+        usual = [prefix + name for name in (bare[:1].lower() + bare[1:], *_TOKEN_PARAMS) if name]
+        for name in dict.fromkeys([*asked, *usual]):
             yield {"kind": "token", **place, "param": name}
 
 
@@ -134,8 +167,9 @@ def _tokens(reply: Any) -> Iterator[tuple[tuple[str, ...], Any]]:
     yield from (
         (keys, value) for keys, value in next_pointers(reply) if value and not isinstance(value, bool)
     )
-    for keys, value in shallow_items(reply):
-        if keys[-1] in ("endCursor", "after", "offset", "token") and isinstance(value, str) and value:
+    for keys, value in shallow_items(reply, levels=_GRAPHQL_LEVELS):
+        names = ("endCursor", "nextCursor", *(("after", "offset", "token") if len(keys) <= 3 else ()))
+        if keys[-1] in names and isinstance(value, str) and value:
             yield keys, value
 
 
@@ -149,10 +183,11 @@ def is_socrata(sample: Sample) -> bool:
     )
 
 
-def may_be_newest_first(found: Trial, url: str) -> bool:
-    """True unless the address or the listings show another order. A run notices if it is wrong."""
+def may_be_newest_first(found: Trial, url: str, fields: Mapping[str, Any]) -> bool:
+    """True unless the request or the listings show another order. A run notices if it is wrong."""
     parts = urlsplit(url)
-    settings = map(unquote_plus, (*parts.path.split("/"), *parts.query.split("&")))
+    settings = [*map(unquote_plus, (*parts.path.split("/"), *parts.query.split("&")))]
+    settings += [f"{name}={value}" for name, value in fields.items() if value and "{" not in str(value)]
     if "$order" in found.draft.options.get("params", {}) or any(
         SORTING.are_in(setting) and _OTHER_ORDERS.are_in(setting) for setting in settings
     ):

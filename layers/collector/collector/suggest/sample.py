@@ -49,6 +49,8 @@ class Sample:
     warnings: tuple[str, ...] = ()
     # For a sheet: by the name of a column, the unit or currency that its number format shows.
     units: Mapping[str, str] = field(default_factory=dict)
+    # For the reply to a script's call, the page that made it.
+    page: str | None = None
 
     def count(self, number: int, noun: str) -> str:
         """How many records its source has, as "12 rows", or "over 12 rows" if the rest were not read."""

@@ -20,10 +20,13 @@ from collector.model.errors import ConfigError, HttpError, SourceError
 from collector.model.secrets import Secrets
 from collector.model.text import clip
 from collector.model.words import word_set
+from collector.suggest.calls.discovery import discover_in_browser, discover_in_har
+from collector.suggest.calls.har import is_har
+from collector.suggest.calls.replay import CannotReplay
 from collector.suggest.draft import Draft, NothingFound
 from collector.suggest.from_csv import draft_blm, draft_csv
 from collector.suggest.from_json import draft_json
-from collector.suggest.from_page import draft_page
+from collector.suggest.from_page import draft_page, may_be_drawn_by_a_script
 from collector.suggest.from_xml import draft_sitemap, draft_xml, root_of
 from collector.suggest.paging import Envelope, Paging, describe_paging, is_socrata, may_be_newest_first
 from collector.suggest.sample import Sample, is_allowed_by_robots, take_samples
@@ -40,6 +43,9 @@ _HTML_ELEMENTS = HTML_ROOTS.union(
 _STYLED = re.compile(rb"<(a|main|header|section|article|table|\w+-[\w-]+)\b.*?\sclass=", re.DOTALL)
 # Not every [ starts a list: it may start a title, or the name of a column.
 _JSON = re.compile(rb'\{|\[\s*([\[\]{"]|[\d.]+\s*[,\]]|$)')
+_RECORD_IT = (
+    "If your own browser shows them, save its network panel as a HAR file, and run: collector add FILE.har"
+)
 _KEY_PARAM = re.compile(r"(api_?|access_?)?(key|token)", re.IGNORECASE)
 
 
@@ -68,8 +74,8 @@ def suggest(target: str, *, allow_private: Sequence[str] | None = None) -> Sugge
         mend = ". Save a reply to a file and suggest from that, then add auth" if needs_key else ""
         raise ConfigError(f"{error}{mend}") from None
     if allow_private is not None:
-        del draft.options["allow_private"]  # the source inherits it
-    return Suggestion(_name_for(sample.url), draft)
+        draft.options.pop("allow_private", None)  # the source inherits it
+    return Suggestion(_name_for(sample.page or sample.url), draft)
 
 
 def _best_of(samples: Iterable[Sample]) -> tuple[Sample, Draft]:
@@ -78,7 +84,7 @@ def _best_of(samples: Iterable[Sample]) -> tuple[Sample, Draft]:
     failure = None
     for sample in samples:
         try:
-            draft = _draft(sample)
+            sample, draft = _draft(sample)
         except (NothingFound, ValueError) as error:
             failure = failure or (NothingFound(f"{sample.part}: {error}") if sample.part else error)
             continue
@@ -101,23 +107,26 @@ def _best_of(samples: Iterable[Sample]) -> tuple[Sample, Draft]:
     return sample, draft
 
 
-def _draft(sample: Sample) -> Draft:
-    draft, envelope = _draft_records(sample)
+def _draft(sample: Sample) -> tuple[Sample, Draft]:
+    """The draft, and the sample that it reads, which for a page or a recording may be a call's reply."""
+    sample, draft, envelope = discover_in_har(sample) if is_har(sample) else _draft_or_discover(sample)
     if sample.part:
         if draft.connector not in ("csv", "json", "xml", "feed") or "embedded" in draft.options:
             raise NothingFound("only tables, XML, feeds and JSON are read from a zip archive")
-        return draft
+        return sample, draft
     if (
         draft.options.get("records") == "value"
         and draft.options["id"] == "ListingKey"
         and urls.is_web_url(sample.url)
     ):
-        return _draft_reso(draft, sample, envelope.reply["value"][0])
+        return sample, _draft_reso(draft, sample, envelope.reply["value"][0])
     if is_socrata(sample) and "$order" not in unquote(sample.url):
         draft.set("params", {"$order": ":id"})  # without it, Socrata's pages are in no fixed order
     if draft.connector in ("json", "csv", "html", "jsonld"):
         describe_paging(draft, sample, envelope, lambda paging: _has_a_second_page(draft, sample, paging))
-    if "paging" in draft.options and may_be_newest_first(try_draft(draft, sample), sample.url):
+    if "paging" in draft.options and may_be_newest_first(
+        try_draft(draft, sample), sample.url, envelope.fields
+    ):
         draft.set("order", "newest_first")
         draft.options.pop("updated", None)  # a poll would stop at it, and a cut seldom moves a listing up
     elif "updated" in draft.options and "paging" in draft.options and "embedded" not in draft.options:
@@ -125,7 +134,27 @@ def _draft(sample: Sample) -> Draft:
         draft.set(
             "since", None, f"every poll reads every page. If the API can filter by time, add {example}."
         )
-    return draft
+    return sample, draft
+
+
+def _draft_or_discover(sample: Sample) -> tuple[Sample, Draft, Envelope]:
+    """Opens a browser only for a live page that came with no listings."""
+    try:
+        draft, envelope = _draft_records(sample)
+    except NothingFound as nothing:
+        if not may_be_drawn_by_a_script(sample):
+            raise
+        try:
+            return discover_in_browser(sample)
+        except CannotReplay:
+            raise
+        except NothingFound as error:
+            raise NothingFound(f"{nothing}. A script may fetch them, but {error}. {_RECORD_IT}") from None
+    # An empty page often embeds some other list, such as its menu.
+    if "embedded" in draft.options and "price" not in draft.facts and may_be_drawn_by_a_script(sample):
+        with suppress(NothingFound):
+            return discover_in_browser(sample)
+    return sample, draft, envelope
 
 
 def _draft_records(sample: Sample) -> tuple[Draft, Envelope]:

@@ -211,7 +211,7 @@ class PagedConnector(UrlConnector):
             raise ValueError(f'{needy}: needs to know each record\'s time. Add updated, as "updated_at"')
         if self.body is not None and self.method == "GET":
             raise ValueError('body: a GET request has none. Add method = "POST"')
-        has_fields = isinstance(self.body, dict) or urls.looks_like_a_form(self.body)
+        has_fields = isinstance(self.body, dict | list) or urls.looks_like_a_form(self.body)
         for key, table in (("since", self.since), ("paging", self.paging)):
             names = [getattr(table, name, "") for name in ("param", "size_param")]
             if any(name.startswith(BODY_PREFIX) for name in names) and not has_fields:
@@ -222,5 +222,7 @@ class PagedConnector(UrlConnector):
 def _with_value(table: Any, keys: list[str], value: Any) -> Any:
     if not keys:
         return value
+    if isinstance(table, list):  # as in "body.requests.0.page"
+        return [_with_value(x, keys[1:], value) if str(at) == keys[0] else x for at, x in enumerate(table)]
     table = table if isinstance(table, dict) else {}
     return table | {keys[0]: _with_value(table.get(keys[0]), keys[1:], value)}
