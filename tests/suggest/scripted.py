@@ -6,7 +6,7 @@ import tomllib
 from tests.support.site import Reply
 
 JSON = {"Content-Type": "application/json"}
-HOMES = [{"ref": 7100 + n, "name": f"Helle Wohnung {n}", "rent": 700 + 37 * n % 400} for n in range(1, 26)]
+HOMES = [{"ref": 7126 - n, "name": f"Helle Wohnung {n}", "rent": 700 + 137 * n % 400} for n in range(1, 26)]
 TOWNS = {"items": [{"id": n, "name": f"Town {n}"} for n in range(40)]}
 CARD = '<article><a href="/flat/${home.ref}"><h3>${home.name}</h3></a><b>${home.rent} €</b></article>'
 

@@ -153,19 +153,19 @@ def test_the_source_obeys_robots_txt_and_knows_a_challenge(shell, site, save):
 
 
 def test_a_listing_that_leaves_the_reply_is_only_out_of_view(shell, site, save):
-    opened = entry(site.serve("/flat/7103", html("Helle Wohnung")), "<p>", kind="text/html")
+    opened = entry(site.serve("/flat/7123", html("Helle Wohnung")), "<p>", kind="text/html")
     options, _ = follow(shell, save(entry(site.serve("/api", {"hits": HOMES}), {"hits": HOMES}), opened))
     assert options["link"] == {"template": site.url + "/flat/{ref}"}
     site.serve("/api", {"hits": HOMES[:2] + HOMES[3:]})
     for _ in range(3):
         shell("run", "--force")
-    assert [line["id"] for line in shell("export").lines if line["out_of_view_since"]] == ["7103"]
+    assert [line["external_id"] for line in shell("export").lines if line["out_of_view_since"]] == ["7123"]
 
 
 def test_relative_links_start_from_the_page(shell, site, other_site, save):
     reply = {"hits": [home | {"url": f"/flat/{home['ref']}"} for home in HOMES]}
     _, lines = follow(shell, save(entry(other_site.serve("/api", reply), reply)))
-    assert lines[0]["url"] == site.url + "/flat/7101"
+    assert lines[0]["url"] == site.url + "/flat/7125"
 
 
 def as_base64(call):

@@ -33,7 +33,7 @@ def processes_using(folder):
 
 
 @pytest.fixture(autouse=True)
-def scratch(monkeypatch):
+def scratch(monkeypatch, tmp_path):
     """The folder for the browser's profile. Each test must leave no process, and have looked up no name."""
     monkeypatch.delenv("COLLECTOR_BROWSER")
     try:
@@ -77,7 +77,7 @@ def test_a_get_among_decoys(shell, site):
         25,
     )
     facts = lines[0]["facts"]
-    assert (lines[0]["url"], facts["price"], facts["currency"]) == (f"{site.url}/flat/7101", 737, "EUR")
+    assert (lines[0]["url"], facts["price"], facts["currency"]) == (f"{site.url}/flat/7125", 837, "EUR")
     assert f"<{site.url}/rent>" in (shell.folder / "sources.toml").read_text()
 
 
@@ -108,7 +108,7 @@ def test_the_cards_say_what_the_keys_mean(shell, site, other_site):
     url = other_site.serve("/api", Reply({"hits": homes}, headers={"Access-Control-Allow-Origin": "*"}))
     card = '<article><a href="/flat/${home.id}"><h3>${home.t}</h3></a><b>${home.b} €</b> <i>${home.q} m²</i></article>'
     _, lines = follow(shell, site.serve("/rent", drawing(f"'{url}'", card=card)))
-    assert [lines[0]["facts"][fact] for fact in ("title", "price", "area")] == ["Helle Wohnung 1", 737, 51]
+    assert [lines[0]["facts"][fact] for fact in ("title", "price", "area")] == ["Helle Wohnung 1", 837, 51]
     assert lines[0]["url"] == f"{site.url}/flat/11"
 
 
