@@ -159,13 +159,13 @@ def test_a_listing_that_leaves_the_reply_is_only_out_of_view(shell, site, save):
     site.serve("/api", {"hits": HOMES[:2] + HOMES[3:]})
     for _ in range(3):
         shell("run", "--force")
-    assert [line["external_id"] for line in shell("export").lines if line["out_of_view_since"]] == ["7123"]
+    assert [line["source_item_id"] for line in shell("export").lines if line["out_of_view_since"]] == ["7123"]
 
 
 def test_relative_links_start_from_the_page(shell, site, other_site, save):
     reply = {"hits": [home | {"url": f"/flat/{home['ref']}"} for home in HOMES]}
     _, lines = follow(shell, save(entry(other_site.serve("/api", reply), reply)))
-    assert lines[0]["url"] == site.url + "/flat/7125"
+    assert lines[0]["url"] == site.url + "/flat/7101"
 
 
 def as_base64(call):

@@ -77,7 +77,7 @@ def test_a_get_among_decoys(shell, site):
         25,
     )
     facts = lines[0]["facts"]
-    assert (lines[0]["url"], facts["price"], facts["currency"]) == (f"{site.url}/flat/7125", 837, "EUR")
+    assert (lines[0]["url"], facts["price"], facts["currency"]) == (f"{site.url}/flat/7101", 925, "EUR")
     assert f"<{site.url}/rent>" in (shell.folder / "sources.toml").read_text()
 
 
@@ -91,11 +91,12 @@ def test_a_post_that_needs_a_header(shell, site):
     assert site.requests_to("/api")[-1].headers["User-Agent"].startswith("Collector/")
 
 
-def test_graphql(shell, site):
+def test_graphql_after_a_scripts_redirect(shell, site):
     site.serve("/graphql", lambda request: relay(json.loads(request.body)))
     call = posting("/graphql", {"query": "query ($after: String) { search }", "variables": {"after": None}})
     page = drawing(call, "found.data.search.edges.map(edge => edge.node)")
-    options, lines = follow(shell, site.serve("/rent", page))
+    site.serve("/de/rent", page)
+    options, lines = follow(shell, site.serve("/rent", html("<script>location = '/de/rent'</script>")))
     assert (options["paging"]["param"], len(lines)) == ("body.variables.after", 25)
     assert options["link"] == {"template": site.url + "/flat/{node.ref}"}
 

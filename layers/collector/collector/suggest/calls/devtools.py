@@ -56,7 +56,8 @@ class _Tab:
         self._awaited: dict[int, Callable[[Message], None]] = {}
         # By the request's id, in the order in which they were made.
         self._calls: dict[str, Call] = {}
-        self._loading: set[str] = set()
+        # For each open request, the frame and the document that it belongs to.
+        self._loading: dict[str, tuple[str, str]] = {}
         # The session and the context of each frame's document.
         self._frames: dict[str, tuple[str, int]] = {}
         self._main_frame = ""
@@ -67,6 +68,7 @@ class _Tab:
         self._ask("Browser.setDownloadBehavior", behavior="deny", **context)
         self._main_frame = self._ask("Target.createTarget", url="about:blank", **context)["targetId"]
         session = self._ask("Target.attachToTarget", targetId=self._main_frame, flatten=True)["sessionId"]
+        self._ask("Runtime.evaluate", session, expression="0")  # its answer shows that recording has begun
         self._send("Page.navigate", session, url=page)
         read_at = self._active_at = time.monotonic()
         while True:
@@ -121,6 +123,11 @@ class _Tab:
                 self._watch(event["sessionId"])
             case "Runtime.executionContextCreated" if event["context"].get("auxData", {}).get("isDefault"):
                 self._frames[event["context"]["auxData"]["frameId"]] = session, event["context"]["id"]
+            case "Page.frameNavigated":  # no end is reported for the requests of the document that has left
+                frame, document = event["frame"]["id"], event["frame"]["loaderId"]
+                self._loading = {
+                    key: x for key, x in self._loading.items() if x[0] != frame or x[1] == document
+                }
             case "Page.javascriptDialogOpening":
                 self._send("Page.handleJavaScriptDialog", session, accept=False)
 
@@ -137,7 +144,7 @@ class _Tab:
         key, kind = event.get("requestId", ""), event.get("type")
         match method:
             case "Network.requestWillBeSent" if kind in ("Document", "Script", "XHR", "Fetch"):
-                self._loading.add(key)
+                self._loading[key] = event.get("frameId", ""), event["loaderId"]
                 self._note_call(key, event["request"], is_a_script=kind == "Script")
             case "Network.responseReceived" if event.get("frameId") == self._main_frame:
                 # Left to run, a challenge might be passed.
@@ -146,7 +153,7 @@ class _Tab:
                 refuse_a_challenge(Response(reply["status"], reply["url"], headers, b""), None)
                 return
             case "Network.loadingFinished" | "Network.loadingFailed" if key in self._loading:
-                self._loading.remove(key)
+                del self._loading[key]
                 if key in self._calls:
                     asked = self._send("Network.getResponseBody", session, requestId=key)
                     self._awaited[asked] = partial(self._note_reply, key)

@@ -69,7 +69,7 @@ def find_drawn(recording: Recording) -> Found | None:
     known = {fact: {getattr(card.facts, fact) for card in cards} for fact in _WITNESSED}
     every = [x for call in recording.calls for x in _lists_of(call, replace(evidence, known=known), cards)]
     if not every:
-        raise NothingFound("a browser shows listings there, but no reply to the page's calls holds them")
+        raise NothingFound("no reply that a browser got holds the listings which it drew")
     best = max(every, key=lambda x: (_pair(cards, x.records)[1], x.trial.fullness))
     found = _first_page(best, every)
     if found.draft.connector == "json":
