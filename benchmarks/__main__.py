@@ -17,6 +17,7 @@ PARTS = (
     "parquet",
     "facts",
     "matching",
+    "index",
     "alerts",
 )
 

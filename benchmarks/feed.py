@@ -3,18 +3,16 @@
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 from msgspec.structs import replace
 
 from benchmarks import stack
 from benchmarks.stored import SOURCE, first_version, name_the_source, pages
-from benchmarks.support import FOLDER, measured, print_table, print_verdicts, verdict
+from benchmarks.support import FOLDER, measured, medians, print_table, print_verdicts, verdict
 from collector.model.deadline import Deadline
 from collector.reading.history import Reading
 from collector.stores.aws.clients import client
@@ -37,8 +35,8 @@ def main(rounds: int) -> None:
             for page in pages(size):
                 store.listings.add(page, Deadline())
             _add_the_events(store, size)
-        reads = _medians(_milliseconds_to_read, stores, rounds * _READS_A_ROUND)
-        commands = _medians(_seconds_of_the_command, folders, rounds * _COMMANDS_A_ROUND)
+        reads = medians(_milliseconds_to_read, stores, rounds * _READS_A_ROUND)
+        commands = medians(_seconds_of_the_command, folders, rounds * _COMMANDS_A_ROUND)
     with stack.database():
         items = [_items_read(size) for size in _SIZES]
     print_table(
@@ -63,11 +61,6 @@ def _add_the_events(store: Store, size: int) -> None:
         store.listings.add([replace(new, at=_SINCE, first_seen_at=_SINCE)], Deadline())
         changed = replace(old, at=_SINCE, version=2, type="changed", event_id=f"changed-{number}")
         store.listings.supersede([Succession(old, changed)], Deadline())
-
-
-def _medians(measure: Callable[[Any], float], subjects: Sequence[Any], rounds: int) -> list[float]:
-    """In turns, since the machine's speed drifts."""
-    return [median(each) for each in zip(*(map(measure, subjects) for _ in range(rounds)), strict=True)]
 
 
 def _milliseconds_to_read(store: Store) -> float:

@@ -3,9 +3,10 @@
 import json
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from statistics import median
 from typing import Any, NamedTuple
 
 from tools.support import BUILD, ROOT
@@ -38,6 +39,11 @@ def measured(command: Sequence[str | Path], **options: Any) -> Usage:
     if done.returncode:
         raise SystemExit(f"{done.stderr[-3000:]}\n{command[0]} failed.")
     return Usage(*json.loads(done.stdout))
+
+
+def medians(measure: Callable[[Any], float], subjects: Sequence[Any], rounds: int) -> list[float]:
+    """In turns, since the machine's speed drifts."""
+    return [median(each) for each in zip(*(map(measure, subjects) for _ in range(rounds)), strict=True)]
 
 
 @contextmanager

@@ -203,3 +203,10 @@ def test_entries_are_read_by_key_and_by_prefix(store):
     assert list(store.entries.scan("waiting/a/")) == list(wanted.items())
     assert [key for key, _ in store.entries.scan("waiting/a/", "waiting/a/0118")] == ["waiting/a/0119"]
     assert store.entries.get(list(many)) == wanted
+
+
+def test_an_entry_is_swapped_only_from_what_was_seen_and_a_repeat_succeeds(store):
+    swaps = [(b"1", b"2"), (None, b"1"), (None, b"1"), (None, b"2"), (b"1", b"2"), (b"1", b"2"), (b"1", b"3")]
+    outcomes = [store.entries.swap("marks/a/1", seen, value) for seen, value in swaps]
+    assert outcomes == [False, True, True, False, True, True, False]
+    assert store.entries.get(["marks/a/1"]) == {"marks/a/1": b"2"}

@@ -17,7 +17,7 @@ from collector.stores.protocols import Store
 
 
 def hashed_keys(advert: Advert) -> tuple[str, ...]:
-    return tuple(digest(key, length=8) for key in match_keys(Traits(advert)))
+    return tuple(digest(key, length=8) for key, *_ in match_keys(Traits(advert)))
 
 
 class HiddenFlats:

@@ -19,10 +19,15 @@ _PASSAGE_END = "\n"
 
 def _spellings(text: str) -> tuple[str, str]:
     """Without accents, and with umlauts spelt out, so that "Köln" is both "Koln" and "Koeln"."""
-    plain = search_fold(text)
     if text.isascii():
-        return plain, plain
-    return plain, search_fold(unicodedata.normalize("NFC", text.lower()).translate(_SPELT_OUT))
+        return (plain := text.lower()), plain
+    words = list(map(_spellings_of_word, text.split(" ")))
+    return " ".join([plain for plain, _ in words]), " ".join([spelt for _, spelt in words])
+
+
+@lru_cache(maxsize=1 << 15)
+def _spellings_of_word(word: str) -> tuple[str, str]:
+    return search_fold(word), search_fold(unicodedata.normalize("NFC", word.lower()).translate(_SPELT_OUT))
 
 
 def _any_of(*words: str) -> str:

@@ -151,11 +151,11 @@ def find_flats(
     offset, limit = (min(max(x, 0), 2**31) for x in (offset, limit))
     with index.snapshot() as database:
         selection = Selection(database, wanted, Postcodes(index.store.archive, warn))
-        if (total := _count_of_all(database) if wanted == NO_FILTER else None) is None:
-            total = selection.count(-1 if count_all else MOST_COUNTED + 1)
+        known = _count_of_all(database) if wanted == NO_FILTER else None
+        total = known or selection.count(-1 if count_all else MOST_COUNTED + 1)
         rows = selection.page(sort, reverse, offset, limit + 1, are_many=total > MOST_COUNTED)
         flats = [_flat(database, row)[0] for row in rows[:limit]]
-    is_exact = count_all or total != MOST_COUNTED + 1
+    is_exact = bool(known) or count_all or total <= MOST_COUNTED
     return FlatPage(flats, total if is_exact else MOST_COUNTED, is_exact, len(rows) > limit)
 
 

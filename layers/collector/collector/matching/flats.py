@@ -1,7 +1,7 @@
 """Sorts many listings into flats, at a cost that grows about as their number does."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from datetime import timedelta
 from itertools import product
@@ -44,22 +44,19 @@ def flats_of(listings: Sequence[Traits]) -> list[list[int]]:
     ]
 
 
-def match_keys(listing: Traits) -> list[str]:
-    """The keys of which any two listings share one if either `bears_on` the other."""
-    return [*listing.copy_keys(), *listing.likeness_keys(), *filter(None, [listing.twin_key()])]
+def match_keys(listing: Traits) -> Iterator[tuple[str, Sequence[float], Callable[[Traits, Traits], bool]]]:
+    """Each key, the prices near which it counts or else 0, and whether two that share it bear on each other.
 
-
-def bears_on(one: Traits, other: Traits) -> bool:
-    """Whether either can change which flat the other belongs to.
-
-    So `flats_of` needs only the listings that this connects, and not the whole store.
+    Only a listing that bears on another can change its flat, so `flats_of` needs only those so connected.
     """
-    return (
-        bool(one.likeness(other))
-        or one.is_twin_of(other)
-        or not set(one.copy_keys()).isdisjoint(other.copy_keys())
-        or (one.twin_key() == other.twin_key() and (_is_a_repost(one, other) or _is_a_repost(other, one)))
-    )
+    yield from ((key, [0], lambda one, other: True) for key in listing.copy_keys())
+    yield from ((key, listing.prices, _are_alike) for key in listing.likeness_keys())
+    if key := listing.twin_key():
+        yield key, [0], lambda one, other: _is_a_repost(one, other) or _is_a_repost(other, one)
+
+
+def _are_alike(one: Traits, other: Traits) -> bool:
+    return bool(one.likeness(other)) or one.is_twin_of(other)
 
 
 def _copies(listings: Sequence[Traits]) -> list[list[int]]:

@@ -164,7 +164,7 @@ class Traits:
     def is_twin_of(self, other: "Traits") -> bool:
         """Whether they have the same street, agent and size."""
         return (
-            self._shares_a_street(other) and same_firm(self._firm, other._firm) and not self._differs(other)
+            same_firm(self._firm, other._firm) and self._shares_a_street(other) and not self._differs(other)
         )
 
     def is_worded_otherwise(self, other: "Traits") -> bool:

@@ -4,13 +4,13 @@ Only the listings that bear on a changed one are matched again, by the rules tha
 """
 
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 
 import msgspec
 
 from collector.app.index.schema import Summary
-from collector.matching.flats import CROWD, bears_on, flats_of, match_keys
+from collector.matching.flats import CROWD, flats_of, match_keys
 from collector.matching.pairs import PRICE_TOLERANCE, Advert, Traits
 from collector.model.text import digest
 from collector.stores.marks import Mark, merged
@@ -27,23 +27,24 @@ class Grouping:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database, self._execute = database, database.execute
         # Listings are matched in order of price, so those that are compared have mostly just been read.
-        self._traits_in = lru_cache(maxsize=20_000)(lambda summary: Traits(Summary.decoded(summary).advert))
+        self._traits = lru_cache(maxsize=20_000)(self._read_traits)
 
     def join(self, listing: int, advert: Advert) -> None:
         """Files a listing that has just been written, so that it is matched."""
         traits = Traits(advert)
-        rows = ((key, price, listing) for key, price in _filed_under(traits))
+        rows = ((key, price, listing) for key, price, _ in _filed_under(traits))
         self._database.executemany("INSERT OR IGNORE INTO match_keys VALUES (?, ?, ?)", rows)
         self._queue(listing, traits)
 
     def leave(self, listing: int) -> None:
         """Takes out a listing that is about to change, and has those that it bore on matched again."""
+        self._traits.cache_clear()
         traits = self._traits(listing)
         sql = "SELECT id FROM listings WHERE flat = (SELECT flat FROM listings WHERE id = ?)"
-        for other in {*self._related(listing, set()), *(x for (x,) in self._execute(sql, [listing]))}:
+        for other in {*self._related(listing, {listing}), *(x for (x,) in self._execute(sql, [listing]))}:
             self._queue(other, self._traits(other))
         self._unqueue(listing)
-        rows = ((key, price, listing) for key, price in _filed_under(traits))
+        rows = ((key, price, listing) for key, price, _ in _filed_under(traits))
         self._database.executemany("DELETE FROM match_keys WHERE (key, price, id) = (?, ?, ?)", rows)
         self._uncount(listing)
 
@@ -56,18 +57,26 @@ class Grouping:
 
     def steps(self) -> Iterator[None]:
         """Matches all that waits. Yields wherever the transaction may end."""
-        while row := self._execute("SELECT id FROM unmatched LIMIT 1").fetchone():
-            self._match(row["id"])
+        matched, version = set[int](), None
+        while row := self._execute(
+            "SELECT id, data_version FROM unmatched, pragma_data_version LIMIT 1"
+        ).fetchone():
+            if row["data_version"] != version:  # another process may have changed any listing
+                matched, version = set(), row["data_version"]
+                self._traits.cache_clear()
+            self._match(row["id"], matched)
             yield
         while place := self._execute(f"SELECT {_PLACE} FROM districts WHERE flats IS NULL").fetchone():
             self._count(tuple(place))
             yield
 
-    def _match(self, listing: int) -> None:
-        found, known = [listing], {listing}
+    def _match(self, listing: int, matched: set[int]) -> None:
+        """Matches it with all that are connected to it, as none of those that have been `matched` is."""
+        found = [listing]
+        matched.add(listing)
         for each in found:
-            found += (related := self._related(each, known))
-            known.update(related)
+            found += (related := self._related(each, matched))
+            matched.update(related)
         rows = [self._execute("SELECT * FROM listings WHERE id = ?", [each]).fetchone() for each in found]
         rows.sort(key=lambda row: (row["first_seen_at"], row["source"], row["key"]))
         for flat in flats_of([self._traits(row["id"]) for row in rows]) if rows[1:] else [[0]]:
@@ -90,19 +99,21 @@ class Grouping:
             self._uncount(row["id"])
 
     def _related(self, listing: int, known: set[int]) -> list[int]:
-        """The listings that bear on this one, less those that are `known` to."""
-        traits, others = self._traits(listing), set[int]()
+        """The listings that bear on this one, less those that are `known`."""
+        traits, related, tried = self._traits(listing), [], set()
         sql = "SELECT id FROM match_keys WHERE key = ? AND price BETWEEN ? AND ? LIMIT ?"
-        for key, price in _filed_under(traits):
+        for key, price, bears_on in _filed_under(traits):
             low, high = price * (1 - PRICE_TOLERANCE), price / (1 - PRICE_TOLERANCE)
             sharing = self._execute(sql, [key, low, high, CROWD + 1]).fetchall()
-            others.update((x for (x,) in sharing) if len(sharing) <= CROWD else ())
-        return [x for x in others - known - {listing} if bears_on(traits, self._traits(x))]
+            for (other,) in sharing if len(sharing) <= CROWD else ():
+                if other not in known and (other, bears_on) not in tried:
+                    tried.add((other, bears_on))
+                    related += [other] if bears_on(traits, self._traits(other)) else []
+        return list(dict.fromkeys(related))
 
-    def _traits(self, listing: int) -> Traits:
-        return self._traits_in(
-            self._execute("SELECT summary FROM summaries WHERE id = ?", [listing]).fetchone()[0]
-        )
+    def _read_traits(self, listing: int) -> Traits:
+        (summary,) = self._execute("SELECT summary FROM summaries WHERE id = ?", [listing]).fetchone()
+        return Traits(Summary.decoded(summary).advert)
 
     def _queue(self, listing: int, traits: Traits) -> None:
         self._execute(
@@ -134,8 +145,8 @@ def mark_among(rows: Sequence[sqlite3.Row]) -> Mark:
     return merged(msgspec.json.decode(row["mark"], type=Mark) for row in rows if row["mark"])
 
 
-def _filed_under(traits: Traits) -> Iterator[tuple[int, float]]:
-    """Each key's hash, with the prices near which it counts. A key that counts at any price has 0."""
-    by_price = set(traits.likeness_keys())
-    for key in match_keys(traits):
-        yield from ((int(digest(key, length=15), 16), x) for x in (traits.prices if key in by_price else [0]))
+def _filed_under(traits: Traits) -> Iterator[tuple[int, float, Callable[[Traits, Traits], bool]]]:
+    """The `match_keys` as the table holds them: hashed, and once for each price."""
+    for key, prices, bears_on in match_keys(traits):
+        hashed = int(digest(key, length=15), 16)
+        yield from ((hashed, price, bears_on) for price in prices)

@@ -102,6 +102,8 @@ class Refresh:
         for name, reading in self._readings.items():
             sql = "SELECT key FROM unread WHERE source = ? LIMIT ?"
             while keys := [key for (key,) in self._database.execute(sql, [name, _BATCH])]:
+                if (look := self._last_look(name)) and look.keys != self._keys_of(name):
+                    break  # the source has been edited since, and another process reads it
                 read_listings(self._database, grouping, self._store, reading, name, keys)
                 self._database.execute("DELETE FROM unread WHERE source = ? AND key <= ?", [name, keys[-1]])
                 yield
@@ -109,7 +111,7 @@ class Refresh:
 
     def _look_at_the_feed(self, name: str, writers: list[LeasedRow], now: datetime) -> bool:
         """Notes which of a source's listings are to be read. Says whether it is the first look."""
-        keys = digest(repr(replace(self._readings[name].sources[name], enabled=True)))
+        keys = self._keys_of(name)
         last, revision = self._last_look(name), " ".join(state.revision for state in writers)
         if last and (keys != last.keys or (revision != last.revision and self._was_put_back(name))):
             self._database.execute(f"{_UNREAD} WHERE source = ?", [name])
@@ -121,6 +123,9 @@ class Refresh:
         settled_at = (last.settled_at if last else now - OVERLAP) if is_busy else now
         self._keep(name, _Look(keys, revision, settled_at, _deep_at(last, now)))
         return last is None
+
+    def _keys_of(self, name: str) -> str:
+        return digest(repr(replace(self._readings[name].sources[name], enabled=True)))
 
     def _was_put_back(self, name: str) -> bool:
         """Whether the store lacks the latest version that was read, as one from a backup does."""
