@@ -30,7 +30,7 @@ def main(rounds: int) -> None:
     for size in _SIZES:
         adverts = city(size)
         with tempfile.TemporaryDirectory(dir=FOLDER) as folder:
-            store_city(adverts, Path(folder))
+            _store(adverts, Path(folder))
             output, export = Path(folder, "flats.jsonl"), ["export", "--match", "--no-raw", "--store", folder]
             usage = measured([sys.executable, "-m", "collector", *export, "--output", output])
             with output.open() as lines:
@@ -49,7 +49,7 @@ def main(rounds: int) -> None:
     )
 
 
-def store_city(adverts: list[CityAdvert], folder: Path) -> None:
+def _store(adverts: list[CityAdvert], folder: Path) -> None:
     with closing(open_local_store(folder)) as store:
         for portal in {advert.portal for advert in adverts}:
             source = stack.json_source(portal, "http://127.0.0.1", facts=_FACTS, country="GB")

@@ -134,9 +134,11 @@ class Selection:
         One that has the `value` to sort by goes ahead.
         """
         precedence = f"is_let, gone_at NOT NULL, {value} IS NULL, rank"
-        first = f"SELECT id FROM listings INDEXED BY by_flat WHERE flat = shown.flat AND {self._passes}"
+        # With a plus, SQLite tests each row against the proposed ids, and does not look each of those up.
+        tested = self._passes.replace("id IN (", "+id IN (")
+        first = f"SELECT id FROM listings INDEXED BY by_flat WHERE flat = shown.flat AND {tested}"
         return f"""FROM listings AS shown {index}
-            WHERE {self._passes} AND (is_alone OR id = ({first} ORDER BY {precedence} LIMIT 1))"""
+            WHERE {tested if index else self._passes} AND (is_alone OR id = ({first} ORDER BY {precedence} LIMIT 1))"""
 
     def _select(self, sql: str) -> sqlite3.Cursor:
         return self._database.execute(sql, self._values)

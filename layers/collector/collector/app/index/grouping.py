@@ -40,8 +40,7 @@ class Grouping:
         """Takes out a listing that is about to change, and has those that it bore on matched again."""
         self._traits.cache_clear()
         traits = self._traits(listing)
-        sql = "SELECT id FROM listings WHERE flat = (SELECT flat FROM listings WHERE id = ?)"
-        for other in {*self._related(listing, {listing}), *(x for (x,) in self._execute(sql, [listing]))}:
+        for other in self._related(listing, {listing}):
             self._queue(other, self._traits(other))
         self._unqueue(listing)
         rows = ((key, price, listing) for key, price, _ in _filed_under(traits))
@@ -99,8 +98,10 @@ class Grouping:
             self._uncount(row["id"])
 
     def _related(self, listing: int, known: set[int]) -> list[int]:
-        """The listings that bear on this one, less those that are `known`."""
-        traits, related, tried = self._traits(listing), [], set()
+        """The listings of its flat and those that bear on it, less those that are `known`."""
+        sql = "SELECT id FROM listings WHERE flat = (SELECT flat FROM listings WHERE id = ?)"
+        related = [other for (other,) in self._execute(sql, [listing]) if other not in known]
+        traits, tried = self._traits(listing), set()
         sql = "SELECT id FROM match_keys WHERE key = ? AND price BETWEEN ? AND ? LIMIT ?"
         for key, price, bears_on in _filed_under(traits):
             low, high = price * (1 - PRICE_TOLERANCE), price / (1 - PRICE_TOLERANCE)
