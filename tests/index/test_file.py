@@ -174,11 +174,13 @@ def test_copy_leaves_it_behind_and_the_targets_own_sees_the_old_listings(town, t
 
 
 def test_threads_share_it_while_it_is_being_deleted(town):
-    def use(number):
+    for number in range(20):
         town.put(number)
+
+    def use(number):
         if number % 8 == 0:
             shutil.rmtree(folder_for(town.store), ignore_errors=True)
-        return number in town.ids()
+        return town.ids() == set(range(20))
 
     with ThreadPoolExecutor(4) as pool:
         assert all(pool.map(use, range(1, 24)))

@@ -29,6 +29,8 @@ _COPY = f"{INDEX_FOLDER}/copy.gz"
 _SECONDS_IN_A_TRANSACTION = 1.0
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
 _TRIES = 3
+# What a file's `user_version` is once it has tables, and once a refresh has come to its end.
+_CREATED, _BUILT = 1, 2
 
 
 class Index:
@@ -67,6 +69,8 @@ class Index:
                 if _begin_writing(database):
                     turn = Deadline(_SECONDS_IN_A_TRANSACTION, parent=deadline)
                     is_done = not any(turn.expired for _ in steps)
+                    if is_done and _state_of(database) != _BUILT:
+                        database.execute(f"PRAGMA user_version = {_BUILT}")
                     database.commit()
                     if is_done:
                         return Progress("done")
@@ -76,11 +80,11 @@ class Index:
 
     @contextmanager
     def snapshot(self) -> Iterator[sqlite3.Connection]:
-        """The tables as they are at one moment. An index that has been deleted is first built again."""
+        """The tables as they are at one moment. An index that has never been whole is first built."""
         while True:
             with self._connection() as database:
                 database.execute("BEGIN")
-                if database.execute("SELECT 1 FROM looks").fetchone():
+                if _state_of(database) == _BUILT:
                     yield database
                     return
             self.refresh()
@@ -166,11 +170,15 @@ class _Unusable(StoreError):
     """The index's file could not be used."""
 
 
+def _state_of(database: sqlite3.Connection) -> int:
+    return int(database.execute("PRAGMA user_version").fetchone()[0])
+
+
 def _create_tables(database: sqlite3.Connection) -> None:
-    while not database.execute("PRAGMA user_version").fetchone()[0]:
+    while not _state_of(database):
         if _begin_writing(database):
-            if not database.execute("PRAGMA user_version").fetchone()[0]:
-                for statement in (*SCHEMA, "PRAGMA user_version = 1"):
+            if not _state_of(database):
+                for statement in (*SCHEMA, f"PRAGMA user_version = {_CREATED}"):
                     database.execute(statement)
             database.commit()
 

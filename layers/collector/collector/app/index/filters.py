@@ -137,8 +137,8 @@ class Selection:
         # With a plus, SQLite tests each row against the proposed ids, and does not look each of those up.
         tested = self._passes.replace("id IN (", "+id IN (")
         first = f"SELECT id FROM listings INDEXED BY by_flat WHERE flat = shown.flat AND {tested}"
-        return f"""FROM listings AS shown {index}
-            WHERE {tested if index else self._passes} AND (is_alone OR id = ({first} ORDER BY {precedence} LIMIT 1))"""
+        is_first = f"(is_alone OR id = ({first} ORDER BY {precedence} LIMIT 1))"
+        return f"FROM listings AS shown {index} WHERE {tested if index else self._passes} AND {is_first}"
 
     def _select(self, sql: str) -> sqlite3.Cursor:
         return self._database.execute(sql, self._values)
