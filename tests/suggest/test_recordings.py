@@ -153,7 +153,8 @@ def test_the_source_obeys_robots_txt_and_knows_a_challenge(shell, site, save):
 
 
 def test_a_listing_that_leaves_the_reply_is_only_out_of_view(shell, site, save):
-    opened = entry(site.serve("/flat/7123", html("Helle Wohnung")), "<p>", kind="text/html")
+    link = site.serve("/flat/7123", html("Helle Wohnung"))
+    opened = entry(f"{link};jsessionid={TOKEN}", "<p>", kind="text/html")
     options, _ = follow(shell, save(entry(site.serve("/api", {"hits": HOMES}), {"hits": HOMES}), opened))
     assert options["link"] == {"template": site.url + "/flat/{ref}"}
     site.serve("/api", {"hits": HOMES[:2] + HOMES[3:]})

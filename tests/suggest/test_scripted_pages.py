@@ -142,8 +142,19 @@ def test_a_call_that_needs_a_cookie_is_refused(shell, site):
     assert "with no cookie or token, gets the status 403" in refusal(shell, page)
 
 
-def test_a_challenge_stays_one(shell, site):
-    site.serve("/check", html("Are you a robot?"))
+def test_a_key_that_every_visitor_gets_is_kept(shell, site):
+    site.serve("/api", lambda request: {"hits": HOMES} if request.query.get("api-key") else Reply(status=401))
+    options, _ = follow(shell, site.serve("/rent", drawing("'/api?api-key=5d41402abc4b2a76&sid=1'")))
+    assert options["url"] == f"{site.url}/api?api-key=5d41402abc4b2a76"
+    assert "needs the code in api-key" in (shell.folder / "sources.toml").read_text()
+
+
+@pytest.mark.parametrize(
+    "check", [html("Are you a robot?"), drawing("'/api'", **{"Cf-Mitigated": "challenge"})]
+)
+def test_a_challenge_stays_one(shell, site, check):
+    site.serve("/api", hits())
+    site.serve("/check", check)
     assert "challenge" in refusal(shell, site.serve("/rent", html("<script>location = '/check'</script>")))
 
 

@@ -2,21 +2,22 @@
 
 import re
 from collections.abc import Iterable
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
+from collector.http import urls
 from collector.model.written_keys import is_a_key
-from collector.suggest.calls.call import Call
+from collector.suggest.calls.call import Call, url_without
 
 _SESSION_NAME = re.compile(
-    r".*(session|sess_?id|[cx]srf|nonce|bearer|fingerprint|captcha|(visitor|device|user)[_-]?id).*|[_-]?(sid|uid)",
+    r".*((?<!pos)session|sess_?id|[cx]srf|nonce|bearer|fingerprint|captcha|(visitor|device|user)[_-]?id).*|[_-]?(sid|uid)",
     re.IGNORECASE,
 )
 # What a site gives every visitor, as for a hosted search.
 _SITE_KEY_NAME = re.compile(r".*(key|app_?id)", re.IGNORECASE)
 _JWT = re.compile(r"eyJ[\w-]+\.[\w-]+\.")
 _OPAQUE = re.compile(r"(?=[a-z_+/=]*\d)[\w+/=]{12,}|[\da-f-]{36}", re.ASCII | re.IGNORECASE)
-# A cookie may also remember a search, whose words are no secret.
-_TELLING = re.compile(r"(?=.*\d)\S{8,}|\S{20,}")
+# A cookie may also remember a search or an address, whose words are no secret.
+_TELLING = re.compile(r"(?!https?:|/|%2F|www\.)((?=.*\d)\S{8,}|\S{20,})")
 
 
 def is_opaque(value: str) -> bool:
@@ -46,6 +47,11 @@ class Credentials:
 
     def include_header(self, name: str, value: str) -> bool:
         return self.include(name, value) or (self._are_personal and is_opaque(value))
+
+    def taken_from(self, url: str) -> str:
+        """The address without them, or only its origin if they are part of its path."""
+        url = url_without(url, self.include)
+        return urls.origin(url) if self.appear_in(url) or "@" in urlsplit(url).netloc else url
 
     def _is_named_so(self, name: str, value: str) -> bool:
         name = name.rpartition(".")[2]

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from collector.formats.challenges import refuse_a_challenge
-from collector.http import urls
 from collector.http.guard import Guard
 from collector.http.messages import Response
 from collector.model.deadline import Deadline
@@ -35,10 +34,9 @@ class Discovery(NamedTuple):
 
 def discover_in_har(file: Sample) -> Discovery:
     recording = read_har(file)
-    found, credentials = find_recorded(recording), Credentials(recording.calls, are_personal=True)
-    page = url_without(recording.page, lambda name, x: credentials.include(name, x) or is_opaque(x))
-    if page and ("@" in page or credentials.appear_in(page)):
-        page = urls.origin(page)
+    credentials = Credentials(recording.calls, are_personal=True)
+    found = find_recorded(recording, credentials)
+    page = credentials.taken_from(url_without(recording.page, lambda _, value: is_opaque(value)))
     try:
         return _proved(found, page, credentials, [])
     except SourceError as error:

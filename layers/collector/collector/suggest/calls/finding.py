@@ -19,6 +19,7 @@ from collector.http import urls
 from collector.http.decoding import decode
 from collector.model.errors import SourceError
 from collector.suggest.calls.call import Call, Recording
+from collector.suggest.calls.credentials import Credentials
 from collector.suggest.cards.outline import Outline, parse_sample
 from collector.suggest.cards.result_page import draft_cards
 from collector.suggest.columns import Flat
@@ -79,7 +80,7 @@ def find_drawn(recording: Recording) -> Found | None:
     return _with_currency_checked(found)
 
 
-def find_recorded(recording: Recording) -> Found:
+def find_recorded(recording: Recording, credentials: Credentials) -> Found:
     """The last search of the call that says most of homes. A HAR file does not show what was drawn."""
     page = sample_of(recording.page, recording.documents.get(recording.page, b""))
     evidence = evidence_of(parse_sample(page.utf8)[0], page)
@@ -97,8 +98,8 @@ def find_recorded(recording: Recording) -> Found:
         # A listing that was opened is a document, or the page from which later calls came.
         visited = {*recording.documents, *(call.headers.get("referer", "") for call in recording.calls)}
         ids = {str(row.id) for row in found.trial.rows if len(str(row.id)) > 3}
-        links = [url for url in visited if ids.intersection(_names_in(url))]
-        _describe_link(found, [x for x in links if urls.same_origin(recording.page, x)], recording.page)
+        links = [credentials.taken_from(url) for url in visited if urls.same_origin(recording.page, url)]
+        _describe_link(found, [link for link in links if ids & _names_in(link)], recording.page)
     return _with_currency_checked(found)
 
 
@@ -208,7 +209,7 @@ def _describe_link(found: Found, links: list[str], page: str) -> None:
     if pattern := link_by_pattern(found.records, links, fewest=1, shortest=4) or link_by_pattern(
         found.records, links, shortest=1
     ):
-        draft.set("link", pattern)
+        draft.set("link", pattern, "this rests on one page. Try a few others." if len(links) == 1 else None)
     elif not own:
         draft.set("link", None, _NO_LINK)
     elif page and not urls.same_origin(page, found.call.url) and all(x[0] == "/" for x in found.trial.links):

@@ -119,5 +119,6 @@ def _page_of(entries: list[_Entry]) -> str:
     first = next((entry for entry in entries if entry.status not in (301, 302, 303, 307, 308)), None)
     if first is None:
         return ""
-    page = first.request.url if first.content.is_html else first.call().headers.get("referer", "")
+    sent = first.call().headers
+    page = first.request.url if first.content.is_html else sent.get("referer", sent.get("origin", ""))
     return page if urls.is_web_url(page) else ""

@@ -16,7 +16,7 @@ from collector.http.settings import WEB_POLICY, HttpSettings
 from collector.model.deadline import Deadline
 from collector.model.errors import HttpError
 from collector.model.secrets import Secrets, references_in
-from collector.suggest.calls.call import Call, url_without
+from collector.suggest.calls.call import Call
 from collector.suggest.calls.credentials import Credentials, is_opaque
 from collector.suggest.calls.finding import Found
 from collector.suggest.draft import NothingFound
@@ -41,7 +41,7 @@ class _Attempt(NamedTuple):
     call: Call
     sample: Sample | None = None
     ids: frozenset[str] = frozenset()
-    problem: str = "gets other listings than the browser did"
+    problem: str = "gets other listings than the browser did. If that was long ago, record it again"
 
 
 class Replay:
@@ -71,9 +71,7 @@ class Replay:
     def _without_credentials(self) -> Call:
         call, credentials = self._found.call, self._credentials
         if referer := call.headers.get("referer"):
-            call = replace(
-                call, headers={**call.headers, "referer": url_without(referer, credentials.include)}
-            )
+            call = replace(call, headers={**call.headers, "referer": credentials.taken_from(referer)})
         call = call.without_fields(credentials.include).without_headers(
             lambda name, value: credentials.include_header(name, value) or not _may_be_sent(name, value)
         )
@@ -129,10 +127,10 @@ class Replay:
 
     def _refusal(self, why: str) -> CannotReplay:
         call = self._found.call
-        address = url_without(urls.shown(call.url), self._credentials.include)
-        where = urls.origin(address) if self._credentials.appear_in(address) else address
+        where = self._credentials.taken_from(urls.shown(call.url))
         return CannotReplay(
-            f"the listings come from {call.method} {where}, but {why}. Look for the site's feed or API, "
+            f"the listings come from {call.method} {where}, but {why}. You can look for the site's "
+            f"feed or API, "
             "or write a json source with auth if you have a key"
         )
 
