@@ -117,19 +117,21 @@ def test_credentials_in_defaults_go_to_no_new_host(shell, config, site, monkeypa
 
 def test_an_edit_made_meanwhile_is_kept(shell, config, monkeypatch):
     monkeypatch.setattr(preview, "show_preview", lambda *_, **__: config.write_text(OLD, "utf-8"))
-    assert "was edited meanwhile" in shell("add", "flats.csv").err
-    assert config.read_text("utf-8") == OLD
+    assert shell("add", "flats.csv").code == 0
+    assert config.read_text("utf-8").startswith(OLD)
+    assert names_in(shell) == ["flats", "old"]
 
 
 @pytest.mark.parametrize("before", [None, OLD])
 def test_a_write_that_fails_halfway_is_taken_back(shell, config, monkeypatch, before):
     def open_on_a_full_disk(path, mode="r", *rest, real_open=Path.open, **options):
         file = real_open(path, mode, *rest, **options)
-        if mode == "ab":
+        if mode in ("r+b", "wb"):
             write = file.write
 
             def write_half(data):
-                write(data[:20])
+                file.write = write
+                write(data[:-20])
                 raise OSError(28, "No space left on device")
 
             file.write = write_half

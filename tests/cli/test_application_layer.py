@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from unittest.mock import Mock
 
-from collector.app.add import guess_source, plan_addition, save_addition
+from collector.app.add import guess_source, save_addition
 from collector.app.daemons import DaemonOptions, run_scheduler
 from collector.app.erase import purge
 from collector.app.flats import list_flats
@@ -30,7 +30,7 @@ def test_a_source_is_added_beside_a_scheduler_in_a_thread_and_then_purged(shell,
         try:
             wait_for(lambda: exists(STORE))
             name, draft = guess_source(CONFIG, "flats.csv")
-            save_addition(plan_addition(CONFIG, name, draft.as_toml(name), print))
+            save_addition(CONFIG, name, draft.as_toml(name))
             wait_for(lambda: flats_listed() == 2)
         finally:
             stop.asked.cancel()

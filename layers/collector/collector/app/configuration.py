@@ -24,19 +24,25 @@ class Configuration:
     sources: list[Source]
     alerts: "list[WantedAlert]"
     registry: Registry = field(compare=False)
+    # That of [defaults].
+    allow_private: list[str]
 
 
 def read_configuration(
-    path: Path, warn: Warn = lambda message: None, registry: Registry | None = None
+    path: Path,
+    warn: Warn = lambda message: None,
+    registry: Registry | None = None,
+    *,
+    content: bytes | None = None,
 ) -> Configuration:
-    """Raises ConfigError for any mistake in the file, and warns of the rows that a URL list skips."""
+    """Reads the file, or the `content` that it is to have. Raises ConfigError for any mistake in it."""
     registry = registry or registry_for(path)
-    sources, tables = load_configuration(path, registry, warn)
+    sources, tables, allow_private = load_configuration(path, registry, warn, content=content)
     if not tables:
-        return Configuration(path, sources, [], registry)
+        return Configuration(path, sources, [], registry, allow_private)
     from collector.alerts.checking import checked_alerts
 
-    return Configuration(path, sources, checked_alerts(path, tables, sources), registry)
+    return Configuration(path, sources, checked_alerts(path, tables, sources), registry, allow_private)
 
 
 def check_for_aws(configuration: Configuration) -> None:

@@ -1,7 +1,6 @@
 """Fetches a source's first page and says what a run would store, with no secret in it."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -45,8 +44,7 @@ def configured_source(config: Path, registry: Registry, name: str) -> Source:
 def preview_source(source: Source, registry: Registry, location: str) -> dict[str, Any]:
     """The document that `collector preview --json` prints. Raises SourceError if the source fails."""
     definition, secrets = define(source, registry), Secrets(look_up_secret)
-    with _counting(definition, location) as count_request:
-        seen = preview(definition, open_http, secrets, count_request)
+    seen = first_page(definition, secrets, location)
     known: set[str] = set()
     if exists(location):
         with open_store(location) as store:
@@ -58,14 +56,13 @@ def preview_source(source: Source, registry: Registry, location: str) -> dict[st
     return Redactor(source, secrets.resolve).redacted(document)
 
 
-@contextmanager
-def _counting(definition: Definition, location: str) -> Iterator[Callable[[], None]]:
-    """Yields what counts a request against the quota, in a store that is made for that if need be."""
+def first_page(definition: Definition, secrets: Secrets, location: str) -> Preview:
+    """Fetches it, and counts that against any quota, in a store that is made for that if need be."""
     if definition.settings.quota is None:
-        yield lambda: None
-        return
+        return preview(definition, open_http, secrets, lambda: None)
     with open_store(location, create=True) as store:
-        yield QuotaCounter(store.states, definition, utc_now, Hosts(), Deadline()).count_request
+        counter = QuotaCounter(store.states, definition, utc_now, Hosts(), Deadline())
+        return preview(definition, open_http, secrets, counter.count_request)
 
 
 def _known_ids(store: Store, definition: Definition, item_ids: list[str]) -> set[str]:

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from collector.app.add import guess_source, plan_addition, save_addition
+from collector.app.add import guess_source, save_addition, try_addition
 from collector.app.opening import registry_for
 from collector.cli import preview
 from collector.cli.output import say, warn, write_data
@@ -16,10 +16,10 @@ def command(args: Namespace) -> int:
     with on_signals(interrupt):  # so that a browser's profile is cleared up
         name, draft = guess_source(config, args.target, args.name)
     table = draft.as_toml(name)
-    addition = plan_addition(config, name, table, warn)
-    write_data(f"{without_written_keys(table, addition.source.options)}\n".encode())
-    if not preview.show_preview(name, addition.source, registry_for(config), args.store, as_json=False):
+    source = try_addition(config, name, table, warn)
+    write_data(f"{without_written_keys(table, source.options)}\n".encode())
+    if not preview.show_preview(name, source, registry_for(config), args.store, as_json=False):
         raise ConfigError(f"{name} was not added, since its preview failed. {config} is as it was")
-    save_addition(addition)
+    save_addition(config, name, table)
     say(f"Added {name} to {config}. Collect it with: collector run")
     return 0

@@ -36,6 +36,8 @@ class ConfigFile(NamedTuple):
     sources: list[Source]
     # The tables of [alerts] with their defaults, unchecked, since only a file that has some imports that.
     alerts: dict[str, Any]
+    # That of [defaults].
+    allow_private: list[str]
 
 
 def load_configuration(
@@ -47,7 +49,7 @@ def load_configuration(
     alerts = {
         name: shared | x if isinstance(x, dict) else x for name, x in document.get("alerts", {}).items()
     }
-    return ConfigFile(_sources_in(document, path, registry, warn), alerts)
+    return ConfigFile(_sources_in(document, path, registry, warn), alerts, shared.get("allow_private", []))
 
 
 def load_sources(path: Path, registry: Registry, warn: Warn = lambda message: None) -> list[Source]:

@@ -54,7 +54,7 @@ def describe_facts(draft: Draft, columns: list[Column], evidence: Evidence) -> N
     _drop_the_unconfirmed(chosen, ranks)
     draft.set("country", evidence.country)
     for fact, found in chosen.items():
-        entries = [_entry(fact, each.column, columns, evidence) for each in found]
+        entries = [entry_for(fact, each.column, columns, evidence) for each in found]
         if None in entries:
             draft.set_fact(fact, None, f"{found[0].column.path} is no likely area, or needs a country.")
         else:
@@ -147,7 +147,7 @@ def _drop_the_unconfirmed(chosen: dict[str, list[Reading]], ranks: dict[str, lis
         del chosen[fact]
 
 
-def _entry(fact: str, column: Column, columns: list[Column], evidence: Evidence) -> Any:
+def entry_for(fact: str, column: Column, columns: list[Column], evidence: Evidence) -> Any:
     """The path, with what its column settles about how to read it. None for an area in no known unit."""
     entry = {"path": column.path}
     is_in_doubt = fact in FINDERS and any(mark_in_doubt(text_of(found)) for found in column.present)
