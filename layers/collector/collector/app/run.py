@@ -13,6 +13,7 @@ from collector.config.url_lists import Warn
 from collector.model.report import Summary
 from collector.runtime.budget import Budget
 from collector.schedule.tick import Tick
+from collector.state import transitions
 from collector.stores.locations import is_stack
 from collector.stores.protocols import Store
 from collector.wiring import real_runtime
@@ -44,6 +45,12 @@ def run_once(
     for warning in missing_secrets(configuration, unless_in=reported) if configuration else ():
         warn(warning)
     return summary
+
+
+def request_poll(store: Store, name: str) -> list[SourceState]:
+    """Makes a source, or each of a group, due at the next tick of whatever polls the store."""
+    states = (state_of(store.states, source.id) for source in named_sources(store, [name]))
+    return [update(store.states, x, partial(transitions.requested, now=utc_now())) for x in states]
 
 
 def _apply(configuration: Configuration, store: Store, warn: Warn) -> None:

@@ -75,6 +75,14 @@ def applied(state: SourceState, source: Source, now: datetime) -> SourceState:
     return without_served_task(replace(state, applied=source.digest, next_run_at=due, planned_at=None))
 
 
+def requested(state: SourceState, now: datetime) -> SourceState:
+    """An enabled source that someone wants polled is due at once, unless it asked to be left alone."""
+    if state.next_run_at is None or state.next_run_at <= now:
+        return state
+    due = max(now, state.hold_until or now)
+    return without_served_task(replace(state, next_run_at=due, planned_at=None))
+
+
 def with_id_edited(state: SourceState) -> SourceState:
     return replace(state, ids=replace(state.ids, check=state.ids.check or "edited"))
 
