@@ -11,6 +11,7 @@ from collector.app.polling import Poller
 from collector.http import guard
 from collector.runtime.budget import Stop
 from tests.support.portal_site import ALLOWS_LOOPBACK, serve_portal
+from tests.support.shell import wait_for
 from tests.support.site import Reply
 
 pytestmark = pytest.mark.integration

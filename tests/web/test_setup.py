@@ -54,7 +54,9 @@ def submit(client, page, button=None, **changes):
     for select in form.css("select"):
         start = changes.pop(select.attrs["name"], None)
         options = (x for x in select.css("option") if x.text().startswith(start or ""))
-        data[select.attrs["name"]] = (next(options) if start else select.css_first("[selected]")).attrs["value"]
+        data[select.attrs["name"]] = (next(options) if start else select.css_first("[selected]")).attrs[
+            "value"
+        ]
     data |= changes | ({button: ""} if button else {})
     return client.post(page.request.path, data=data, follow_redirects=True)
 
@@ -109,7 +111,10 @@ def test_a_slow_guess_shows_that_it_is_loading(client, config, site):
     assert client.get("/add/unknown").status_code == 404
 
 
-@pytest.mark.parametrize("target", ["flats.csv", "./flats.csv", "{folder}/flats.csv", "file://{folder}/flats.csv", "x.har", "env:URL", ""])
+@pytest.mark.parametrize(
+    "target",
+    ["flats.csv", "./flats.csv", "{folder}/flats.csv", "file://{folder}/flats.csv", "x.har", "env:URL", ""],
+)
 def test_a_form_names_no_file_and_no_secret(client, config, shell, target):
     (shell.folder / "flats.csv").write_text("id,rent\n1,900\n2,800\n")
     page = guess(client, target.format(folder=shell.folder))
@@ -170,7 +175,10 @@ def test_edits_by_hand_are_noticed_and_a_mistake_is_never_overwritten(client, po
 
 
 def test_a_mend_is_shown_with_its_lines(client, portal, monkeypatch):
-    mend, real = {"at": "2020-01-01T00:00:00Z", "lines": ['records = "li.new"']}, sources_screen.status_documents
+    mend, real = (
+        {"at": "2020-01-01T00:00:00Z", "lines": ['records = "li.new"']},
+        sources_screen.status_documents,
+    )
     monkeypatch.setattr(
         sources_screen, "status_documents", lambda *x, **y: [each | {"mend": mend} for each in real(*x, **y)]
     )
@@ -184,7 +192,9 @@ def test_a_stack_gets_each_edit_but_is_not_emptied_by_another_file(web_site, con
         client = signed_in(replace(web_site, store=store, location=stack))
         submit(client, guess(client, serve_portal(site)), "save")
         assert [source.enabled for source in store.sources.all()] == [True]
-        config.write_text(config.read_text() + '[sources.f]\nconnector = "csv"\nurl = "flats.csv"\nid = "id"\n')
+        config.write_text(
+            config.read_text() + '[sources.f]\nconnector = "csv"\nurl = "flats.csv"\nid = "id"\n'
+        )
         assert "cannot read a file" in act(client, "/sources/pause", "mieten").text
         config.write_text(ALLOWS_LOOPBACK)
         assert "mieten would be disabled" in notices(client.get("/sources"))
@@ -248,7 +258,9 @@ def test_an_alert_with_a_mistake_is_refused_and_its_form_kept(client, hook, conf
     assert 'value="lift"' in page.text
 
 
-def test_an_alert_tells_what_waits_and_is_tested_paused_and_deleted(client, hook, portal, config, shell, web_site):
+def test_an_alert_tells_what_waits_and_is_tested_paused_and_deleted(
+    client, hook, portal, config, shell, web_site
+):
     assert "A test was sent to webhook" in notices(act(client, "/alerts/test", "old"))
     hook.serve(HOOK, Reply(f"no hook at {HOOK}".encode(), status=503))
     serve_portal(portal, [9, *range(8)])

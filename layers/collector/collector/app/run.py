@@ -3,17 +3,22 @@
 import uuid
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from pathlib import Path
 
 from collector.app.apply import apply_alerts_of, apply_sources_of
 from collector.app.configuration import Configuration, read_configuration
 from collector.app.opening import open_store, registry_for
 from collector.app.warnings import alert_warnings, disabled_warning, missing_secrets, quota_warnings
+from collector.config.names import named_sources
 from collector.config.url_lists import Warn
 from collector.model.report import Summary
+from collector.model.state import SourceState
+from collector.model.times import utc_now
 from collector.runtime.budget import Budget
 from collector.schedule.tick import Tick
 from collector.state import transitions
+from collector.state.rows import state_of, update
 from collector.stores.locations import is_stack
 from collector.stores.protocols import Store
 from collector.wiring import real_runtime

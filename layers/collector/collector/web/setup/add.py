@@ -43,7 +43,9 @@ def start() -> ResponseReturnValue:
     if sum(not guess.proposal.done() for guess in list(guesses.values())) >= _MOST_AT_ONCE:
         abort(429, "Other portals are still being read. Try again in a moment.")
     # A browser's address bar leaves the scheme out.
-    url = f"https://{url}" if ":" not in url and "." in url.partition("/")[0].strip(".") and "/" in url else url
+    url = (
+        f"https://{url}" if ":" not in url and "." in url.partition("/")[0].strip(".") and "/" in url else url
+    )
     guesses[key := secrets.token_urlsafe(9)] = _Guess(url, future := Future[Proposal]())
     for old in list(guesses)[:-_MOST_KEPT]:
         guesses.pop(old, None)

@@ -7,9 +7,11 @@ from flask import flash
 
 from collector.app.configuration import Configuration
 from collector.app.setup import Setup
+from collector.collect.health.status import Status
 from collector.model.errors import ConfigError
 from collector.model.text import clip
 from collector.model.written_keys import masked
+from collector.stores.locations import is_stack
 from collector.web.site import current_site
 
 # They travel in the cookie, which holds 4 KB.

@@ -14,6 +14,7 @@ from collector.app.alerts import send_test
 from collector.app.configuration import Configuration
 from collector.app.editing import appending
 from collector.app.flats import FlatPage, find_flats
+from collector.app.index.file import Index
 from collector.app.index.filters import Filter
 from collector.app.new_alert import ChannelChoice, alert_toml, channels_in, draft_alert, new_ntfy_channel
 from collector.model.deadline import Deadline
@@ -38,7 +39,7 @@ def new_alert() -> ResponseReturnValue:
         keys, name = _keys_in(request.form), request.form.get("name", "").strip()
         chosen = request.form.getlist("to")
     else:
-        keys, chosen = filter_in(request.args).alert_keys(), [next(iter(channels), ntfy.key)]
+        keys, chosen = Filter().alert_keys(), [next(iter(channels), ntfy.key)]
         name = free_name("my-search", {alert.name.lower() for alert in configuration.alerts})
     try:
         shown["passing"] = _passing(draft_alert(configuration, "draft", keys, [ntfy]))
@@ -107,9 +108,9 @@ def _chosen(keys: list[str], channels: dict[str, ChannelChoice]) -> list[Channel
 
 
 def _passing(alert: WantedAlert) -> FlatPage:
-    index = current_site().index
-    index.refresh(Deadline(5))
-    return find_flats(index, Filter(sources=tuple(alert.source_ids), rule=alert.rule), limit=12)
+    with Index(current_site().store) as index:
+        index.refresh(Deadline(5))
+        return find_flats(index, Filter(sources=tuple(alert.source_ids), rule=alert.rule), limit=12)
 
 
 def _save(configuration: Configuration, alert: WantedAlert) -> ResponseReturnValue:

@@ -6,7 +6,6 @@ from flask.typing import ResponseReturnValue
 from collector.app.editing import enabling
 from collector.app.run import request_poll
 from collector.app.status import status_documents, statuses_of
-from collector.collect.health.status import Status
 from collector.model.secrets import without_written_keys
 from collector.model.source import label_of
 from collector.model.times import utc_now
@@ -31,7 +30,9 @@ def sources() -> str:
         sources=list(zip(shown, status_documents(store, shown, in_full=True), strict=True)),
         total=len(statuses),
         why_idle=why_idle(statuses),
-        tables={source.id: source.table for source in file.configuration.sources} if file.configuration else {},
+        tables={source.id: source.table for source in file.configuration.sources}
+        if file.configuration
+        else {},
         label_of=label_of,
         without_keys=without_written_keys,
     )
@@ -61,5 +62,3 @@ def pause_or_resume(verb: str) -> ResponseReturnValue:
 def apply() -> ResponseReturnValue:
     tell(f"{config_path().name} is applied.", current_setup().apply())
     return redirect("/sources", 303)
-
-
