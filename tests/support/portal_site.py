@@ -5,7 +5,7 @@ from tests.support.site import Reply
 HTML = {"Content-Type": "text/html; charset=utf-8"}
 ALLOWS_LOOPBACK = '# Mine\n[defaults]\nallow_private = ["127.0.0.1"]\n'
 _CARD = """<li class="flat"><a href="/flat/{id}"><h2>{title}</h2></a><p class="address">{street} {n}, 04229 Leipzig</p>
-<p class="rent">Kaltmiete {rent} €</p><p class="deposit">Kaution {deposit} €</p>
+<p class="rent">Kaltmiete {rent} €</p><p class="total">Warmmiete {total} €</p>
 <p class="size">{area} m²</p><p class="rooms">{rooms} Zimmer</p></li>"""
 _TITLES = ("Helle Wohnung mit Balkon", "Altbau am Park", "Loft mit Garten", "Dachwohnung zum Tausch")
 
@@ -19,7 +19,7 @@ def serve_portal(site, flats=range(8), titles=_TITLES):
             title=f"{titles[n % len(titles)]} im {n + 1}. Stock",
             street=("Lindenstraße", "Parkweg", "Seeallee")[n % 3],
             rent=600 + 50 * n,
-            deposit=1810 + 150 * n,
+            total=810 + 50 * n,
             area=45 + 6 * n,
             rooms=1 + n % 4,
         )

@@ -87,12 +87,12 @@ def test_a_portal_is_shown_as_cards_and_saved_only_when_asked(client, config, si
 
 
 def test_a_fact_is_corrected_by_choosing_another_value_or_none(client, config, site, shell):
-    page = submit(client, guess(client, serve_portal(site)), price="1810 · 1960", area="None")
-    assert texts(page, ".card .price strong")[:2] == ["€1810", "€1960"]
+    page = submit(client, guess(client, serve_portal(site)), price="810 · 860", area="None")
+    assert texts(page, ".card .price strong")[:2] == ["€810", "€860"]
     assert "m²" not in texts(page, ".card")[0]
     submit(client, page, "save")
     facts = shell("preview", "mieten", "--json").json["listings"][0]["facts"]
-    assert (facts["price"], facts["area"], facts["rooms"]) == (1810, None, 1)
+    assert (facts["price"], facts["area"], facts["rooms"]) == (810, None, 1)
 
 
 def test_the_columns_of_a_table_are_choices_and_its_doubts_are_shown(client, config, site):
@@ -137,9 +137,9 @@ def test_a_page_with_no_flats_is_refused_with_what_to_do(client, config, site):
 
 def test_a_name_that_is_taken_keeps_the_draft(client, portal, config):
     before = config.read_text()
-    page = submit(client, guess(client, portal.url + "/mieten"), "save", name="mieten", price="1810")
+    page = submit(client, guess(client, portal.url + "/mieten"), "save", name="mieten", price="810")
     assert 'already has a source named "mieten"' in notices(page)
-    assert (texts(page, ".card .price strong")[0], config.read_text()) == ("€1810", before)
+    assert (texts(page, ".card .price strong")[0], config.read_text()) == ("€810", before)
 
 
 def test_no_screen_shows_a_key_or_renders_a_portals_markup(client, config, site, shell):

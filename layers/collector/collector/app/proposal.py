@@ -102,7 +102,8 @@ def propose(config: Path, location: str, url: str) -> Proposal:
 def _entries(fact: str, columns: list[Column], evidence: Evidence) -> Iterator[Any]:
     """The likeliest first. Any other text follows, since a person may know better than its looks."""
     likely = [reading.column for reading in ranked(fact, columns, evidence)]
-    others = [] if fact in FINDERS or fact == "image" else [x for x in columns if not x.is_link]
+    texts = (x for x in columns if x.is_of_keys or any(context.is_shown for context in x.contexts))
+    others = [] if fact in FINDERS or fact == "image" else [x for x in texts if not x.is_link]
     entries = (entry_for(fact, column, columns, evidence) for column in likely + others)
     return (entry for entry in entries if entry and not references_in(entry))
 

@@ -67,30 +67,31 @@ def check(key: str) -> ResponseReturnValue:
         return render_template("setup/add.html", is_forgotten=True), 404
     if not wait([guess.proposal], _PATIENCE_SECONDS).done:
         return render_template("setup/add.html", loading=guess.url)
+    without_keys = partial(without_written_keys, options={"url": guess.url})
     try:
         proposal = guess.proposal.result()
     except CollectorError as error:
         url = guess.url if masked(guess.url) == guess.url and "@" not in guess.url else ""
-        return render_template("setup/add.html", refusal=str(error), url=url), 422
+        return render_template("setup/add.html", refusal=without_keys(str(error)), url=url), 422
     chosen = {fact: request.form.get(fact, 0, type=int) for fact in proposal.choices}
-    draft, name, mistake = proposal.corrected(chosen), request.form.get("name", proposal.name).strip(), None
+    draft, name, refusal = proposal.corrected(chosen), request.form.get("name", proposal.name).strip(), None
     if "save" in request.form:
         try:
             _save(name, draft.as_toml(name))
             _guesses().pop(key, None)
             return redirect("/sources", 303)
         except ConfigError as error:
-            mistake = str(error)
+            refusal = str(error)
     page = render_template(
         "setup/proposal.html",
         proposal=proposal,
         draft=draft,
         chosen=chosen,
         name=name,
-        mistake=mistake,
-        without_keys=partial(without_written_keys, options=proposal.source.options),
+        refusal=refusal,
+        without_keys=without_keys,
     )
-    return page, 422 if mistake else 200
+    return page, 422 if refusal else 200
 
 
 def _save(name: str, table: str) -> None:

@@ -1,5 +1,7 @@
 """The screen Alerts: what each has sent, and testing, pausing or deleting it."""
 
+from typing import Any
+
 from flask import Blueprint, flash, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 
@@ -23,7 +25,7 @@ def alerts() -> str:
     return render_template(
         "setup/alerts.html",
         file=file,
-        alerts=[(alert.rule, *alert_documents(store, alert.name)) for alert in shown],
+        alerts=[(alert.rule, _document(alert.name)) for alert in shown],
         in_the_file=in_the_file,
         why_idle=why_idle(statuses_of(store)),
     )
@@ -45,3 +47,10 @@ def edit(verb: str) -> ResponseReturnValue:
     change = deleting("alerts", name) if verb == "delete" else enabling("alerts", name, verb == "resume")
     tell(f"The alert {name} is {verb}d.", current_setup().edit(change))
     return redirect("/alerts", 303)
+
+
+def _document(name: str) -> dict[str, Any]:
+    site = current_site()
+    (document,) = alert_documents(site.store, name)
+    sources = map(site.store.sources.get, {message["source_id"] for message in document["messages"]})
+    return site.redaction.of(document, list(filter(None, sources)))

@@ -13,18 +13,18 @@ from collector.app.add import check_name, free_name
 from collector.app.alerts import send_test
 from collector.app.configuration import Configuration
 from collector.app.editing import appending
-from collector.app.flats import FlatPage, find_flats
-from collector.app.index.file import Index
+from collector.app.flats import find_flats
 from collector.app.index.filters import Filter
 from collector.app.new_alert import ChannelChoice, alert_toml, channels_in, draft_alert, new_ntfy_channel
 from collector.model.deadline import Deadline
 from collector.model.errors import ConfigError
+from collector.web.query import RANGES, filter_of
 from collector.web.setup.common import current_setup, tell
 from collector.web.site import current_site
 
 blueprint = Blueprint("new_alert", __name__)
 
-_RANGES = ("price", "area", "rooms", "total_price", "price_per_area")
+_SECONDS_OF_INDEXING = 2
 _PHRASES = ("include", "require", "exclude")
 _USUAL_REASONS = list(Rule.model_fields["on"].default)
 
@@ -39,10 +39,10 @@ def new_alert() -> ResponseReturnValue:
         keys, name = _keys_in(request.form), request.form.get("name", "").strip()
         chosen = request.form.getlist("to")
     else:
-        keys, chosen = Filter().alert_keys(), [next(iter(channels), ntfy.key)]
+        keys, chosen = filter_of(request.args).alert_keys(), [next(iter(channels), ntfy.key)]
         name = free_name("my-search", {alert.name.lower() for alert in configuration.alerts})
     try:
-        shown["passing"] = _passing(draft_alert(configuration, "draft", keys, [ntfy]))
+        shown |= _passing(draft_alert(configuration, "draft", keys, [ntfy]))
     except ConfigError as error:
         shown["filter_mistake"] = str(error)
     try:
@@ -53,7 +53,7 @@ def new_alert() -> ResponseReturnValue:
                 return _save(configuration, alert)
             shown["tests"] = [send_test(name, alert.rule, channel) for channel in alert.rule.to]
     except ConfigError as error:
-        shown["mistake"] = str(error)
+        shown["refusal"] = str(error)
     tables = [source.table for source in configuration.sources if "facts" in source.options]
     page = render_template(
         "setup/new_alert.html",
@@ -65,7 +65,7 @@ def new_alert() -> ResponseReturnValue:
         chosen=chosen,
         **shown,
     )
-    return page, 422 if "mistake" in shown else 200
+    return page, 422 if "refusal" in shown else 200
 
 
 def _offered_ntfy(channels: dict[str, ChannelChoice]) -> ChannelChoice:
@@ -79,7 +79,7 @@ def _offered_ntfy(channels: dict[str, ChannelChoice]) -> ChannelChoice:
 def _keys_in(form: MultiDict[str, str]) -> dict[str, Any]:
     """The alert's keys but for `to`, without those that are as by default. They are yet to be checked."""
     keys: dict[str, Any] = {"sources": form.getlist("sources")}
-    for name in _RANGES:
+    for name in RANGES:
         typed = {end: form.get(f"{name}.{end}", "").strip() for end in ("min", "max")}
         keys[name] = {end: _number(text) for end, text in typed.items() if text}
     for name in _PHRASES:
@@ -107,10 +107,12 @@ def _chosen(keys: list[str], channels: dict[str, ChannelChoice]) -> list[Channel
     return [channels[key] for key in dict.fromkeys(keys)]
 
 
-def _passing(alert: WantedAlert) -> FlatPage:
-    with Index(current_site().store) as index:
-        index.refresh(Deadline(5))
-        return find_flats(index, Filter(sources=tuple(alert.source_ids), rule=alert.rule), limit=12)
+def _passing(alert: WantedAlert) -> dict[str, Any]:
+    site = current_site()
+    is_indexed = site.index.refresh(Deadline(_SECONDS_OF_INDEXING)).is_done
+    page = find_flats(site.index, Filter(sources=tuple(alert.source_ids), rule=alert.rule), limit=12)
+    flats = [site.redaction.of_flat(flat, alert.sources) for flat in page.flats]
+    return {"passing": page._replace(flats=flats), "is_indexed": is_indexed}
 
 
 def _save(configuration: Configuration, alert: WantedAlert) -> ResponseReturnValue:
