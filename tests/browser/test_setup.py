@@ -38,7 +38,7 @@ def test_from_empty_to_a_first_alert_by_keyboard(page, web_site, site, other_sit
     answer, url = threading.Event(), serve_portal(site)
     site.serve("/mieten", lambda request, reply=site.routes["/mieten"]: answer.wait(20) and reply)
     page.goto("/")
-    press(page, "Add a portal", "link")
+    press(page, "Add your first portal", "link")
     page.get_by_label("Address of your search").fill(url)
     page.keyboard.press("Enter")
     page.get_by_text("Looking for flats").wait_for()

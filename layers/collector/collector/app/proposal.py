@@ -28,7 +28,7 @@ from collector.suggest.evidence import Evidence
 from collector.suggest.numbers import FINDERS
 
 _CORRECTABLE = ("price", "total_price", "area", "rooms", "bedrooms", "title", "address", "district", "image")
-_MOST_RECORDS, _MOST_CHOICES = 24, 12
+_MOST_RECORDS, _MOST_CHOICES = 12, 12
 # A JMESPath expression that finds nothing, for a fact that a standard would otherwise supply.
 _NOTHING = "`null`"
 
@@ -116,10 +116,13 @@ def _choices(proposal: Proposal, fact: str, entries: Iterator[Any]) -> list[Choi
         values = [getattr(facts, fact) for facts in proposal.read(table)]
         return Choice(entry, redactor.redacted({fact: values})[fact])
 
-    choices = [choice(proposal.draft.facts.get(fact), proposal.draft.facts)]
+    guessed = proposal.draft.facts
+    # A total is believed only beside its price.
+    beside = {"price": guessed["price"]} if fact == "total_price" and "price" in guessed else {}
+    choices = [choice(guessed.get(fact), guessed)]
     for entry in entries:
         with suppress(Mistake):
-            other = choice(entry, {fact: entry})
+            other = choice(entry, beside | {fact: entry})
             if any(other.values) and all(other.values != known.values for known in choices):
                 choices.append(other)
         if len(choices) == _MOST_CHOICES:
