@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import tomlkit
+from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import Table, Whitespace
 
 from collector.app.configuration import Configuration, read_configuration
@@ -56,9 +57,11 @@ def edited(config: Path, content: bytes, change: Change) -> bytes:
     text, charset = decoded.utf8.decode(), decoded.charset.name
     line_ends = set(re.findall(r"\r\n?|\n", text))
     line_end = line_ends.pop() if len(line_ends) == 1 else "\n"
-    text = change(text.replace(line_end, "\n")).replace("\n", line_end)
     try:
+        text = change(text.replace(line_end, "\n")).replace("\n", line_end)
         return (("\ufeff" if content.startswith(_BOMS) else "") + text).encode(charset)
+    except TOMLKitError:  # its message may quote a secret
+        raise ConfigError(f"{config} is written in a way that only you can edit. Change it by hand") from None
     except UnicodeEncodeError:
         raise ConfigError(
             f"{config} is in {charset}, which cannot hold these keys. Save it as UTF-8"
