@@ -376,6 +376,10 @@ Resources:
               - Effect: Allow
                 Action: [dynamodb:GetItem]
                 Resource: [!GetAtt Sources.Arn, !GetAtt ListingsRaw.Arn]
+              # The source's mend.
+              - Effect: Allow
+                Action: [dynamodb:BatchGetItem]
+                Resource: !GetAtt ListingsRaw.Arn
               - Effect: Allow
                 Action: [s3:GetObject]
                 Resource: !Sub ${Archive.Arn}/payloads/*

@@ -1,8 +1,9 @@
 import gc
+import itertools
 import os
 import secrets
 from collections import defaultdict
-from contextlib import closing
+from contextlib import ExitStack, closing
 from functools import cache
 from importlib import metadata
 from itertools import count
@@ -238,3 +239,10 @@ def anywhere(request, shell, monkeypatch):
     if request.param == "stack":
         monkeypatch.setenv("COLLECTOR_STORE", request.getfixturevalue("stack"))
     return shell
+
+
+@pytest.fixture
+def new_world(tmp_path):
+    with ExitStack() as stack:
+        numbers = itertools.count()
+        yield lambda: World(stack.enter_context(closing(open_local_store(tmp_path / str(next(numbers))))))

@@ -139,9 +139,9 @@ def test_the_facts_and_the_keys_of_their_table():
 
 @pytest.mark.parametrize("name", _BUILT_IN)
 def test_a_connector_and_its_keys(name):
-    """Those that its class declares are its own. It shares those that it inherits."""
+    """Those that its class declares are its own. It shares `id`, `link`, `member` and those that it inherits."""
     connector, records = Registry().find(name), page("configuration.md").under("Records")
-    own = keys_of(connector) & inspect.get_annotations(connector).keys()
+    own = (keys_of(connector) & inspect.get_annotations(connector).keys()) - {"id", "link", "member"}
     section = page("connectors.md").under(f"`{name}`")
     if name == "toastmasters":
         section = page("toastmasters.md").under("Keys")

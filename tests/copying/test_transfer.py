@@ -3,7 +3,7 @@
 import itertools
 import random
 import threading
-from contextlib import ExitStack, closing, suppress
+from contextlib import suppress
 from datetime import timedelta
 
 import pytest
@@ -17,19 +17,11 @@ from collector.model.state import HostBooking, QueuedTask, QuotaCount
 from collector.model.times import utc_now
 from collector.state.rows import state_of, update
 from collector.stores.aws.store import open_aws_store
-from collector.stores.local.store import open_local_store
 from tests.conftest import new_stack
 from tests.faults.stores import Strike, struck
 from tests.stores.test_versions import IDS
 from tests.support.versions import everything_in, minute, write
 from tests.support.world import World
-
-
-@pytest.fixture
-def new_world(tmp_path):
-    with ExitStack() as stack:
-        numbers = itertools.count()
-        yield lambda: World(stack.enter_context(closing(open_local_store(tmp_path / str(next(numbers))))))
 
 
 class Portal:

@@ -2,7 +2,6 @@
 
 import json
 import math
-from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 
@@ -12,7 +11,6 @@ from collector.app.erase import reset_source
 from collector.collect.health.status import status_of
 from collector.connectors.registry import Registry
 from collector.model import rawjson
-from collector.model.errors import ConfigError
 from collector.model.source import Source
 from collector.model.times import utc_now
 from collector.reading.rows import event_of
@@ -38,10 +36,7 @@ class Scripted(Connector):
 def source_of(source_id, options):
     options = {"allow_private": ["127.0.0.1"], **options}
     connector, enabled = options.pop("connector", "json"), options.pop("enabled", True)
-    source = Source(id=source_id, connector=connector, enabled=enabled, options=options)
-    with suppress(ConfigError):
-        return source
-    return source
+    return Source(id=source_id, connector=connector, enabled=enabled, options=options)
 
 
 class World:

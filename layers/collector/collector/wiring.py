@@ -2,19 +2,18 @@
 
 import os
 from collections.abc import Callable
-from contextlib import AbstractContextManager, closing
 
 from collector.config.definition import Definition
 from collector.config.secrets import look_up_secret
 from collector.connectors.registry import Registry
 from collector.http.hosts import Hosts, Pacer
-from collector.http.messages import SourceClient
-from collector.model.deadline import Deadline
+from collector.http.messages import Response
 from collector.model.followup import Kind
-from collector.model.memory import Allowance, Memory, megabytes_available
-from collector.model.secrets import Secrets
+from collector.model.memory import Memory, megabytes_available
+from collector.model.mend import Diagnosis, Witnesses
 from collector.model.times import utc_now
 from collector.outbox.dispatcher import Turn
+from collector.runtime.clients import open_http
 from collector.runtime.environment import Runtime
 from collector.runtime.isolation import Isolation
 from collector.state.bookings import HostBookings
@@ -25,7 +24,7 @@ def real_runtime(store: Store, registry: Registry) -> Runtime:
     hosts = Hosts(Pacer(HostBookings(store.states).book_stretch))
     memory = Memory(megabytes_available(os.environ))
     return Runtime(
-        store, registry, hosts, memory, Isolation(), open_http, look_up_secret, utc_now, handler_for
+        store, registry, hosts, memory, Isolation(), open_http, look_up_secret, utc_now, handler_for, diagnose
     )
 
 
@@ -48,21 +47,8 @@ def handler_for(kind: Kind) -> Callable[[Turn], None]:
     return deliver
 
 
-def open_http(
-    definition: Definition,
-    secrets: Secrets,
-    deadline: Deadline,
-    hosts: Hosts,
-    allowance: Allowance | None = None,
-    count_request: Callable[[], None] = lambda: None,
-) -> AbstractContextManager[SourceClient]:
-    from collector.http.client import Client  # most ticks have nothing to fetch
+def diagnose(definition: Definition, reply: Response, witnesses: Witnesses) -> Diagnosis:
+    """Imports the guessing only now, since a healthy poll needs none of it."""
+    from collector.suggest.mending import search
 
-    url, settings, policy = definition.url, definition.settings, definition.policy
-    # There is no telling where in a reply's first bytes a dropped field is.
-    quotes = not (definition.rules.drop or definition.coverage.drops)
-    return closing(
-        Client(
-            url, settings, policy, secrets, deadline, hosts, allowance, count_request, quotes_replies=quotes
-        )
-    )
+    return search.diagnose(definition, reply, witnesses)

@@ -212,4 +212,4 @@ def _cut_from(reading: Reading, version: Listing, event: VersionEvent) -> int:
 
 def _is_a_turn_to_tell(alert: Alert, item: Item, memory: SentMemory) -> bool:
     is_wanted = item.status and item.source_id in alert.source_ids and "health" in alert.rule.on
-    return bool(is_wanted) and memory.takes_health(item)
+    return bool(is_wanted) and (item.is_a_mend or memory.takes_health(item))

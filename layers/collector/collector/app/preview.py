@@ -21,13 +21,14 @@ from collector.model.source import Source, names_of
 from collector.model.text import choices
 from collector.model.times import format_time, utc_now
 from collector.reading.redaction import Redactor
+from collector.runtime.clients import open_http
 from collector.runtime.failures import safe_message
 from collector.state import transitions
 from collector.state.quotas import QuotaCounter
 from collector.state.rows import state_of
 from collector.stores.locations import exists
+from collector.stores.mends import with_mends
 from collector.stores.protocols import Store
-from collector.wiring import open_http
 
 
 def configured_source(config: Path, registry: Registry, name: str) -> Source:
@@ -43,6 +44,9 @@ def configured_source(config: Path, registry: Registry, name: str) -> Source:
 
 def preview_source(source: Source, registry: Registry, location: str) -> dict[str, Any]:
     """The document that `collector preview --json` prints. Raises SourceError if the source fails."""
+    if exists(location):
+        with open_store(location) as store:
+            (source,) = with_mends(store.entries, [source])
     definition, secrets = define(source, registry), Secrets(look_up_secret)
     seen = first_page(definition, secrets, location)
     known: set[str] = set()

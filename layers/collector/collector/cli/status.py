@@ -89,6 +89,11 @@ def _print_overview(statuses: list[Status]) -> None:
     for status in statuses:
         for trouble in _troubles(status):
             say(f"{label_of(status.source)}: {trouble}")
+        if status.mend and status.as_json()["mend"]:
+            say(
+                f"{label_of(status.source)}: mended after a redesign. See: collector status "
+                f"{status.source.id}"
+            )
     for name, status in {x.source.table: x for x in statuses if x.source.enabled}.items():
         if balance := status.balance:
             renewal = _when(balance.renews_at, status)
@@ -97,6 +102,7 @@ def _print_overview(statuses: list[Status]) -> None:
 
 def _print_one(status: Status, details: dict[str, Any]) -> None:
     fields = status.as_json() | {"health": _health(status), "new_by_day": _activity(status)}
+    mend: Any = fields.pop("mend")
     print_table(("", ""), [(name, "" if value is None else str(value)) for name, value in fields.items()])
     if runs := details["runs"]:
         say()
@@ -112,6 +118,12 @@ def _print_one(status: Status, details: dict[str, Any]) -> None:
     notes = [f"Warning: {warning}" for warning in details["warnings"]]
     if status.health == "silent":
         notes.append(f"Silent: {_silence(status)}")
+    if mend:
+        notes.append(
+            f"Mended {_when(datetime.fromisoformat(mend['at']), status)}, after its site was redesigned."
+        )
+        notes += ["To keep the mend in sources.toml, give the source these keys:"] if mend["lines"] else []
+        notes += [f"  {line}" for line in mend["lines"]]
     if status.journal.failure:
         at, failure = status.journal.failure
         notes.append(f"Last error, {_when(at, status)}: {failure.message}")

@@ -48,8 +48,8 @@ _RANKING_COLUMNS = {
 
 
 def scrape(args: Namespace) -> int:
+    from collector.runtime.clients import open_http
     from collector.toastmasters.dashboard import Dashboard
-    from collector.wiring import open_http
 
     dates = DateRange.of(args, utc_now().date())
     deadline = _deadline(args, dates)

@@ -22,6 +22,7 @@ from collector.state.quotas import QuotaCounter
 from collector.state.rows import state_of, update
 from collector.state.slots import time_after_renewal
 from collector.state.transitions import Change
+from collector.stores.mends import with_mends
 
 NOT_IN_STORE = "not in this store"
 
@@ -43,6 +44,7 @@ def claim(
     if state.damage:
         report.outcome, report.error = "error", Failure("config", state.damage)
         raise NotAdmitted
+    source = with_mends(runtime.store.entries, [source])[0] if state.has_mend else source
     plan: Definition | Failure
     try:
         plan = define(source, runtime.registry)

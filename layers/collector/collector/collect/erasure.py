@@ -128,6 +128,7 @@ OWNED: tuple[Owned, ...] = (
     _Mentions("waiting/channel"),
     _Mentions("ended"),
     _Mentions("sent"),
+    _Entries("mend/{source}", outlives_listings=True),
     _Whole(lambda store, source_id: store.archive.delete(aliases_key(source_id))),
     _Whole(_empty_the_reply),
     _Whole(lambda store, source_id: store.inventories.put(source_id, b"")),

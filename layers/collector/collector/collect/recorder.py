@@ -17,6 +17,7 @@ from collector.config.definition import Definition
 from collector.config.settings import Settings
 from collector.model.errors import StoreError
 from collector.model.journal import IdSample, Journal, PastRun
+from collector.model.mend import Mend
 from collector.model.quota import QuotaSpent
 from collector.model.report import COUNTS, Counts, Failure, Outcome, SourceReport
 from collector.model.secrets import Secrets
@@ -60,6 +61,8 @@ class Recorder:
         self.counts = Counts()
         self.reject_files: list[str] = []
         self.keeps_journal = True
+        # Said after the failure that ends the run, if one does.
+        self.advice = ""
         self.dropper: Dropper | None = None
         self.field_counts: FieldCounts | None = None
         # For the journal, in place of those that it has.
@@ -107,6 +110,10 @@ class Recorder:
     def note_ids_moved(self) -> None:
         self._lease.save(transitions.with_ids_moved)
 
+    def note_mend(self, definition: Definition, mend: Mend) -> None:
+        self._lease.save(lambda state: transitions.with_mend(state, mend.id_part))
+        self._definition, self.source = definition, definition.source
+
     def note_aliases(self, keys: str, *, has_any: bool, has_moved: bool) -> None:
         self._lease.save(lambda state: transitions.with_aliases(state, keys, has_any=has_any))
         self._has_moved |= has_moved
@@ -123,6 +130,7 @@ class Recorder:
         assert definition
         assert field_counts
         now, (had, dead, failure) = self._clock(), field_counts.verdict(self.before, self.state)
+        failure = failure and self._with_advice(failure)
         for warning in field_counts.warnings(self.state):
             self.warn(warning)
 
@@ -140,6 +148,11 @@ class Recorder:
         if failure.kind == "store":
             return after
         return transitions.with_failure_timed(after, state, self._settings, is_forced=self._is_forced)
+
+    def _with_advice(self, failure: Failure) -> Failure:
+        if not self.advice:
+            return failure
+        return Failure(failure.kind, f"{failure.message}. {safe_message(self.advice, self._secrets)}")
 
     def _midway(self, state: SourceState) -> SourceState:
         """With what the pages so far have shown, for a pass that may never end."""
@@ -164,6 +177,7 @@ class Recorder:
     def fail(self, failure: Failure, retry_after: float | None = None) -> None:
         """Ends a run that failed. Being asked to wait in a pass that is going well is only a pause."""
         now, is_pause = self._clock(), bool(retry_after) and self._progressed
+        failure = self._with_advice(failure)
 
         def change(state: SourceState) -> SourceState:
             state = self._midway(state)

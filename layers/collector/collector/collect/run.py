@@ -16,6 +16,7 @@ from collector.collect.listings.backfill import Backfill
 from collector.collect.listings.early_stop import DISORDER_WARNING, EarlyStop
 from collector.collect.listings.prepare import Preparer, id_if_any
 from collector.collect.listings.write import Writer
+from collector.collect.mending import Mended, Mender
 from collector.collect.pages import page_limit, pages_of
 from collector.collect.recorder import Recorder
 from collector.collect.removals.seen import SeenIds
@@ -97,7 +98,10 @@ class Run:
         runtime = self._runtime
         quota = QuotaCounter(runtime.store.states, definition, runtime.clock, runtime.hosts, self._deadline)
         try:
-            self._collect(definition, recorder, quota)
+            try:
+                self._collect(definition, recorder, quota, may_mend=True)
+            except Mended as mended:
+                self._collect(mended.definition, recorder, quota, may_mend=False)
         except QuotaSpent as spent:
             recorder.wait_for_quota(spent, quota.requests)
         except OutOfTime:
@@ -112,11 +116,15 @@ class Run:
             retry_after = error.retry_after if isinstance(error, HttpError) else None
             recorder.fail(failure_of(error, self._secrets), retry_after)
 
-    def _collect(self, definition: Definition, recorder: Recorder, quota: QuotaCounter) -> None:
+    def _collect(
+        self, definition: Definition, recorder: Recorder, quota: QuotaCounter, *, may_mend: bool
+    ) -> None:
         store = self._runtime.store
+        last_reply = self._last_reply if may_mend else lambda: None
+        mender = Mender(self._outbox, definition, recorder, self._deadline, last_reply)
         self._queue_the_stored_listings_pages(definition, recorder)
         preparer = Preparer(definition, self._secrets, recorder.state.fields.had)
-        writer = Writer(self._outbox, definition, recorder, self._secrets, self._budget.deadline)
+        writer = Writer(self._outbox, definition, recorder, mender, self._secrets, self._budget.deadline)
         seen, stop = (
             SeenIds(store.archive, recorder.state, recorder.warn),
             EarlyStop(definition, recorder.state),
@@ -124,7 +132,7 @@ class Run:
         recorder.dropper, recorder.field_counts = preparer.dropper, preparer.field_counts
         end, verdict = Checkpoint(recorder.state.cursor), WHOLE
         if not recorder.state.sweep:  # or else an earlier run has read all the pages
-            with self._fetching(definition, recorder, quota, stop) as pages:
+            with self._fetching(definition, recorder, quota, stop) as pages, mender.watching():
                 end, verdict = self._store_pages(pages, definition, preparer, writer, seen, stop, recorder)
         sweep = Sweep(
             store, definition, recorder, seen, verdict, writer.backfill.rows, preparer.field_counts.has_links
@@ -227,6 +235,9 @@ class Run:
         self.report.outcome, self.gave_way = "unfinished", True
         with suppress(OutOfTime):
             wait_out(_THROTTLED_AGAIN, self._budget.deadline)
+
+    def _last_reply(self) -> Response | None:
+        return self._http.last_reply if self._http else None
 
     def _keep_the_failing_reply(self, definition: Definition, reply: Response | None) -> None:
         if reply and self.report.error and self.report.error.kind not in ("store", "stalled"):

@@ -17,6 +17,7 @@ from collector.connectors.contract import Connector, Coverage
 from collector.connectors.registry import Registry, is_built_in
 from collector.http.settings import ClientPolicy
 from collector.http.urls import is_file_url, is_web_url
+from collector.model.mend import with_keys
 from collector.model.source import RESERVED_KEYS, WITHHELD, Source
 from collector.model.text import digest
 
@@ -106,11 +107,12 @@ class Definition:
         return digest(json.dumps(filters, sort_keys=True), length=8)
 
     def _request_keys(self) -> dict[str, Any]:
-        return {
-            key: self.source.options.get(key)
-            for key in self.connector.model_dump(exclude_defaults=True, by_alias=True, warnings=False)
-            if key not in self.connector.keeps_cursor
-        }
+        """As they were written before any mend, which reads the same request by other paths."""
+        keys = self.connector.model_dump(exclude_defaults=True, by_alias=True, warnings=False)
+        replaced = self.source.mend.replaced if self.source.mend else {}
+        written = {key: values[0] for key, values in replaced.items() if "." not in key}
+        options = with_keys({key: self.source.options.get(key) for key in keys}, written)
+        return {key: value for key, value in options.items() if key not in self.connector.keeps_cursor}
 
 
 def keys_of(model: type[BaseModel]) -> set[str]:

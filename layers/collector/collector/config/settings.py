@@ -24,6 +24,7 @@ class Settings(HttpSettings):
     timezone: ZoneName = "UTC"
     quota: str | None = None
     max_pages: PageCount | None = None
+    mend: bool = True
 
     @property
     def cadence(self) -> Cadence:

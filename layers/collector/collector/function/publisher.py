@@ -18,10 +18,12 @@ from collector.reading.redaction import Redactor
 from collector.reading.rows import WITH_PREVIOUS_FACTS, event_of
 from collector.stores.aws.archive import S3Archive
 from collector.stores.aws.clients import client, store_errors
+from collector.stores.aws.entries import DynamoEntries
 from collector.stores.aws.items import COPIED, HISTORY_PREFIX, history_key, inline_payload, listing_of
 from collector.stores.aws.sources import DynamoSources
 from collector.stores.aws.table import Record, Table, flat_record
 from collector.stores.formats import check_format, listing_from
+from collector.stores.mends import with_mends
 
 if TYPE_CHECKING:
     from collector.facts.reader import FactReader, Facts
@@ -73,6 +75,7 @@ class _StreamFacts:
 
     def _reader_of(self, source_id: str) -> "FactReader | None":
         source = self.source_of(source_id)
+        source = source and with_mends(DynamoEntries(self._listings), [source])[0]
         try:
             return stored_reader(source) if source else None
         except ConfigError as error:

@@ -218,7 +218,7 @@ class Client:
         reply.refuse_if_broken(b"")
 
     def _remember(self, reply: _Opened, content: bytes) -> None:
-        self.last_reply = Response(reply.status, reply.url, reply.headers, content[: limits.MB])
+        self.last_reply = Response(reply.status, reply.url, reply.headers, content)
 
     def _perform(self, attempt: Callable[[list[str]], T]) -> T:
         """Makes a request, with retries, and again with a new OAuth2 token if the old one is refused."""

@@ -5,9 +5,13 @@ import json
 import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import unquote_plus
 
+# The last segment of a link's path, or its longest number.
+IdPart = Literal["segment", "number"]
+
+_NUMBER = re.compile(r"\d{4,}", re.ASCII)
 _PATH_PARAMETER = re.compile(r";([^;/]*)")
 # A relative link need have no slash, so an id such as "12;b=3" may be one. It is taken for none.
 _LOOKS_LIKE_A_LINK = re.compile(r"[/?]|\.\w+;|;jsessionid=", re.IGNORECASE)
@@ -93,3 +97,12 @@ class Stripper:
 
 def names_a_visit(name: str) -> bool:
     return any(fnmatch.fnmatchcase(name.lower(), pattern) for pattern in _OF_A_VISIT.split())
+
+
+def part_of_id(item_id: str, part: IdPart | None) -> str:
+    """The part of an id that outlasts a change to the site's links. An id that lacks it stays whole."""
+    if part == "number":
+        return max(reversed(_NUMBER.findall(item_id)), key=len, default=item_id)
+    if part == "segment":
+        return re.split("[?#;]", item_id)[0].rstrip("/").rpartition("/")[2] or item_id
+    return item_id

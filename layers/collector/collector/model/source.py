@@ -6,6 +6,7 @@ import uuid
 from dataclasses import dataclass
 from typing import Any
 
+from collector.model.mend import Mend
 from collector.model.text import digest
 from collector.model.written_keys import masked
 
@@ -33,6 +34,8 @@ class Source:
     options: dict[str, Any]
     # The table whose `each` made it. A list of URLs is a group too, if it has a quota.
     group: str | None = None
+    # Never stored with it: the mend whose keys are among these options.
+    mend: Mend | None = None
 
     @property
     def table(self) -> str:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from collector.model.errors import ErrorKind
 from collector.model.followup import PREFIX as FOLLOW_UPS
+from collector.model.links import IdPart
 from collector.model.text import digest
 from collector.model.times import CLOCK_SKEW
 from collector.model.verdict import Extent
@@ -127,6 +128,8 @@ class IdState(Struct, frozen=True):
     # The digest of the keys for which aliases have been looked for, and whether a file of them is needed.
     aliases_for: str | None = None
     has_aliases: bool = False
+    # The part of an id that listings go by, since a redesign changed the rest.
+    part: IdPart | None = field(default=None, name="id_part")
 
 
 class FieldState(Struct, frozen=True):
@@ -206,6 +209,7 @@ class SourceState(LeasedRow, frozen=True, kw_only=True):
     # Whether it has entries of these kinds, and whether its stored listings were queued for their pages.
     has_out_of_view: bool = False
     has_purged: bool = False
+    has_mend: bool = False
     has_detail: bool = False
 
     @property

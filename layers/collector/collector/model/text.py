@@ -2,7 +2,10 @@
 
 import difflib
 import hashlib
+import json
+import re
 from collections.abc import Iterable
+from typing import Any
 
 
 def digest(*parts: str | bytes, length: int = 16) -> str:
@@ -50,3 +53,18 @@ def choices(word: str, known: Iterable[str]) -> str:
 def quoted(text: str) -> str:
     """As it would be written in sources.toml."""
     return f"'{text}'" if '"' in text else f'"{text}"'
+
+
+def toml_value(value: Any) -> str:
+    if isinstance(value, dict) and value:
+        pairs = (
+            f"{k if re.fullmatch('[A-Za-z_]+', k) else toml_value(k)} = {toml_value(v)}"
+            for k, v in value.items()
+        )
+        return "{ " + ", ".join(pairs) + " }"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(toml_value, value)) + "]"
+    if isinstance(value, str) and value.isprintable() and "'" not in value and re.search(r'["\\]', value):
+        return f"'{value}'"
+    text = json.dumps(value, ensure_ascii=False)
+    return "".join(char if char.isprintable() else f"\\U{ord(char):08x}" for char in text)

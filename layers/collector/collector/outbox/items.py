@@ -39,6 +39,7 @@ class Item(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     reason: str = ""
     status: str = ""
     is_unhealthy: bool = False
+    is_a_mend: bool = False
     # The versions whose facts a message gives as the present and the previous ones, if not the usual.
     facts_of: int = 0
     previous_facts_of: int = 0

@@ -22,6 +22,7 @@ from collector.reading.rows import WITH_PREVIOUS_FACTS
 from collector.stores.absences import out_of_view
 from collector.stores.details import DetailPage, page_at
 from collector.stores.feed import VersionStep, heads_since, steps_since, steps_to
+from collector.stores.mends import with_mends
 from collector.stores.protocols import Store
 
 if TYPE_CHECKING:
@@ -68,6 +69,7 @@ class Reading:
     """
 
     def __init__(self, store: Store, sources: Sequence[Source]) -> None:
+        sources = with_mends(store.entries, sources)
         self._listings, self._sources = store.listings, {source.id: source for source in sources}
         self._droppers = {source.id: dropper_of(source) for source in sources}
         self._entries, self._out_of_view = store.entries, dict[str, dict[str, datetime]]()
@@ -166,6 +168,8 @@ class Reading:
         source, dropper = self._sources[version.source_id], self._droppers[version.source_id]
         if source.connector == "html" and isinstance(paths := source.options.get("fields"), dict):
             version = _with_nulls_filled(version, paths)
+        if source.mend and source.mend.moves:
+            version = replace(version, url=source.mend.link_of(version) or version.url)
         return dropper.restated(version) if dropper else version
 
     def _pages(self, listing: Listing) -> list[DetailPage]:

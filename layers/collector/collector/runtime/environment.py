@@ -8,10 +8,11 @@ from typing import Any, Protocol
 from collector.config.definition import Definition
 from collector.connectors.registry import Registry
 from collector.http.hosts import Hosts
-from collector.http.messages import SourceClient
+from collector.http.messages import Response, SourceClient
 from collector.model.deadline import Deadline
 from collector.model.followup import Kind
 from collector.model.memory import Allowance, Memory
+from collector.model.mend import Diagnosis, Witnesses
 from collector.model.secrets import Secrets
 from collector.model.times import Clock
 from collector.runtime.isolation import Isolation
@@ -46,3 +47,5 @@ class Runtime:
     clock: Clock
     # What does each kind of follow-up work. It is called with the outbox's Turn.
     handler_for: Callable[[Kind], Callable[[Any], None]]
+    # What looks for a mend in a reply.
+    diagnose: Callable[[Definition, Response, Witnesses], Diagnosis]

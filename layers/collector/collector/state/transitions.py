@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from collector.config.definition import Definition
 from collector.config.settings import Settings
 from collector.model.cron import Cadence
+from collector.model.links import IdPart
 from collector.model.report import Failure
 from collector.model.source import Source
 from collector.model.state import (
@@ -174,6 +175,12 @@ def with_ids_moved(state: SourceState) -> SourceState:
     return replace(state, ids=replace(state.ids, check=None, have_moved=True))
 
 
+def with_mend(state: SourceState, id_part: IdPart | None) -> SourceState:
+    """Fields that the site has dropped are no longer expected."""
+    fields = replace(state.fields, had=None)
+    return replace(state, has_mend=True, ids=replace(state.ids, part=id_part), fields=fields)
+
+
 def with_aliases(state: SourceState, keys: str | None, *, has_any: bool) -> SourceState:
     return replace(state, ids=replace(state.ids, aliases_for=keys, has_aliases=has_any))
 
@@ -184,7 +191,9 @@ def opened(state: SourceState, definition: Definition, now: datetime) -> SourceS
         is_same = state.scope == definition.scope and "id" not in definition.connector.keeps_cursor
         state = replace(state, ids=replace(state.ids, check=None if is_same else "unproven"))
     state = _with_tracking(_with_request(state, definition), definition)
-    if state.ids.aliases_for and not (definition.rules.strip or state.ids.have_moved):  # they would go stale
+    if state.ids.aliases_for and not (
+        definition.rules.strip or state.ids.have_moved or state.ids.part
+    ):  # they would go stale
         state = with_aliases(state, None, has_any=False)
     whole = definition.coverage.whole
     if not state.open_pass:
@@ -414,7 +423,15 @@ def subscribed(state: SourceState, *, listings: bool, health: bool) -> SourceSta
 
 def before_its_first_pass(state: SourceState) -> SourceState:
     progress = replace(state.progress, reach=None, frontier=None)
-    return replace(state, progress=progress, edit=None, has_out_of_view=False, last_full_at=None)
+    return replace(
+        state,
+        progress=progress,
+        edit=None,
+        ids=replace(state.ids, part=None),
+        has_mend=False,
+        has_out_of_view=False,
+        last_full_at=None,
+    )
 
 
 def told(state: SourceState, is_unhealthy: bool) -> SourceState:

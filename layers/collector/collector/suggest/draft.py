@@ -1,13 +1,11 @@
 """A source's keys as they are worked out, with the doubts about them, and their TOML."""
 
-import json
-import re
 import textwrap
 from dataclasses import dataclass, field
 from typing import Any
 
 from collector.model.errors import ConfigError
-from collector.model.text import printable
+from collector.model.text import printable, toml_value
 from collector.suggest.vocabulary import FACT_NAMES
 
 _ORDER = (
@@ -92,21 +90,6 @@ def _place_of(key: str) -> tuple[int, int]:
     if key.startswith("facts."):
         return 3, list(FACT_NAMES).index(key.removeprefix("facts."))
     return (2, key == "facts") if key in ("country", "facts") else (1, 0)
-
-
-def toml_value(value: Any) -> str:
-    if isinstance(value, dict) and value:
-        pairs = (
-            f"{k if re.fullmatch('[A-Za-z_]+', k) else toml_value(k)} = {toml_value(v)}"
-            for k, v in value.items()
-        )
-        return "{ " + ", ".join(pairs) + " }"
-    if isinstance(value, list):
-        return "[" + ", ".join(map(toml_value, value)) + "]"
-    if isinstance(value, str) and value.isprintable() and "'" not in value and re.search(r'["\\]', value):
-        return f"'{value}'"
-    text = json.dumps(value, ensure_ascii=False)
-    return "".join(char if char.isprintable() else f"\\U{ord(char):08x}" for char in text)
 
 
 def _comment(text: str) -> list[str]:

@@ -89,7 +89,7 @@ def describe_paging(
         if isinstance(value, bool) and _HAS_MORE.fullmatch(keys[-1])
     ]
     ending = {"has_more": path_to(*min(flags, key=len))} if flags else {}
-    if (stated := _stated(sample, reply)) and not (sample.page and not works(stated | ending)):
+    if (stated := stated_paging(sample, reply)) and not (sample.page and not works(stated | ending)):
         draft.set("paging", stated | ending)
         return
     guesses = [guess | ending for guess in (*by_links, *_guesses(sample, reply, fields))]
@@ -114,7 +114,7 @@ def _check_page_links(draft: Draft, works: Callable[[Paging], bool]) -> None:
         draft.set("paging", None, _NO_SECOND_PAGE)
 
 
-def _stated(sample: Sample, reply: Any) -> Paging | None:
+def stated_paging(sample: Sample, reply: Any) -> Paging | None:
     for keys, value in next_pointers(reply):
         if isinstance(value, str) and re.match(r"https?://|/.*\?|/\w+/|\?|[\w./-]+\?\S+=", value):
             return {"kind": "next_url", "path": path_to(*keys)}

@@ -23,6 +23,7 @@ from collector.model.words import word_set
 from collector.suggest.calls.discovery import discover_in_browser, discover_in_har
 from collector.suggest.calls.har import is_har
 from collector.suggest.calls.replay import CannotReplay
+from collector.runtime.clients import open_http
 from collector.suggest.draft import Draft, NothingFound
 from collector.suggest.from_csv import draft_blm, draft_csv
 from collector.suggest.from_json import draft_json
@@ -31,7 +32,6 @@ from collector.suggest.from_xml import draft_sitemap, draft_xml, root_of
 from collector.suggest.paging import Envelope, Paging, describe_paging, is_socrata, may_be_newest_first
 from collector.suggest.sample import Sample, is_allowed_by_robots, take_samples
 from collector.suggest.trial import definition_of, try_draft
-from collector.wiring import open_http
 
 _HTML = re.compile(rb"<(!doctype html|html|head|body|div|script)[\s>]", re.IGNORECASE)
 _DOCTYPE = re.compile(rb"^<(!doctype html|html[\s>])", re.IGNORECASE | re.MULTILINE)
@@ -140,7 +140,7 @@ def _draft(sample: Sample) -> tuple[Sample, Draft]:
 def _draft_or_discover(sample: Sample) -> tuple[Sample, Draft, Envelope]:
     """Opens a browser only for a live page that came with no listings."""
     try:
-        draft, envelope = _draft_records(sample)
+        draft, envelope = draft_records(sample)
     except NothingFound as nothing:
         if not may_be_drawn_by_a_script(sample):
             raise
@@ -157,7 +157,7 @@ def _draft_or_discover(sample: Sample) -> tuple[Sample, Draft, Envelope]:
     return sample, draft, envelope
 
 
-def _draft_records(sample: Sample) -> tuple[Draft, Envelope]:
+def draft_records(sample: Sample) -> tuple[Draft, Envelope]:
     if sample.is_a_sheet or is_blm(sample.utf8):
         return (draft_csv if sample.is_a_sheet else draft_blm)(sample), Envelope()
     if is_text_sitemap(sample.utf8):

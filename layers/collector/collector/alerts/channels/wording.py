@@ -115,7 +115,7 @@ def _of_health(message: HealthMessage) -> Notice:
         name, cause = message.source["id"], _cause(message.source)
         lines = _lines(cause, cause and f"See: collector status {name}", f"alert {message.alert}")
         return Notice(_one_line(_condition(message.source)), lines)
-    broken = sum(_cause(source) is not None for source in sources)
+    broken = sum(source.get("health") not in ("healthy", "mended", None) for source in sources)
     counts = {"trouble": broken, "recovered": len(sources) - broken}
     title = ", ".join(
         f"{count(n, 'source')} {'has' if n == 1 else 'have'} {what}" for what, n in counts.items() if n
@@ -127,6 +127,8 @@ def _of_health(message: HealthMessage) -> Notice:
 
 def _condition(source: Mapping[str, Any]) -> str:
     name, health = _source_name(source["id"], source.get("url")), source.get("health")
+    if health == "mended":
+        return f"{name} was redesigned, and Collector has mended it"
     return f"{name} has recovered" if health == "healthy" else f"{name} is {health or 'disabled'}"
 
 
@@ -135,6 +137,7 @@ def _cause(source: Mapping[str, Any]) -> str | None:
         "failing": source.get("last_error") or "",
         "partial": "Its replies keep saying that they are incomplete, so no removal can be decided.",
         "silent": "It has found nothing new for much longer than usual.",
+        "mended": "Its listings go on as before, and you need do nothing.",
         "overdue": "It is long past its time to run.",
     }
     return causes.get(source.get("health") or "")

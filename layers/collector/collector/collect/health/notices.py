@@ -1,4 +1,4 @@
-"""Tells the alerts when a source's health has turned."""
+"""Tells the alerts when a source's health has turned, or it was mended."""
 
 import json
 from datetime import timedelta
@@ -6,6 +6,7 @@ from secrets import token_hex
 
 from collector.collect.health.status import Status
 from collector.model.followup import ALERTS
+from collector.model.text import digest
 from collector.outbox.dispatcher import Outbox
 from collector.outbox.items import Item
 from collector.state import transitions
@@ -32,3 +33,13 @@ def health_item(status: Status) -> Item:
     return Item(
         id=token_hex(16), source_id=status.source.id, at=status.now, status=line, is_unhealthy=is_unhealthy
     )
+
+
+def tell_of_a_mend(outbox: Outbox, status: Status) -> None:
+    """Its id follows from the mend, so one that a crash makes a run find again is sent only once."""
+    if status.state.alerts.on_health and (mend := status.mend):
+        name = digest(status.source.id, json.dumps([mend.keys, mend.id_part], sort_keys=True), length=32)
+        line = json.dumps(status.as_json() | {"health": "mended"})
+        outbox.enqueue(
+            ALERTS, [Item(id=name, source_id=status.source.id, at=status.now, status=line, is_a_mend=True)]
+        )

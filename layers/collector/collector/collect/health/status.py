@@ -15,6 +15,7 @@ from collector.model.archive import Archive
 from collector.model.cron import Cron
 from collector.model.errors import ConfigError
 from collector.model.journal import Journal
+from collector.model.mend import Mend, toml_lines
 from collector.model.quota import Balance
 from collector.model.report import COUNTS
 from collector.model.secrets import without_written_keys
@@ -24,6 +25,7 @@ from collector.model.times import format_duration, format_time
 from collector.state.quotas import balance_of, count_id
 from collector.state.rows import read_row, state_of
 from collector.state.slots import time_after_renewal, usual_gap
+from collector.stores.mends import load_mends
 from collector.stores.protocols import Store
 
 Health = Literal["healthy", "failing", "partial", "silent", "overdue"]
@@ -44,6 +46,8 @@ class Status:
     now: datetime
     # The state that counts its quota's requests, if there is one.
     count: QuotaCount | None = None
+    # The mend that the store has for it, which an edit may have undone.
+    mend: Mend | None = None
 
     @cached_property
     def settings(self) -> Settings:
@@ -133,7 +137,20 @@ class Status:
             "quota": settings.quota,
             "quota_left": balance and balance.left,
             "quota_renews_at": balance and format_time(balance.renews_at),
+            "mend": self._mend_as_json(),
         }
+
+    def _mend_as_json(self) -> dict[str, Any] | None:
+        """None once the file has its keys too."""
+        mend, written = self.mend, self.source.options
+        if not (mend and mend.holds_for(written)):
+            return None
+        lines = toml_lines(mend.keys, written)
+        return (
+            {"at": format_time(mend.at), "lines": lines}
+            if lines or (mend.id_part and not mend.keys)
+            else None
+        )
 
     def _shown(self, text: str | None) -> str | None:
         return text and without_written_keys(str(text), self.source.options)
@@ -161,12 +178,14 @@ class Status:
 def status_of(store: Store, source: Source, now: datetime) -> Status:
     state = state_of(store.states, source.id)
     count = read_row(store.states, QuotaCount, count_id(source)) if "quota" in source.options else None
-    return Status(source, state, store.journals.get(source.id), now, count)
+    mend = load_mends(store.entries, [source.id]).get(source.id) if state.has_mend else None
+    return Status(source, state, store.journals.get(source.id), now, count, mend)
 
 
 def every_status(store: Store, now: datetime) -> list[Status]:
     rows, journals = store.states.all(), store.journals.all()
     states, counts = rows_by_id(rows, SourceState), rows_by_id(rows, QuotaCount)
+    mends = load_mends(store.entries, (name for name, state in states.items() if state.has_mend))
     return [
         Status(
             source,
@@ -174,6 +193,7 @@ def every_status(store: Store, now: datetime) -> list[Status]:
             journals.get(source.id, Journal()),
             now,
             counts.get(count_id(source)),
+            mends.get(source.id),
         )
         for source in store.sources.all()
     ]

@@ -1,4 +1,4 @@
-"""Finds the stored listing that an id continues, once `strip` or `id` has changed how ids are written.
+"""Finds the stored listing that an id continues, once an edit or a mend has changed how ids are written.
 
 A stored id never changes. An alias leads from the id that a record has today to the one it is stored under.
 """
@@ -20,7 +20,7 @@ from collector.config.definition import Definition
 from collector.model.archive import VersionedFile, read_file
 from collector.model.deadline import Deadline
 from collector.model.errors import OutOfTime
-from collector.model.links import Stripper
+from collector.model.links import Stripper, part_of_id
 from collector.model.listing import HASHED_PREFIX, Listing, id_bytes, id_from_bytes, item_key
 from collector.model.page import Page
 from collector.model.source import Source
@@ -56,14 +56,15 @@ def aliases_key(source_id: str) -> str:
 
 def ids_today(store: Store, source: Source, item_ids: Collection[str]) -> dict[str, str]:
     """For each id, the one by which the source now gives its listing."""
-    stripper, id_today = Stripper(source.options.get("strip", ())), _id_reader(store, source)
+    steady, id_today = _steady_ids(source, state_of(store.states, source.id)), _id_reader(store, source)
     named = store.listings.heads(source.id, list(map(item_key, item_ids)), Deadline()) if item_ids else []
-    return {x: stripper.stored_id(x) for x in item_ids} | {x.source_item_id: id_today(x) for x in named}
+    return {x: steady(x) for x in item_ids} | {x.source_item_id: id_today(x) for x in named}
 
 
 def stored_copies(store: Store, source: Source, item_ids: Collection[str]) -> dict[str, list[str]]:
     """For each id, those under which its listing was stored before `strip` or `id` made it hold still."""
-    if not (source.options.get("strip") or state_of(store.states, source.id).ids.have_moved):
+    ids = state_of(store.states, source.id).ids
+    if not (source.options.get("strip") or ids.have_moved or ids.part):
         return {}
     today, id_today = ids_today(store, source, set(item_ids)), _id_reader(store, source)
     copies: dict[str, list[str]] = {item_id: [] for item_id in today.values()}
@@ -74,9 +75,14 @@ def stored_copies(store: Store, source: Source, item_ids: Collection[str]) -> di
 
 def _id_reader(store: Store, source: Source) -> Callable[[Listing], str]:
     """It needs no connector's code, so a link that has become the id is taken from the listing's `url`."""
+    steady = _steady_ids(source, state := state_of(store.states, source.id))
+    return lambda head: steady((state.ids.have_moved and head.url) or head.source_item_id)
+
+
+def _steady_ids(source: Source, state: SourceState) -> Callable[[str], str]:
+    """What takes from an id all that `strip` or a mend has found to change."""
     stripper = Stripper(source.options.get("strip", ()))
-    is_by_link = state_of(store.states, source.id).ids.have_moved
-    return lambda head: stripper.stored_id((is_by_link and head.url) or head.source_item_id)
+    return lambda item_id: part_of_id(stripper.stored_id(item_id), state.ids.part)
 
 
 class Aliases:
@@ -84,11 +90,13 @@ class Aliases:
 
     def __init__(self, store: Store, definition: Definition, state: SourceState, deadline: Deadline) -> None:
         self._store, self._source_id, self._deadline = store, definition.source.id, deadline
-        self._stripper = Stripper(definition.rules.strip)
+        self._steady, self._part = _steady_ids(definition.source, state), state.ids.part
         self._reread = definition.coverage.reread if state.ids.have_moved else None
         path = definition.source.options.get("id") if state.ids.have_moved else None
-        keys = digest(json.dumps([sorted(definition.rules.strip), path]), length=8)
-        self._is_needed = bool(definition.rules.strip or state.ids.have_moved)
+        keys = digest(
+            json.dumps([sorted(definition.rules.strip), path, *filter(None, [self._part])]), length=8
+        )
+        self._is_needed = bool(definition.rules.strip or state.ids.have_moved or self._part)
         self._search = _AliasFile(
             keys=keys, is_done=state.ids.aliases_for == keys and not state.ids.has_aliases
         )
@@ -110,11 +118,12 @@ class Aliases:
             raise OutOfTime
 
     def stored_id(self, item_id: str) -> str:
+        item_id = part_of_id(item_id, self._part)
         claimant = self._search.found.get(id_bytes(item_id))
         return id_from_bytes(claimant.stored_id) if claimant else item_id
 
     def applied_to(self, pages: Iterator[Page]) -> Iterator[Page]:
-        if not self._search.found:
+        if not (self._search.found or self._part):
             return pages
         return map(self._applied, pages)  # a generator would hold a page while the next is fetched
 
@@ -147,11 +156,11 @@ class Aliases:
         search.is_done = True
 
     def _may_have_another_id(self, key: str) -> bool:
-        return bool(self._reread) or key.startswith(HASHED_PREFIX) or self._stripper.stored_id(key) != key
+        return bool(self._reread) or key.startswith(HASHED_PREFIX) or self._steady(key) != key
 
     def _id_today(self, head: Listing) -> str:
         row = self._reread(head.raw) if self._reread else None
-        return self._stripper.stored_id((row and id_if_any(row.id)) or head.source_item_id)
+        return self._steady((row and id_if_any(row.id)) or head.source_item_id)
 
     def _heads(self, keys: list[str]) -> list[Listing]:
         return self._store.listings.heads(self._source_id, keys, self._deadline) if keys else []

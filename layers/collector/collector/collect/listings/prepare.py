@@ -52,6 +52,7 @@ class PreparedPage(msgspec.Struct, kw_only=True):
     unfetched: list[str] = msgspec.field(default_factory=list)
     is_backfill: bool = False
     closing_cursor: str | None = None
+    is_last: bool = False
 
     @property
     def ids(self) -> list[str]:
@@ -81,6 +82,7 @@ class Preparer:
             offset=page.offset,
             unfetched=list(filter(None, map(id_if_any, page.unfetched))),
             is_backfill=page.is_backfill,
+            is_last=page.last,
             closing_cursor=page.closing_cursor and self._secrets.conceal(page.closing_cursor),
         )
         self.dropper.met.update(page.drops_met)

@@ -25,7 +25,7 @@ class Versions:
     def __init__(self, definition: Definition, *, is_full_pass: bool) -> None:
         # A full pass believes a record whose time has gone back, or one that really has would never count.
         self._reread = None if is_full_pass else definition.coverage.reread
-        self._facts = definition.facts
+        self._facts, self._mend = definition.facts, definition.source.mend
         self._tracks_changes = definition.rules.track_changes
         self._goes_by_facts = "track_changes" in definition.defaulted
         self._ignored = field_paths(definition.rules.ignore)
@@ -33,11 +33,14 @@ class Versions:
         self._stripper = Stripper(definition.rules.strip) if definition.rules.strip else None
 
     def after_seeing(self, head: Listing, seen: Listing, dead_fields: Collection[str] = ()) -> Listing | None:
-        """`seen` is the record as it would be stored if it were new. A field's death is no change."""
+        """`seen` is the record as it would be stored if it were new. A redesign is no change."""
         is_back = head.type == "removed"
         if not is_back and (not self._tracks_changes or head.raw == seen.raw):
             return None
-        is_by_facts = self._goes_by_facts or self._is_a_bare_card(seen)
+        is_from_before_a_mend = self._mend is not None and head.at < self._mend.at
+        if self._mend and is_from_before_a_mend:
+            dead_fields = [*dead_fields, *(f"facts.{name}" for name in self._mend.unconfirmed)]
+        is_by_facts = is_from_before_a_mend or self._goes_by_facts or self._is_a_bare_card(seen)
         if not is_back and is_by_facts and not self._have_facts_changed(head, seen, dead_fields):
             return None
         changes = self._changes(self._dropper.restated(head), seen, dead_fields)

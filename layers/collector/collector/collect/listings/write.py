@@ -11,6 +11,7 @@ from collector.collect.listings.inventory import Inventory
 from collector.collect.listings.prepare import PreparedPage, Rejected
 from collector.collect.listings.rejects import rejects_file
 from collector.collect.listings.versions import Versions
+from collector.collect.mending import BATCH, Mender
 from collector.collect.recorder import Recorder
 from collector.config.definition import Definition
 from collector.model.deadline import Deadline
@@ -27,7 +28,6 @@ from collector.stores.absences import OutOfView, entry_key, out_of_view, purged
 from collector.stores.invalidations import discard_indexes
 from collector.stores.protocols import Succession
 
-_BATCH = 100
 # This many bad records with no good one among them is a changed source, not bad luck.
 _ALL_BAD_LIMIT = 10
 
@@ -39,11 +39,18 @@ class Writer:
     """
 
     def __init__(
-        self, outbox: Outbox, definition: Definition, recorder: Recorder, secrets: Secrets, deadline: Deadline
+        self,
+        outbox: Outbox,
+        definition: Definition,
+        recorder: Recorder,
+        mender: Mender,
+        secrets: Secrets,
+        deadline: Deadline,
     ) -> None:
         self._outbox, self._store, self._clock = outbox, outbox.runtime.store, outbox.runtime.clock
         self._definition, self._source_id = definition, definition.source.id
         self._recorder, self._secrets, self._deadline = recorder, secrets, deadline
+        self._mender = mender
         self._versions = Versions(definition, is_full_pass=recorder.state.open_pass == "full")
         self.inventory = Inventory(self._store.inventories, definition, recorder.state)
         self.backfill = Backfill(definition, recorder.state, self._clock())
@@ -52,6 +59,7 @@ class Writer:
 
     def write(self, page: PreparedPage, dead_fields: Collection[str]) -> Iterator[Counts]:
         """Stores a page. What the last page's digest or the inventory vouches for is not looked up."""
+        self._mender.check_page(page, dead_fields)
         for warning in page.warnings:
             self._recorder.warn(warning)
         yield from self._erase(page.erase)
@@ -74,8 +82,8 @@ class Writer:
 
     def remove(self, keys: Sequence[str]) -> Iterator[Counts]:
         """Gives each of these listings that is active a version that says it is removed."""
-        for start in range(0, len(keys), _BATCH):
-            while active := [x for x in self._heads(keys[start : start + _BATCH]) if x.type != "removed"]:
+        for start in range(0, len(keys), BATCH):
+            while active := [x for x in self._heads(keys[start : start + BATCH]) if x.type != "removed"]:
                 now, epoch, is_old = (
                     self._clock(),
                     self._recorder.state.epoch,
@@ -125,13 +133,14 @@ class Writer:
 
     def _write_records(self, listings: list[Listing], dead_fields: Collection[str]) -> Iterator[Counts]:
         if self._definition.rules.is_tracking:
-            for start in range(0, len(listings), _BATCH):
-                yield from self._write_versions(listings[start : start + _BATCH], dead_fields)
+            for start in range(0, len(listings), BATCH):
+                yield from self._write_versions(listings[start : start + BATCH], dead_fields)
             return
         fetched, state = len(listings), self._recorder.state
         if self._definition.detail or state.alerts.on_listings:
             unknown = self._unknown([listing.source_item_id for listing in listings])
             listings = [listing for listing in listings if listing.source_item_id in unknown]
+            self._mender.check_versions(len(listings), [], 0)
             announce(self._outbox, self._definition, state, listings)
         added = self._store.listings.add(listings, self._deadline)
         self.arrivals = max(0, added.new - sum(listing.backfill for listing in listings))
@@ -151,6 +160,8 @@ class Writer:
                 if (head := heads.get(listing.source_item_id))
                 and (version := self._versions.after_seeing(head, listing, dead_fields))
             ]
+            known = [(heads[x.source_item_id], x) for x in batch if x.source_item_id in heads]
+            self._mender.check_versions(len(unknown), known, len(successions))
             if not (unknown or successions):
                 break
             self._announce([*(new for _, new in successions), *unknown])

@@ -22,6 +22,7 @@ from collector.outbox.routes import announce
 from collector.state import transitions
 from collector.state.rows import state_of, update
 from collector.stores.absences import entry_key, out_of_view
+from collector.stores.mends import load_mends
 from collector.stores.protocols import Succession
 
 # After a page that is still there, and after a failure. Each later wait is longer.
@@ -52,20 +53,23 @@ class _LinkCheck:
     def __init__(self, turn: Turn, definition: Definition, state: SourceState) -> None:
         self._turn, self._definition, self._state, self._store = turn, definition, state, turn.runtime.store
         self._out_of_view = out_of_view(self._store.entries, definition.source.id)
+        # Also one that an edit has undone, since the site's links have moved all the same.
+        self._mend = load_mends(self._store.entries, [state.id]).get(state.id) if state.has_mend else None
 
     def ask(self, fetcher: DetailFetcher, item: Item) -> None:
         turn, head = self._turn, fetcher.head(item.key, self._turn.budget.deadline)
+        link = head and (self._mend.link_of(head) if self._mend else head.url)
         absences = self._out_of_view.get([entry_key(item.key)]).values()
         is_absent = bool(item.reason) or any(absence.since <= item.at for absence in absences)
         if not is_absent and self._state.open_pass and not item.attempts:  # its pass has yet to note that
             turn.await_the_write([item])
         elif (
-            not (is_absent and head and head.url and self._definition.has_links)
+            not (is_absent and head and link and self._definition.has_links)
             or head.type == "removed"
             or self._is_long_gone(item, head)
         ):
             _end(turn, item)
-        elif self._is_gone(fetcher, head, head.url):
+        elif self._is_gone(fetcher, head, link):
             self._remove(item, head)
             _end(turn, item)
         else:

@@ -1,0 +1,176 @@
+"""Finds for each fact the paths that give known listings the values that they had."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import islice
+from typing import Any
+
+from collector.config.fact_keys import fact_reader_of
+from collector.facts.reader import Facts
+from collector.model.errors import ConfigError
+from collector.model.source import Source
+from collector.suggest.candidates import columns_in
+
+# The share of the known listings that must have their old value. The others may really have changed.
+NEARLY_ALL = 0.8
+_FOR_A_FIRST_LOOK, _MOST_TRIES, _MOST_PATHS = 5, 8, 3
+# These are read with the price, and charges show only in the total.
+_BESIDE_THE_PRICE = {"currency": "currency", "period": "period", "charges": "total_price"}
+
+
+class Unmendable(Exception):
+    """Known listings are back, but no keys would read both them and their stored versions rightly."""
+
+
+def agrees(wanted: Sequence[Any], found: Sequence[Any]) -> bool:
+    return _hits(wanted, found) >= sum(value is not None for value in wanted) * NEARLY_ALL
+
+
+def _hits(wanted: Sequence[Any], found: Sequence[Any]) -> int:
+    return sum(old is not None and old == new for old, new in zip(wanted, found, strict=False))
+
+
+class FactPaths:
+    """One source's `facts`, tried on its `stored` records and on those that were `fetched`.
+
+    The fetched records begin with those of the known listings, in the order of the stored ones.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        stored: list[bytes],
+        fetched: list[bytes],
+        media_type: str,
+        guessed: dict[str, Any],
+    ) -> None:
+        self._source, self._media_type, self._guessed = source, media_type, guessed
+        self._stored, self._fetched = stored, fetched
+        self._table = {fact: _listed(entries) for fact, entries in source.options["facts"].items()}
+        self.columns = cache(lambda: columns_in(fetched, media_type))
+        # The facts that nearly all known listings have come back with.
+        self.confirmed: set[str] = set()
+
+    def mended(self, *, has_moved: bool) -> dict[str, Any]:
+        """The keys that need to change. `has_moved` says that the records or their ids have."""
+        before, lost = dict(self._table), []
+        for fact in sorted(before, key=lambda fact: fact != "price"):
+            wanted = self._values(fact, before[fact], self._stored)
+            if not (any(map(_path_of, before[fact])) and any(value is not None for value in wanted)):
+                continue
+            if self._confirm(fact, wanted):
+                self.confirmed.add(fact)
+            else:
+                lost.append(fact)
+        # Otherwise the markup is as it was, and what differs has really changed.
+        if self.confirmed and (has_moved or self._table != before):
+            for fact in lost:
+                self._guess(fact)
+        return {f"facts.{fact}": entries for fact, entries in self._table.items() if entries != before[fact]}
+
+    def unconfirmed(self) -> tuple[str, ...]:
+        """The facts that differ in any listing whose price does not. The markup may be all that changed."""
+        pairs = zip(
+            self._read(self._table, self._stored), self._read(self._table, self._fetched), strict=False
+        )
+        alike = [(old.as_dict(), new.as_dict()) for old, new in pairs if old.price == new.price]
+        return tuple(sorted({name for old, new in alike for name in old if old[name] != new[name]}))
+
+    def _confirm(self, fact: str, wanted: list[Any]) -> bool:
+        """Looks for paths that give the wanted values, and says whether there are any."""
+        present = self._values(fact, self._table[fact], self._fetched)
+        if agrees(wanted, present) and not _lost(wanted, present):
+            return True
+        tried = [
+            (entry, self._values(fact, [entry], self._fetched)) for entry in self._candidates(fact, wanted)
+        ]
+        tried.sort(key=lambda each: (-_hits(wanted, each[1]), each[1].count(None)))
+        for entry, values in tried:
+            entries, values = self._with_fallbacks(entry, values, wanted, tried)
+            is_better = agrees(wanted, values) and _hits(wanted, values) > _hits(wanted, present)
+            if is_better and self._add(fact, entries, values):
+                return True
+        return agrees(wanted, present)
+
+    def _candidates(self, fact: str, wanted: list[Any]) -> Iterator[Any]:
+        """What a guess would write, and the paths that are right for any of a few known listings."""
+        yield from _listed(self._guessed.get(f"facts.{fact}", []))
+        last = self._table[fact][0]
+        how = {key: last[key] for key in ("unit", "decimal") if key in last} if isinstance(last, dict) else {}
+        found = []
+        for column in self.columns():
+            entry = {"path": column.path, **how} if how else column.path
+            filled = (
+                at for at, value in enumerate(wanted) if value is not None and column.values[at] is not None
+            )
+            places = list(islice(filled, _FOR_A_FIRST_LOOK))
+            values = self._values(fact, [entry], [self._fetched[at] for at in places]) if places else []
+            if hits := _hits([wanted[at] for at in places], values):
+                found.append((-hits, column.cost, entry))
+        yield from (entry for *_, entry in sorted(found, key=lambda each: each[:2])[:_MOST_TRIES])
+
+    @staticmethod
+    def _with_fallbacks(
+        entry: Any, values: list[Any], wanted: list[Any], tried: list[tuple[Any, list[Any]]]
+    ) -> tuple[list[Any], list[Any]]:
+        """With further paths for the listings in which it finds nothing, such as featured cards."""
+        entries = [entry]
+        for other, others in tried:
+            filled = [theirs if ours is None else ours for ours, theirs in zip(values, others, strict=True)]
+            added = sum(
+                x is None and y is not None for x, y in zip(values[: len(wanted)], others, strict=False)
+            )
+            if len(entries) < _MOST_PATHS and 0 < added == _hits(wanted, filled) - _hits(wanted, values):
+                entries, values = [*entries, other], filled
+        return entries, values
+
+    def _guess(self, fact: str) -> None:
+        """For a fact that the new markup writes differently, or not at all."""
+        if fact == "price":
+            raise Unmendable("nothing holds the prices that the listings had")
+        entries = _listed(self._guessed.get(f"facts.{fact}", []))
+        values = self._values(fact, entries, self._fetched) if entries else [None] * len(self._fetched)
+        present = self._values(fact, self._table[fact], self._fetched)
+        if present != values and not self._add(fact, entries, values) and any(present):
+            raise Unmendable(f"facts.{fact} now finds something else")
+
+    def _add(self, fact: str, entries: list[Any], values: list[Any]) -> bool:
+        """Adds paths beside the present ones, if one order of them reads both kinds of markup rightly."""
+        present = self._table[fact]
+        others, stored = [x for x in present if x not in entries], self._values(fact, present, self._stored)
+        for joined in ([*entries, *others], [*present, *(x for x in entries if x not in present)]):
+            if (
+                self._values(fact, joined, self._stored) == stored
+                and self._values(fact, joined, self._fetched) == values
+            ):
+                self._table[fact] = joined
+                return True
+        return False
+
+    def _values(self, fact: str, entries: list[Any], records: Sequence[bytes]) -> list[Any]:
+        beside = (
+            {"price": self._table["price"]} if fact in _BESIDE_THE_PRICE and "price" in self._table else {}
+        )
+        name = _BESIDE_THE_PRICE.get(fact, fact)
+        return [getattr(facts, name) for facts in self._read(beside | {fact: entries}, records)]
+
+    def _read(self, table: dict[str, list[Any]], records: Sequence[bytes]) -> list[Facts]:
+        """As a run would read them."""
+        try:
+            reader = fact_reader_of(replace(self._source, options=self._source.options | {"facts": table}))
+        except ConfigError:  # a column whose path no source could have
+            reader = None
+        return [reader.read(raw, self._media_type) if reader else Facts() for raw in records]
+
+
+def _lost(wanted: Sequence[Any], found: Sequence[Any]) -> bool:
+    return any(old is not None and new is None for old, new in zip(wanted, found, strict=False))
+
+
+def _listed(entries: Any) -> list[Any]:
+    return entries if isinstance(entries, list) else [entries]
+
+
+def _path_of(entry: Any) -> Any:
+    return entry.get("path") if isinstance(entry, dict) else entry
