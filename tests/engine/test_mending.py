@@ -114,8 +114,10 @@ def test_the_same_ids_with_other_prices_mend_nothing(local, search, hunt):
     assert (hunter.poll().outcome, hunter.events) == ("error", [])
 
 
-@pytest.mark.parametrize("keys", [{"mend": False}, {"drop": [".phone"]}])
-@pytest.mark.parametrize("redesign", [RENAMED, NEW_LINKS])
+@pytest.mark.parametrize(
+    ("keys", "redesign"),
+    [({"mend": False}, RENAMED), ({"mend": False}, NEW_LINKS), ({"drop": [".phone"]}, RENAMED)],
+)
 def test_a_source_that_may_not_be_mended_only_reports(local, search, hunt, keys, redesign):
     hunter = hunt(local, search, keys=keys)
     search.redesign = redesign
@@ -157,6 +159,20 @@ def test_a_token_that_comes_into_the_links_stores_nothing_twice(local, search, h
     assert (hunter.events, len(hunter.world.ids())) == ([("new", new.number)], 26)
     purge(hunter.world.store, "acme", [f"/expose/{search.flats[1].number}"])
     assert (hunter.poll().new, len(hunter.world.ids())) == (0, 25)
+
+
+def test_a_fact_that_the_new_markup_writes_differently_is_no_change(local, search, hunt):
+    hunter = hunt(local, search)
+    search.redesign = swaps(r'"address">(.*?), (.*?)</p>', r'"address"><b>\2</b> \1</p>')
+    search.flats[0].price -= 100
+    hunter.poll(times=2, days=1)
+    assert (hunter.events, hunter.health) == ([("changed", search.flats[0].number)], [])
+
+
+def test_known_flats_whose_ids_cannot_be_matched_are_not_stored_again(local, search, hunt):
+    hunter = hunt(local, search)
+    search.redesign = swaps(r"/expose/5(\d+)", r"/expose/77\1", "<h2>", '<h2 class="new">')
+    assert ("have other ids" in hunter.poll().error.message, len(local.ids())) == (True, 25)
 
 
 def test_a_next_link_that_leads_elsewhere_is_not_taken(local, search, hunt, site):

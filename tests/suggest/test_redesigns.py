@@ -44,7 +44,9 @@ def an_added_amount(page, cards, dice):
     money = re.compile(r"[€$£¥円]|CHF|zł|Kč|kr")
     for card in cards:
         texts = (x for x in card.css("span, div, p, b, strong") if money.search(x.text(deep=False)))
-        if price := next((x for x in texts if re.search(r"\d\d", x.text(deep=False))), None):
+        if price := next(
+            (x for x in texts if re.search(r"\d\d", x.text(deep=False)) and len(x.text()) < 40), None
+        ):
             total = re.sub(r"\d", lambda _: str(dice.randint(1, 9)), price.text())
             price.insert_after(_node(f"<em class=net>{price.inner_html}</em>"))
             price.inner_html = total
@@ -97,6 +99,7 @@ def test_a_redesign_is_mended_rightly_or_not_at_all(new_world, tmp_path, name, r
     before, whole = figures_in(world), figures_in(truth)
     report = poll(world, redesign)
     after = figures_in(world)
+    print(keys, report, world.status().mend, [x["diff"] for x in world.events() if x["diff"]][:2], sep="\n")
     assert {x["type"] for x in world.events()} == {"new"}
     assert {key: after[key] for key in before} == before
     arrivals = [after[key] for key in after.keys() - before.keys()]

@@ -84,22 +84,23 @@ class Mender:
             return
         links = ((self._link_of(old), new.url) for old, new in known if old.url != new.url)
         moved = sum(_path_of(old) != _path_of(new) for old, new in links if old)
-        are_all_new = self._is_first_page and unknown == self._listings >= _FEWEST_TO_TELL
-        if are_all_new or max(changed, moved) * 2 > self._listings - unknown >= _FEWEST_TO_TELL:
+        are_nearly_all_new = self._is_first_page and unknown >= max(self._listings * 0.9, _FEWEST_TO_TELL)
+        if are_nearly_all_new or max(changed, moved) >= max((self._listings - unknown) / 3, _FEWEST_TO_TELL):
             self._try(must_stop=True)
 
     def _try(self, *, must_stop: bool) -> None:
         if not (self._may_try and (reply := self._last_reply())):
             return
         self._may_try, diagnosis = False, self._diagnosis(reply)
-        # A selector of `drop` that has stopped working would let through what it is to keep out.
-        has_drop = self._definition.rules.drop or self._definition.coverage.drops
-        if diagnosis.mend and self._definition.settings.mend and not has_drop:
-            raise Mended(self._keep(diagnosis.mend))
+        mend, definition = diagnosis.mend, self._definition
+        # A selector of `drop` may have stopped working too, and would let through what it is to keep out.
+        has_drop = definition.rules.drop or definition.coverage.drops
+        if mend and definition.settings.mend and not (mend.keys and has_drop):
+            raise Mended(self._keep(mend))
         if diagnosis.proposal:
             self._recorder.advice = f"These keys may work: {diagnosis.proposal}"
-        if must_stop and (diagnosis.mend or diagnosis.problem):
-            cause = diagnosis.problem or "its listings have other ids, links or paths"
+        if must_stop and (diagnosis.problem or (mend and self._is_needed(mend))):
+            cause = diagnosis.problem or "its listings have other ids or paths"
             raise SourceError(f"the site seems to be redesigned: {cause}. Nothing was stored", kind="shape")
 
     def _diagnosis(self, reply: Response) -> Diagnosis:
@@ -125,7 +126,7 @@ class Mender:
         definition = define(with_mend(source, mend), self._runtime.registry)
         recorder.unsettle()
         save_mend(self._store.entries, source.id, mend)
-        if found.keys or found.id_part != recorder.state.ids.part:
+        if self._is_needed(found):
             recorder.warn(
                 f"the site was redesigned, and the source was mended. See: collector status {source.id}"
             )
@@ -135,6 +136,10 @@ class Mender:
             )
         recorder.note_mend(definition, mend)
         return definition
+
+    def _is_needed(self, mend: Mend) -> bool:
+        """Whether listings cannot be read without it. Otherwise it only notes what has been respelt."""
+        return bool(mend.keys) or mend.id_part != self._recorder.state.ids.part
 
     def _link_of(self, version: Listing) -> str | None:
         mend = self._definition.source.mend

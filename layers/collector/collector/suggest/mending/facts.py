@@ -1,13 +1,14 @@
 """Finds for each fact the paths that give known listings the values that they had."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from itertools import islice
 from typing import Any
 
 from collector.config.fact_keys import fact_reader_of
-from collector.facts.reader import Facts
+from collector.facts.reader import FactReader
 from collector.model.errors import ConfigError
 from collector.model.source import Source
 from collector.suggest.candidates import columns_in
@@ -43,7 +44,7 @@ class FactPaths:
         stored: list[bytes],
         fetched: list[bytes],
         media_type: str,
-        guessed: dict[str, Any],
+        guessed: Callable[[], dict[str, Any]],
     ) -> None:
         self._source, self._media_type, self._guessed = source, media_type, guessed
         self._stored, self._fetched = stored, fetched
@@ -52,8 +53,8 @@ class FactPaths:
         # The facts that nearly all known listings have come back with.
         self.confirmed: set[str] = set()
 
-    def mended(self, *, has_moved: bool) -> dict[str, Any]:
-        """The keys that need to change. `has_moved` says that the records or their ids have."""
+    def mended(self, *, has_moved: bool, is_rebuilt: bool) -> dict[str, Any]:
+        """The keys that need to change, where records or ids have moved, or the markup in them is rebuilt."""
         before, lost = dict(self._table), []
         for fact in sorted(before, key=lambda fact: fact != "price"):
             wanted = self._values(fact, before[fact], self._stored)
@@ -64,18 +65,19 @@ class FactPaths:
             else:
                 lost.append(fact)
         # Otherwise the markup is as it was, and what differs has really changed.
-        if self.confirmed and (has_moved or self._table != before):
+        if self.confirmed and (has_moved or self._table != before or (is_rebuilt and "price" not in lost)):
             for fact in lost:
                 self._guess(fact)
         return {f"facts.{fact}": entries for fact, entries in self._table.items() if entries != before[fact]}
 
-    def unconfirmed(self) -> tuple[str, ...]:
+    def unconfirmed(self, links: list[tuple[str | None, str | None]]) -> tuple[str, ...]:
         """The facts that differ in any listing whose price does not. The markup may be all that changed."""
-        pairs = zip(
-            self._read(self._table, self._stored), self._read(self._table, self._fetched), strict=False
-        )
-        alike = [(old.as_dict(), new.as_dict()) for old, new in pairs if old.price == new.price]
-        return tuple(sorted({name for old, new in alike for name in old if old[name] != new[name]}))
+        reader, names = self._reader(self._table), set[str]()
+        for stored, fetched, (old_link, new_link) in zip(self._stored, self._fetched, links, strict=False):
+            old = reader.read(stored, self._media_type, None, old_link).as_dict()
+            new = reader.read(fetched, self._media_type, None, new_link).as_dict()
+            names |= {name for name in old if old[name] != new[name] and old["price"] == new["price"]}
+        return tuple(sorted(names))
 
     def _confirm(self, fact: str, wanted: list[Any]) -> bool:
         """Looks for paths that give the wanted values, and says whether there are any."""
@@ -95,7 +97,7 @@ class FactPaths:
 
     def _candidates(self, fact: str, wanted: list[Any]) -> Iterator[Any]:
         """What a guess would write, and the paths that are right for any of a few known listings."""
-        yield from _listed(self._guessed.get(f"facts.{fact}", []))
+        yield from _listed(self._guessed().get(f"facts.{fact}", []))
         last = self._table[fact][0]
         how = {key: last[key] for key in ("unit", "decimal") if key in last} if isinstance(last, dict) else {}
         found = []
@@ -129,7 +131,7 @@ class FactPaths:
         """For a fact that the new markup writes differently, or not at all."""
         if fact == "price":
             raise Unmendable("nothing holds the prices that the listings had")
-        entries = _listed(self._guessed.get(f"facts.{fact}", []))
+        entries = _listed(self._guessed().get(f"facts.{fact}", []))
         values = self._values(fact, entries, self._fetched) if entries else [None] * len(self._fetched)
         present = self._values(fact, self._table[fact], self._fetched)
         if present != values and not self._add(fact, entries, values) and any(present):
@@ -152,16 +154,17 @@ class FactPaths:
         beside = (
             {"price": self._table["price"]} if fact in _BESIDE_THE_PRICE and "price" in self._table else {}
         )
-        name = _BESIDE_THE_PRICE.get(fact, fact)
-        return [getattr(facts, name) for facts in self._read(beside | {fact: entries}, records)]
+        reader, name = self._reader(beside | {fact: entries}), _BESIDE_THE_PRICE.get(fact, fact)
+        return [getattr(reader.read(raw, self._media_type), name) for raw in records]
 
-    def _read(self, table: dict[str, list[Any]], records: Sequence[bytes]) -> list[Facts]:
-        """As a run would read them."""
-        try:
-            reader = fact_reader_of(replace(self._source, options=self._source.options | {"facts": table}))
-        except ConfigError:  # a column whose path no source could have
-            reader = None
-        return [reader.read(raw, self._media_type) if reader else Facts() for raw in records]
+    def _reader(self, table: dict[str, list[Any]]) -> FactReader:
+        """A column may have a path that no source could. Its reader then finds nothing."""
+        with suppress(ConfigError):
+            if reader := fact_reader_of(
+                replace(self._source, options=self._source.options | {"facts": table})
+            ):
+                return reader
+        return FactReader({})
 
 
 def _lost(wanted: Sequence[Any], found: Sequence[Any]) -> bool:

@@ -13,8 +13,10 @@ from urllib.parse import urlsplit
 
 from collector.collect.listings.prepare import id_if_any
 from collector.config.definition import Definition, define
+from collector.config.fact_keys import fact_reader_of
 from collector.connectors.paged.keys import PagedConnector
 from collector.connectors.registry import Registry
+from collector.facts.reader import Facts
 from collector.formats.rows import ParsedReply, Row
 from collector.http import urls
 from collector.http.messages import Response
@@ -32,11 +34,12 @@ from collector.suggest.source import draft_records
 
 # The keys that say where a reply's records are.
 _PLACE_KEYS = ("records", "building", "embedded")
-_MOST_ROWS, _MOST_CARD_LISTS = 60, 3
+_MOST_ROWS, _MOST_MISSING, _MOST_CARD_LISTS = 60, 300, 3
 # So many of a reply's listings must be known, in number and as a share.
 _FEWEST_KNOWN, _LEAST_KNOWN = 4, 0.25
 # Agreement on one of these shows that the listings have come back as themselves.
 _TELLING_FACTS = ("price", "title", "address")
+_TAG_OR_KEY = re.compile(rb'<[\w:-]+(?:[^<>]*? class="[^"]*")?|"[^"]+"\s*:')
 _PIECE = re.compile(r"[^\W\d]+|\d+|\W")
 
 
@@ -54,13 +57,17 @@ class _Match:
 def diagnose(definition: Definition, reply: Response, witnesses: Witnesses) -> Diagnosis:
     """What a reply says of the source's paths. It makes no request, and writes nothing."""
     search = _Search(definition, reply, witnesses)
-    if (match := search.best_match()) is None:
-        return Diagnosis(proposal=search.lines(search.guessed_keys))
     try:
-        mend = search.mend_from(match)
+        match = search.best_match()
+        mend = search.mend_from(match) if match else None
+        search.check_that_the_rest_are_new(match, mend)
     except Unmendable as problem:
         return Diagnosis(proposal=search.lines(search.guessed_keys), problem=str(problem))
-    return Diagnosis(mend=mend, proposal=search.lines(mend.keys) if mend else "")
+    if mend:
+        return Diagnosis(mend, search.lines(mend.keys))
+    return Diagnosis(
+        proposal="" if match and not search.changes(match.keys) else search.lines(search.guessed_keys)
+    )
 
 
 class _Search:
@@ -97,24 +104,50 @@ class _Search:
         heads = self._witnesses.read(list(match.known)[:_MOST_ROWS])
         rows = [match.known[item_key(head.source_item_id)] for head in heads]
         fetched = [row.raw for row in rows] + [row.raw for row in match.rows[:_MOST_ROWS] if row not in rows]
-        facts = FactPaths(self._source, [x.raw for x in heads], fetched, self._media_type, self.guessed_keys)
-        fact_keys = facts.mended(has_moved=self._changes(match.keys) != {})
+        facts = FactPaths(
+            self._source, [x.raw for x in heads], fetched, self._media_type, lambda: self.guessed_keys
+        )
+        is_rebuilt = sum(
+            _shape(x.raw) != _shape(row.raw) for x, row in zip(heads, rows, strict=True)
+        ) * 3 > len(rows)
+        fact_keys = facts.mended(has_moved=bool(self.changes(match.keys)), is_rebuilt=is_rebuilt)
         if not facts.confirmed.intersection(_TELLING_FACTS):
             return None
         keys = match.keys | fact_keys | self._field_keys(heads, rows, facts.columns)
         keys |= self._link_key(match, heads, facts.columns) | self._time_key(match)
-        keys = self._changes(keys | self._paging_key(match))
+        keys = self.changes(keys | self._paging_key(match))
         moves = self._moves(match, keys, heads)
-        if not (keys or moves or match.id_part != self._witnesses.id_part):
+        unconfirmed = facts.unconfirmed([(x.url, row.link) for x, row in zip(heads, rows, strict=True)])
+        is_respelt = is_rebuilt and set(unconfirmed) - set(
+            self._source.mend.unconfirmed if self._source.mend else ()
+        )
+        if not (keys or moves or is_respelt or match.id_part != self._witnesses.id_part):
             return None
         return Mend(
             at=self._witnesses.now,
             keys=keys,
             replaced={key: [value_at(self._options, key)] for key in keys},
-            unconfirmed=facts.unconfirmed(),
+            unconfirmed=unconfirmed,
             id_part=match.id_part,
             moves=moves,
         )
+
+    def check_that_the_rest_are_new(self, match: _Match | None, mend: Mend | None) -> None:
+        """Raises Unmendable if most rows with unknown ids are stored listings in other markup."""
+        options = with_keys(self._options, mend.keys) if mend else self._options
+        reader, known = fact_reader_of(replace(self._source, options=options)), match.known if match else {}
+        assert reader
+        rows = [row for row in (match.rows if match else self._parsed({}).rows) if row not in known.values()]
+        missing = [key for key in self._witnesses.keys if key not in known][-_MOST_MISSING:]
+        heads = self._witnesses.read(missing) if len(rows) >= _FEWEST_KNOWN and missing else []
+        shapes = {_essentials(reader.read(x.raw, x.media_type)): _shape(x.raw) for x in heads}
+        essentials = [_essentials(reader.read(row.raw, self._media_type)) for row in rows]
+        twins = sum(
+            x is not None and shapes.get(x, _shape(row.raw)) != _shape(row.raw)
+            for x, row in zip(essentials, rows, strict=True)
+        )
+        if twins * 2 > len(rows):
+            raise Unmendable("its listings have other ids")
 
     @cached_property
     def _sample(self) -> Sample:
@@ -191,7 +224,7 @@ class _Search:
         names = (self._name(id_if_any(given) or "", part) for given in ids)
         return {stored[name]: at for at, name in enumerate(names) if name in stored}
 
-    def _changes(self, keys: dict[str, Any]) -> dict[str, Any]:
+    def changes(self, keys: dict[str, Any]) -> dict[str, Any]:
         return {key: value for key, value in keys.items() if value != value_at(self._options, key)}
 
     def _field_keys(
@@ -228,7 +261,8 @@ class _Search:
             return {}
 
         def paths() -> Iterator[Any]:
-            yield from (self._options["link"], self.guessed_keys.get("link"), match.keys["id"])
+            yield self._options["link"]
+            yield from (self.guessed_keys.get("link"), match.keys["id"])
             yield from (x.path for x in columns() if x.path.endswith("@href"))
 
         for path in filter(None, paths()):
@@ -267,6 +301,17 @@ class _Search:
         ):
             return {}
         return {"paging": paging | {"path": guessed["path"]}}
+
+
+def _shape(raw: bytes) -> list[bytes]:
+    """A record's tags with their classes, or its keys, without its values."""
+    return [re.sub(rb" .*?(?=class=)", b" ", part) for part in _TAG_OR_KEY.findall(raw)]
+
+
+def _essentials(facts: Facts) -> tuple[object, ...] | None:
+    """None if they are too few to know a listing by."""
+    others = (facts.title, facts.area, facts.rooms, facts.bedrooms)
+    return (facts.price, *others) if facts.price and any(others) else None
 
 
 def _is_one_page(old: str, new: str) -> bool:
