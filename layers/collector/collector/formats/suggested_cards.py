@@ -130,13 +130,18 @@ class Sections:
     def _heading_in(self, node: LexborNode) -> str:
         """Its text, unless it has content of its own, which the words would then be about."""
         if node.mem_id not in self._headings:
-            text = "" if node.tag in ("script", "style") else " ".join(node.text(separator=" ").split())
-            controls = node.css(_CONTROLS) if 0 < len(text) <= _LONGEST_HEADING else [node] * 2
-            for control in controls:
-                text = text.replace(" ".join(control.text(separator=" ").split()), "")
-            is_plain = len(controls) < 2 and len(node.css("img")) < 2 and not is_hidden(node)
-            self._headings[node.mem_id] = text if is_plain else ""
+            self._headings[node.mem_id] = _plain_text_of(node)
         return self._headings[node.mem_id]
+
+
+def _plain_text_of(node: LexborNode) -> str:
+    text = "" if node.tag in ("script", "style") else " ".join(node.text(separator=" ").split())
+    if not 0 < len(text) <= _LONGEST_HEADING:
+        return ""
+    controls = node.css(_CONTROLS)
+    if len(controls) > 1 or len(node.css("img")) > 1 or is_hidden(node):
+        return ""
+    return text.replace(" ".join(controls[0].text(separator=" ").split()), "") if controls else text
 
 
 def _doubt_in(heading: str) -> Doubt:

@@ -20,10 +20,10 @@ from collector.model.errors import ConfigError, HttpError, SourceError
 from collector.model.secrets import Secrets
 from collector.model.text import clip
 from collector.model.words import word_set
+from collector.runtime.clients import open_http
 from collector.suggest.calls.discovery import discover_in_browser, discover_in_har
 from collector.suggest.calls.har import is_har
 from collector.suggest.calls.replay import CannotReplay
-from collector.runtime.clients import open_http
 from collector.suggest.draft import Draft, NothingFound
 from collector.suggest.from_csv import draft_blm, draft_csv
 from collector.suggest.from_json import draft_json

@@ -100,12 +100,12 @@ class SeenIds:
             self._warn("this pass may not show all of the source, so it removes nothing")
         self.shows_absence &= verdict.shows_absence
         if self.shows_absence:
-            self._unsaved += (
-                fingerprints := b"".join(fingerprint_of(item_key(item_id)) for item_id in page.ids)
+            added, size = (
+                b"".join(fingerprint_of(item_key(item_id)) for item_id in page.ids),
+                FINGERPRINT.size,
             )
-            self.ends = (self.ends or fingerprints)[: FINGERPRINT.size] + (fingerprints or self.ends)[
-                -FINGERPRINT.size :
-            ]
+            self._unsaved += added
+            self.ends = (self.ends or added)[:size] + (added or self.ends)[-size:]
             self.pages += 1
 
     def save(self) -> str | None:
