@@ -46,12 +46,21 @@ class Allowance:
     def release(self) -> None:
         had_a_place, self._has_a_place, self._received = self._has_a_place, False, 0
         if had_a_place:
+            _return_freed_memory()
             self._memory.release()
 
     def _take_a_place(self) -> None:
         while not (self._has_a_place or self._memory.acquire(timeout=POLL_SECONDS)):
             self._deadline.check()
         self._has_a_place = True
+
+
+def _return_freed_memory() -> None:
+    """glibc keeps what a thread has freed for that thread, so without this each would hold a large reply."""
+    import ctypes
+
+    with suppress(AttributeError, OSError, TypeError):  # another C library
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def megabytes_available(variables: Mapping[str, str]) -> int:
