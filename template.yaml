@@ -51,6 +51,11 @@ Parameters:
     Default: "false"
     AllowedValues: ["true", "false"]
     Description: Whether each new, changed, removed and relisted listing goes to EventBridge.
+  WebPage:
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
+    Description: Whether a function URL serves the web page, for browsing and marks, to those who have signed in.
   AlarmEmail:
     Type: String
     Default: ""
@@ -108,6 +113,7 @@ Conditions:
   BuildsSnapshots: !Equals [!Ref ToastmastersSnapshots, "true"]
   FansOut: !Equals [!Ref FanOut, sqs]
   Publishes: !Equals [!Ref PublishEvents, "true"]
+  ServesPage: !Equals [!Ref WebPage, "true"]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
   HasDashboard: !Equals [!Ref Dashboard, "true"]
   HasSubnets: !And [!Not [!Equals [!Ref Subnets, ""]], !Not [!Equals [!Ref SecurityGroups, ""]]]
@@ -411,6 +417,88 @@ Resources:
       MessageRetentionPeriod: 1209600
       SqsManagedSseEnabled: true
 
+  WebFunction:
+    Type: AWS::Serverless::Function
+    Condition: ServesPage
+    Properties:
+      CodeUri: collector_fn/
+      Handler: web.handler
+      Runtime: python3.13
+      Architectures: [arm64]
+      Timeout: 60
+      MemorySize: !Ref MemoryMegabytes
+      # For the index.
+      EphemeralStorage: { Size: 2048 }
+      Layers: [!Ref CollectorLayer]
+      Role: !GetAtt WebRole.Arn
+      LoggingConfig:
+        LogGroup: !Ref CollectorLogs
+      Environment:
+        Variables:
+          SOURCES_TABLE: !Ref Sources
+          STATE_TABLE: !Ref SourceState
+          LISTINGS_TABLE: !Ref ListingsRaw
+          ARCHIVE_BUCKET: !Ref Archive
+          POWERTOOLS_SERVICE_NAME: !Ref AWS::StackName
+      # A browser cannot sign requests for IAM, so the page checks its own cookie.
+      # SAM opens the URL only for a literal NONE.
+      FunctionUrlConfig: { AuthType: NONE }
+
+  WebRole:
+    Type: AWS::IAM::Role
+    Condition: ServesPage
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: { Service: lambda.amazonaws.com }
+            Action: sts:AssumeRole
+      Policies:
+        - PolicyName: web
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [dynamodb:GetItem, dynamodb:Scan]
+                Resource: [!GetAtt Sources.Arn, !GetAtt SourceState.Arn]
+              - Effect: Allow
+                Action: [dynamodb:BatchGetItem, dynamodb:GetItem, dynamodb:Query]
+                Resource: !GetAtt ListingsRaw.Arn
+              - Effect: Allow
+                Action: [dynamodb:Query]
+                Resource: !Sub ${ListingsRaw.Arn}/index/written
+              # Marks, and the log that tells each index of them. No listing, alert or source can be changed.
+              - Effect: Allow
+                Action: [dynamodb:DeleteItem, dynamodb:PutItem]
+                Resource: !GetAtt ListingsRaw.Arn
+                Condition:
+                  ForAllValues:StringEquals:
+                    dynamodb:LeadingKeys: ["#marks", "#index"]
+              - Effect: Allow
+                Action: [s3:GetObject]
+                Resource:
+                  - !Sub ${Archive.Arn}/payloads/*
+                  - !Sub ${Archive.Arn}/details/*
+              # The key that signs people in, the index, and the centres of postcodes.
+              - Effect: Allow
+                Action: [s3:GetObject, s3:PutObject]
+                Resource:
+                  - !Sub ${Archive.Arn}/web/sign-in
+                  - !Sub ${Archive.Arn}/work/_index/*
+                  - !Sub ${Archive.Arn}/postcodes/*
+              # A copy of the index that a purge has overtaken.
+              - Effect: Allow
+                Action: [s3:DeleteObject]
+                Resource: !Sub ${Archive.Arn}/work/_index/*
+              # Without it, S3 answers "denied" for a file that is absent.
+              - Effect: Allow
+                Action: [s3:ListBucket]
+                Resource: !GetAtt Archive.Arn
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt CollectorLogs.Arn
+
   SnapshotFunction:
     Type: AWS::Serverless::Function
     Condition: BuildsSnapshots
@@ -628,6 +716,23 @@ Resources:
       TreatMissingData: notBreaching
       AlarmActions: [!Ref Alarms]
 
+  WebErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: ServesPage
+    Properties:
+      AlarmDescription: The function that serves the web page crashed or timed out.
+      Namespace: AWS/Lambda
+      MetricName: Errors
+      Dimensions:
+        - { Name: FunctionName, Value: !Ref WebFunction }
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      Threshold: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
   # These wait for two periods in a row, since Lambda tries a throttled invocation again.
   FunctionThrottlesAlarm:
     Type: AWS::CloudWatch::Alarm
@@ -679,6 +784,23 @@ Resources:
       TreatMissingData: notBreaching
       AlarmActions: [!Ref Alarms]
 
+  WebThrottlesAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: ServesPage
+    Properties:
+      AlarmDescription: Lambda keeps refusing to start the function that serves the web page, for want of concurrency.
+      Namespace: AWS/Lambda
+      MetricName: Throttles
+      Dimensions:
+        - { Name: FunctionName, Value: !Ref WebFunction }
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 2
+      Threshold: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
   SnapshotThrottlesAlarm:
     Type: AWS::CloudWatch::Alarm
     Condition: BuildsSnapshots
@@ -715,13 +837,13 @@ Resources:
                   ["Collector", "FailedSources", "service", "${AWS::StackName}"]]}},
               {"type": "metric", "width": 8, "height": 6, "properties": {
                 "title": "Errors", "region": "${AWS::Region}", "stat": "Sum", "period": 300, "metrics": [
-                  ["AWS/Lambda", "Errors", "FunctionName", "${CollectorFunction}"]${Worker}${Publisher}${Snapshot}]}},
+                  ["AWS/Lambda", "Errors", "FunctionName", "${CollectorFunction}"]${Worker}${Publisher}${Web}${Snapshot}]}},
               {"type": "metric", "width": 8, "height": 6, "properties": {
                 "title": "Throttles", "region": "${AWS::Region}", "stat": "Sum", "period": 300, "metrics": [
-                  ["AWS/Lambda", "Throttles", "FunctionName", "${CollectorFunction}"]${Worker}${Publisher}${Snapshot}]}},
+                  ["AWS/Lambda", "Throttles", "FunctionName", "${CollectorFunction}"]${Worker}${Publisher}${Web}${Snapshot}]}},
               {"type": "metric", "width": 8, "height": 6, "properties": {
                 "title": "Longest invocation", "region": "${AWS::Region}", "stat": "Maximum", "period": 300, "metrics": [
-                  ["AWS/Lambda", "Duration", "FunctionName", "${CollectorFunction}"]${Worker}${Publisher}${Snapshot}]}},
+                  ["AWS/Lambda", "Duration", "FunctionName", "${CollectorFunction}"]${Worker}${Publisher}${Web}${Snapshot}]}},
               {"type": "metric", "width": 8, "height": 6, "properties": {
                 "title": "Write units", "region": "${AWS::Region}", "stat": "Sum", "period": 300, "metrics": [
                   ["AWS/DynamoDB", "ConsumedWriteCapacityUnits", "TableName", "${ListingsRaw}"], ["...", "${SourceState}"]]}},
@@ -737,6 +859,7 @@ Resources:
             ]}
         - Worker: !If [FansOut, !Sub ', ["...", "${WorkerFunction}"]', ""]
           Publisher: !If [Publishes, !Sub ', ["...", "${PublisherFunction}"]', ""]
+          Web: !If [ServesPage, !Sub ', ["...", "${WebFunction}"]', ""]
           Snapshot: !If [BuildsSnapshots, !Sub ', ["...", "${SnapshotFunction}"]', ""]
 
   # CloudFormation names the tables and the bucket. A fixed name on a retained one would block the next stack.
@@ -846,6 +969,9 @@ Outputs:
   TaskQueue:
     Condition: FansOut
     Value: !Ref Tasks
+  WebPageUrl:
+    Condition: ServesPage
+    Value: !GetAtt WebFunctionUrl.FunctionUrl
   SnapshotFunctionName:
     Condition: BuildsSnapshots
     Value: !Ref SnapshotFunction

@@ -1,14 +1,18 @@
 """make test-install: the main job, from the wheel and from a git URL, outside the checkout."""
 
 import json
+import re
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from urllib.parse import urljoin
+from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
 
 from tools.support import ROOT, run, seal_environment
 
 _PIP = ("-m", "pip", "--disable-pip-version-check")
+_SCREENS = ("/", "/map", "/market", "/alerts", "/sources", "/add", "/devices")
 
 
 def new_environment(folder: Path, *requirements: str | Path) -> Path:
@@ -35,6 +39,26 @@ def _try(requirement: str | Path, folder: Path) -> None:
     script = "import collector; print(*(x.raw['title'] for x in collector.open('.collector').listings()))"
     if subprocess.check_output([python, "-c", script], cwd=folder, text=True) != "Loft Studio\n":
         raise SystemExit(f"Installed from {requirement}, collector.open did not read the two listings.")
+    if "Loft" not in _visit_the_page(python.with_name("collector"), folder):
+        raise SystemExit(f"Installed from {requirement}, the web page did not show the listings.")
+
+
+def _visit_the_page(collector: Path, folder: Path) -> str:
+    """Signs in, and asks for each screen and for the files that it names. Returns the list of flats."""
+    browser = build_opener(ProxyHandler({}), HTTPCookieProcessor())
+    with subprocess.Popen([collector, "serve", "--port", "0"], cwd=folder, stdout=subprocess.PIPE) as server:
+        try:
+            assert server.stdout
+            link = server.stdout.readline().decode().strip()
+            browser.open(link, data=b"")
+            screens = [browser.open(urljoin(link, path)).read().decode() for path in _SCREENS]
+            files = set(re.findall(r'<(?:script|link)[^>]* (?:src|href)="([^"]+)"', "".join(screens)))
+            contents = [browser.open(urljoin(link, path)).read() for path in files]
+        finally:
+            server.terminate()
+    if not any(b"Leaflet 1." in content for content in contents):
+        raise SystemExit("The web page did not serve Leaflet.")
+    return screens[0]
 
 
 def main() -> None:

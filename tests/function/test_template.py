@@ -217,7 +217,7 @@ def test_a_tick_learns_of_the_queue_only_once_it_may_send_to_it():
 def test_a_pause_stops_every_schedule_and_wakes_nobody(paused, state):
     stack = Resolved(TEMPLATE, **EVERYTHING_ON, Paused=paused)
     functions = stack.of_type("AWS::Serverless::Function").values()
-    events = [event for function in functions for event in function["Events"].values()]
+    events = [event for function in functions for event in function.get("Events", {}).values()]
     assert {event["Properties"]["State"] for event in events if event["Type"] == "Schedule"} == {state}
     assert ("ScheduleStoppedAlarm" in stack.resources) == (paused == "false")
 

@@ -21,6 +21,7 @@ EVERYTHING_ON = {
     "SecurityGroups": "sg-0a",
     "Subnets": "subnet-0a,subnet-1b",
     "ToastmastersSnapshots": "true",
+    "WebPage": "true",
 }
 _NO_VALUE = object()
 
@@ -40,7 +41,9 @@ class Resolved:
             self.resources[name], self._needs[name] = self._resolve(resource), self._named
         self._named = set()
         self.outputs = {name: self._resolve(each["Value"]) for name, each in self._present("Outputs").items()}
-        assert self._named.union(*self._needs.values()) <= self.resources.keys()
+        functions = self.of_type("AWS::Serverless::Function")
+        made_by_sam = {f"{name}Url" for name, each in functions.items() if "FunctionUrlConfig" in each}
+        assert self._named.union(*self._needs.values()) <= self.resources.keys() | made_by_sam
 
     def of_type(self, kind):
         return {

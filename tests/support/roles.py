@@ -18,6 +18,7 @@ HANDLERS = {
     "CollectorFunction": ("collector_fn.app.handle_tick", {}),
     "WorkerFunction": ("collector_fn.worker.handle_tasks", {"FanOut": "sqs"}),
     "PublisherFunction": ("collector_fn.publisher.handle_stream", {"PublishEvents": "true"}),
+    "WebFunction": ("collector_fn.web.handle_request", {"WebPage": "true"}),
     "SnapshotFunction": ("collector_fn.snapshot.handle_snapshot", {"ToastmastersSnapshots": "true"}),
 }
 _ACTIONS = {"ListObjectsV2": "ListBucket", "HeadObject": "GetObject", "SendMessageBatch": "SendMessage"}
@@ -36,6 +37,15 @@ def _arn(service, resource):
     return f"arn:AWS::Partition:{service}:AWS::Region:AWS::AccountId:{resource}"
 
 
+def _partitions(condition):
+    """What a statement's condition adds to its table's name. LeadingKeys is the only one that is known here."""
+    if condition is None:
+        return [""]
+    keys = condition["ForAllValues:StringEquals"]["dynamodb:LeadingKeys"]
+    assert condition == {"ForAllValues:StringEquals": {"dynamodb:LeadingKeys": keys}}
+    return [f" {key}" for key in keys]
+
+
 class Role:
     """A function's role. `grants` are pairs of an action and a resource, and `used` those that allowed a call."""
 
@@ -49,13 +59,15 @@ class Role:
         policies = [*stack.resources[role]["Properties"]["Policies"], *attached]
         statements = [each for policy in policies for each in policy["PolicyDocument"]["Statement"]]
         assert all(
-            x.keys() == {"Effect", "Action", "Resource"} and x["Effect"] == "Allow" for x in statements
+            x.keys() - {"Condition"} == {"Effect", "Action", "Resource"} and x["Effect"] == "Allow"
+            for x in statements
         )
         self.grants = {
-            (action, resource)
+            (action, resource + partition)
             for each in statements
             for action in _listed(each["Action"])
             for resource in _listed(each["Resource"])
+            for partition in _partitions(each.get("Condition"))
         }
         # The function knows a table, bucket or queue only through its variables.
         self._names = {os.environ.get(name): x for name, x in properties["Environment"]["Variables"].items()}
@@ -71,7 +83,7 @@ class Role:
             if client is not clients.client(service):  # a test's own
                 return make_call(client, operation, request)
             for resource in self._resources(service, request):
-                self._require(f"{service}:{_ACTIONS.get(operation, operation)}", resource)
+                self._require(f"{service}:{_ACTIONS.get(operation, operation)}", resource, request)
                 if "IfMatch" in request:
                     self._require("s3:GetObject", resource)
             try:
@@ -88,11 +100,17 @@ class Role:
         finally:
             assert not self.denied, f"template.yaml does not allow {sorted(set(self.denied))}"
 
-    def _require(self, action, resource):
-        allowing = {x for x in self.grants if fnmatchcase(action, x[0]) and fnmatchcase(resource, x[1])}
+    def _require(self, action, resource, request=None):
+        names = [resource]
+        match request:
+            case {"Item": {"source_id": {"S": partition}}} | {"Key": {"source_id": {"S": partition}}}:
+                names.append(f"{resource} {partition}")
+        allowing = {
+            x for x in self.grants for name in names if fnmatchcase(action, x[0]) and fnmatchcase(name, x[1])
+        }
         self.used |= allowing
         if not allowing:
-            self.denied.append((action, resource))
+            self.denied.append((action, names[-1]))
             raise ClientError({"Error": {"Code": "AccessDeniedException", "Message": resource}}, action)
 
     def _named(self, name):

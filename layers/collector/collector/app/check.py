@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from collector.app.opening import open_store, stack_queue
+from collector.app.opening import open_store, stack_output
 from collector.app.queues import QueueName, open_queue
 from collector.model.archive import work_folder
 from collector.model.errors import CollectorError, StoreError
@@ -26,7 +26,7 @@ class CheckResult(NamedTuple):
 def check_access(location: str, queue: QueueName | None = None) -> list[CheckResult]:
     """Tries the store, and then the queue that is named or the stack's own."""
     store = _result("store", lambda: _try_store(location))
-    if queue is None and store.ok and stack_queue(location):
+    if queue is None and store.ok and stack_output(location, "TaskQueue"):
         queue = QueueName("sqs")
     return [store, _result("queue", partial(_try_queue, queue, location))] if queue else [store]
 

@@ -42,13 +42,13 @@ def open_read_only(location: str) -> Store:
     return open_location(location, read_only=True)
 
 
-def stack_queue(location: str) -> str | None:
-    """The URL of a stack's own queue, if it fans out."""
+def stack_output(location: str, output: str) -> str | None:
+    """One of a stack's outputs, if it has that one. A folder has none."""
     if (name := stack_name(location)) is None:
         return None
     from collector.stores.aws.store import stack_outputs
 
-    return stack_outputs(name).get("TaskQueue")
+    return stack_outputs(name).get(output)
 
 
 def registry_for(config: Path) -> Registry:

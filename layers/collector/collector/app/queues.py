@@ -4,7 +4,7 @@ import os
 from contextlib import AbstractContextManager, closing
 from typing import NamedTuple
 
-from collector.app.opening import stack_queue
+from collector.app.opening import stack_output
 from collector.config.secrets import look_up_secret
 from collector.model.errors import ConfigError
 from collector.model.secrets import with_secrets
@@ -25,7 +25,7 @@ def open_queue(queue: QueueName, location: str) -> AbstractContextManager[Queue]
     if kind == "sqs":
         from collector.schedule.queues.sqs import SqsQueue
 
-        if address := which or stack_queue(location):
+        if address := which or stack_output(location, "TaskQueue"):
             return closing(SqsQueue(address))
         raise ConfigError(
             f"{location} has no queue of its own. Name one, as --queue sqs:NAME, or deploy with FanOut=sqs"

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from collector.app.configuration import Configuration
-from collector.app.opening import stack_queue
+from collector.app.opening import stack_output
 from collector.config.definition import Definition, define, settings_of
 from collector.config.mistakes import Mistake
 from collector.config.secret_reach import secret_warnings
@@ -31,7 +31,7 @@ _SHORTEST_TICK = timedelta(minutes=1)
 def warnings_for(configuration: Configuration, location: str) -> Iterator[str]:
     """Every warning about running this configuration on the store at `location`."""
     sources, on_aws = [source for source in configuration.sources if source.enabled], is_stack(location)
-    fans_out = bool(stack_queue(location))
+    fans_out = bool(stack_output(location, "TaskQueue"))
     if on_aws:
         yield from _unreadable_secrets(configuration, location)
     if not fans_out:

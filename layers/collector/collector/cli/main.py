@@ -106,6 +106,7 @@ def build_parser() -> argparse.ArgumentParser:
     sub = add("serve", "serve:command", "serve the web page, and poll meanwhile", has_json=False)
     sub.add_argument("--port", type=int, default=8420, help="default: 8420")
     sub.add_argument("--host", default="127.0.0.1", help="0.0.0.0 lets other devices in; default: 127.0.0.1")
+    sub.add_argument("--link", action="store_true", help="only print a link that signs in to a running page")
 
     sub = add("scheduler", "daemons:scheduler", "tick until stopped", has_json=False)
     sub.add_argument(

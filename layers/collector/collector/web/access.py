@@ -4,8 +4,19 @@ from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address, ip_address
 from urllib.parse import urlsplit
 
-from flask import Blueprint, Flask, Response, abort, flash, redirect, render_template, request, session
-from flask.sessions import SecureCookieSessionInterface
+from flask import (
+    Blueprint,
+    Flask,
+    Request,
+    Response,
+    abort,
+    flash,
+    redirect,
+    render_template,
+    request,
+    session,
+)
+from flask.sessions import SecureCookieSession, SecureCookieSessionInterface
 from flask.typing import ResponseReturnValue
 from itsdangerous import URLSafeTimedSerializer
 from werkzeug.sansio.utils import host_is_trusted
@@ -36,6 +47,10 @@ class Sessions(SecureCookieSessionInterface):
                 return URLSafeTimedSerializer(key, salt=self.salt, serializer=self.serializer)
         return None
 
+    def open_session(self, app: Flask, request: Request) -> SecureCookieSession | None:
+        """Asks the store for no key where there is no cookie to check."""
+        return super().open_session(app, request) if request.cookies else self.session_class()
+
     def get_cookie_name(self, app: Flask) -> str:
         """Has the port in it, because a browser shares cookies between all the pages of one machine."""
         return f"collector-{request.environ.get('SERVER_PORT')}"
@@ -51,7 +66,9 @@ def guard() -> ResponseReturnValue | None:
         abort(400, "This page does not answer to that name. To allow it, set COLLECTOR_PAGE_URL.")
     if request.method not in ("GET", "HEAD") and not _is_from_this_page():
         abort(403, "That request came from another site, so nothing was changed.")
-    if request.endpoint in _OPEN_ENDPOINTS or (current_site().sign_in.key() and session.get("signed_in")):
+    if request.endpoint in _OPEN_ENDPOINTS:
+        return None
+    if request.cookies and current_site().sign_in.key() and session.get("signed_in"):
         return None
     return render_template("sign_in.html"), 401
 
