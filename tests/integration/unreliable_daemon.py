@@ -18,5 +18,6 @@ def unreliably(queue, tasks):
 
 
 SqsQueue.send = unreliably
-slots._FIRST_PATIENCE, slots._MOST_DOUBLINGS = timedelta(seconds=1), 1
+# With less, a busy machine's schedulers send tasks again faster than moto can take them, and it never recovers.
+slots._FIRST_PATIENCE, slots._MOST_DOUBLINGS = timedelta(seconds=5), 1
 sys.exit(main())
