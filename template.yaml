@@ -425,7 +425,8 @@ Resources:
       Handler: web.handler
       Runtime: python3.13
       Architectures: [arm64]
-      Timeout: 60
+      # A request builds the index for two seconds, but the first also lists a source's whole change feed.
+      Timeout: 180
       MemorySize: !Ref MemoryMegabytes
       # For the index.
       EphemeralStorage: { Size: 2048 }
@@ -440,6 +441,7 @@ Resources:
           LISTINGS_TABLE: !Ref ListingsRaw
           ARCHIVE_BUCKET: !Ref Archive
           POWERTOOLS_SERVICE_NAME: !Ref AWS::StackName
+          XDG_CACHE_HOME: /tmp
       # A browser cannot sign requests for IAM, so the page checks its own cookie.
       # SAM opens the URL only for a literal NONE.
       FunctionUrlConfig: { AuthType: NONE }

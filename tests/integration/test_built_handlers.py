@@ -1,6 +1,7 @@
-"""The worker, publisher and snapshot functions as sam build makes them, under the real runtime client."""
+"""The worker, publisher, web and snapshot functions as sam build makes them, under the real runtime client."""
 
 import json
+import re
 import secrets
 from contextlib import contextmanager
 
@@ -10,6 +11,7 @@ import pytest
 from collector.model.times import utc_now
 from collector.stores.aws.store import open_aws_store
 from tests.function.test_publisher import Stream
+from tests.function.test_web import Browser, flats_in, link_for
 from tests.support.api import rows
 from tests.support.cloudformation import EVERYTHING_ON, Resolved
 from tests.support.dashboard import Dashboard
@@ -68,6 +70,25 @@ def test_the_publisher_sends_a_price_cut_with_its_facts(start, dynamodb_local_va
         1300,
         1100,
     )
+
+
+def test_the_web_function_serves_the_page_and_keeps_its_index_over_a_cold_start(
+    start, dynamodb_local_store, site, moto, tmp_path
+):
+    flats_in(World(dynamodb_local_store), site, 1, 2)
+    with start("WebFunction", XDG_CACHE_HOME=str(tmp_path / "first")) as invoke:
+        browser = Browser(invoke)
+        assert browser.open("/").status == 401
+        browser.sign_in(link_for(dynamodb_local_store))
+        screens = [browser.screen(path) for path in ("/", "/map", "/market", "/flat?source=acme&id=1")]
+        assert "Flat 2" in screens[0]
+        files = set(re.findall(r'<(?:script|link)[^>]* (?:src|href)="([^"]+)"', "".join(screens)))
+        assert any("Leaflet 1." in text for text in [browser.screen(path) for path in files])
+    moto.forget()
+    with start("WebFunction", XDG_CACHE_HOME=str(tmp_path / "second")) as browser.invoke:
+        assert browser.open("/flat/toggle?source=acme&id=2", {"hidden": "1"}).status == 303
+        assert [f"Flat {number}" in browser.screen("/") for number in (1, 2)] == [True, False]
+    assert [call.operation for call in moto.calls if "copy.gz" in str(call.request)] == ["GetObject"]
 
 
 def test_the_tick_scrapes_and_the_snapshot_function_builds(start, dynamodb_local_variables, site):

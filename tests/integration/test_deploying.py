@@ -1,6 +1,7 @@
 """The real SAM against moto, which shows what CloudFormation is asked, though not what it would do."""
 
 import json
+import re
 import shutil
 import subprocess
 from base64 import b64decode
@@ -13,7 +14,7 @@ from collector.stores.aws.store import open_aws_store
 from tests.releases.sample import versions_in
 from tests.releases.test_samples import load_tables
 from tests.support.api import rows
-from tests.support.cloudformation import RELEASED, add_the_index, create_stack
+from tests.support.cloudformation import RELEASED, TEMPLATE, Resolved, add_the_index, create_stack
 from tests.support.world import World
 from tools import deploy
 from tools.runtime_client import running_function
@@ -29,6 +30,29 @@ def test_sam_deploy_refuses_to_ship_what_is_not_built(moto, tmp_path):
     done = subprocess.run([SAM, "deploy"], cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode != 0, ".aws-sam/build/template.yaml" in done.stderr) == (True, True), done.stderr
     assert not any(call.service == "s3" for call in moto.calls)
+
+
+def test_sam_opens_the_pages_url_only_on_request_and_for_no_other_call():
+    script = (
+        "import json, sys; from samtranslator.translator.transform import transform; "
+        "print(json.dumps(transform(json.load(sys.stdin), {}, None)))"
+    )
+    # As sam deploy leaves it, once it has uploaded the code.
+    packaged = re.sub(r'(Uri": )"[^"]*"', r'\1"s3://bucket/code"', json.dumps(TEMPLATE))
+    made = subprocess.check_output([SAM.with_name("python"), "-c", script], input=packaged, text=True)
+    off, on = (Resolved(json.loads(made), WebPage=value) for value in ("false", "true"))
+    assert not [name for name in (*off.resources, *off.outputs) if name.startswith("Web")]
+    assert on.of_type("AWS::Lambda::Url") == {
+        "WebFunctionUrl": {"AuthType": "NONE", "TargetFunctionArn": "WebFunction"}
+    }
+    public = [each for each in on.of_type("AWS::Lambda::Permission").values() if each["Principal"] == "*"]
+    anyone = {"FunctionName": "WebFunction", "Principal": "*"}
+    assert sorted(public, key=lambda each: each["Action"]) == [
+        anyone | {"Action": "lambda:InvokeFunction", "InvokedViaFunctionUrl": True},
+        anyone | {"Action": "lambda:InvokeFunctionUrl", "FunctionUrlAuthType": "NONE"},
+    ]
+    assert on.outputs["WebPageUrl"] == "WebFunctionUrl.FunctionUrl"
+    assert all(on.resources[name] == each for name, each in off.resources.items())
 
 
 def test_make_deploy_upgrades_a_released_stack_with_the_values_as_typed(
