@@ -463,7 +463,10 @@ Resources:
             Statement:
               - Effect: Allow
                 Action: [dynamodb:GetItem, dynamodb:Scan]
-                Resource: [!GetAtt Sources.Arn, !GetAtt SourceState.Arn]
+                Resource: !GetAtt Sources.Arn
+              - Effect: Allow
+                Action: [dynamodb:Scan]
+                Resource: !GetAtt SourceState.Arn
               - Effect: Allow
                 Action: [dynamodb:BatchGetItem, dynamodb:GetItem, dynamodb:Query]
                 Resource: !GetAtt ListingsRaw.Arn
@@ -472,11 +475,17 @@ Resources:
                 Resource: !Sub ${ListingsRaw.Arn}/index/written
               # Marks, and the log that tells each index of them. No listing, alert or source can be changed.
               - Effect: Allow
-                Action: [dynamodb:DeleteItem, dynamodb:PutItem]
+                Action: [dynamodb:PutItem]
                 Resource: !GetAtt ListingsRaw.Arn
                 Condition:
                   ForAllValues:StringEquals:
                     dynamodb:LeadingKeys: ["#marks", "#index"]
+              - Effect: Allow
+                Action: [dynamodb:DeleteItem]
+                Resource: !GetAtt ListingsRaw.Arn
+                Condition:
+                  ForAllValues:StringEquals:
+                    dynamodb:LeadingKeys: ["#index"]
               - Effect: Allow
                 Action: [s3:GetObject]
                 Resource:

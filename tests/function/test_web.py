@@ -13,6 +13,7 @@ import pytest
 
 from collector.app.erase import purge
 from collector.function import web
+from collector.model.followup import ALERTS_KEY
 from collector.stores.aws.store import OUTPUT_OF_VARIABLE
 from collector.stores.marks import marks_of
 from collector.web.site import Site
@@ -66,6 +67,7 @@ def link_for(store):
 
 def flats_in(world, site, *numbers, **fields):
     portal = Portal(site, "acme")
+    portal.link = f"{site.url}/flat/"
     portal.put(*numbers, **fields)
     world.define("acme", **portal.keys)
     assert world.run().outcome == "ok"
@@ -102,9 +104,12 @@ def test_a_stranger_is_refused_before_anything_is_read(aws, browser, cold_start,
 
 def test_every_screen_and_mark_works_under_the_role_and_no_setup_is_served(aws, site, browser, grants_used):
     portal = flats_in(aws, site, 1, 2, 3)
+    portal.put(4, link=site.serve("/4", b"<main>With a garden</main>"))
+    aws.define("acme", **portal.keys, detail={"select": "main", "facts": {"description": "main"}})
     portal.put(1, price=900, filler=secrets.token_hex(400_000))
     aws.run()
     assert "Flat 1" in browser.screen("/flat?source=acme&id=1")
+    assert "With a garden" in browser.screen("/flat?source=acme&id=4")
     for path in SCREENS:
         browser.screen(path)
     assert browser.open("/flat/toggle?source=acme&id=2", {"hidden": "1"}).status == 303
@@ -115,9 +120,14 @@ def test_every_screen_and_mark_works_under_the_role_and_no_setup_is_served(aws, 
     assert browser.open("/sign-out", {}).status == 303
     assert {browser.open(path).status for path in ("/add", "/sources", "/alerts")} == {404}
     assert browser.open("/sign-out", {}, **{"sec-fetch-site": "cross-site"}).status == 403
-    assert Role("WebFunction").grants - grants_used["WebFunction"] == {
+    assert Role("WebFunction").grants - grants_used["WebFunction"] <= {
         ("logs:CreateLogStream", "CollectorLogs.Arn"),
         ("logs:PutLogEvents", "CollectorLogs.Arn"),
+        # For the change feed, when it meets an earlier version.
+        ("dynamodb:GetItem", "ListingsRaw.Arn"),
+        # For old entries of the index's log, and for a copy that was saved during a purge.
+        ("dynamodb:DeleteItem", "ListingsRaw.Arn #index"),
+        ("s3:DeleteObject", "Archive.Arn/work/_index/*"),
     }
 
 
@@ -127,7 +137,7 @@ def test_every_screen_and_mark_works_under_the_role_and_no_setup_is_served(aws, 
         lambda store: store.entries.put({"waiting/channel/a": b"{}"}),
         lambda store: store.listings.erase("acme", "1"),
         lambda store: store.sources.put(store.sources.get("acme")),
-        lambda store: store.archive.put("alerts.json", b"{}"),
+        lambda store: store.archive.put(ALERTS_KEY, b"{}"),
         lambda store: store.archive.get("replies/acme/last.json"),
     ],
     ids=["entry", "listing", "source", "alerts", "reply"],

@@ -18,6 +18,5 @@ def unreliably(queue, tasks):
 
 
 SqsQueue.send = unreliably
-# With less, a busy machine's schedulers send tasks again faster than moto can take them, and it never recovers.
-slots._FIRST_PATIENCE, slots._MOST_DOUBLINGS = timedelta(seconds=5), 1
+slots._FIRST_PATIENCE, slots._MOST_DOUBLINGS = timedelta(seconds=1), 1
 sys.exit(main())

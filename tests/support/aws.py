@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from urllib.parse import parse_qsl
 
 from moto.server import DomainDispatcherApplication, create_backend_app
+from moto.sqs.models import Queue
 from werkzeug.serving import make_server
 from werkzeug.wrappers import Response
 
@@ -37,6 +38,9 @@ def _body(environ):
 class Moto:
     def __init__(self):
         logging.getLogger("werkzeug").setLevel(logging.ERROR)
+        # moto counts a queue several times for each message, so a long one would be too slow ever to drain.
+        Queue.approximate_number_of_messages = property(lambda queue: len(queue._messages))
+        Queue.approximate_number_of_messages_delayed = Queue.approximate_number_of_messages_not_visible = 0
         self._app = DomainDispatcherApplication(create_backend_app)
         self._one_at_a_time = threading.Lock()
         self._server = make_server("127.0.0.1", 0, self._serve, threaded=True)

@@ -42,7 +42,7 @@ class SignIn:
 
     def is_genuine(self, token: str) -> bool:
         """Whether it was made here and has not expired. It may have been spent."""
-        return _name_of(token, self.key()) is not None
+        return bool(token) and _name_of(token, self.key()) is not None
 
     def spend(self, token: str) -> bool:
         """Says whether the token signs someone in, which it does only once."""

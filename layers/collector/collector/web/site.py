@@ -30,12 +30,10 @@ class Site:
     poller: "Poller | None" = None
     # Where another device finds the page, if not where this browser did.
     shared_url: str | None = None
-    # Where the index lies, if not in its usual place.
-    index_folder: Path | None = None
 
     @cached_property
     def index(self) -> Index:
-        return Index(self.store, self.index_folder)
+        return Index(self.store)
 
     @cached_property
     def redaction(self) -> Redaction:
