@@ -51,7 +51,7 @@ def _visit_the_page(collector: Path, folder: Path) -> str:
             assert server.stdout
             link = server.stdout.readline().decode().strip()
             browser.open(link, data=b"")
-            screens = [browser.open(urljoin(link, path)).read().decode() for path in _SCREENS]
+            screens: list[str] = [browser.open(urljoin(link, path)).read().decode() for path in _SCREENS]
             files = set(re.findall(r'<(?:script|link)[^>]* (?:src|href)="([^"]+)"', "".join(screens)))
             contents = [browser.open(urljoin(link, path)).read() for path in files]
         finally:

@@ -53,8 +53,9 @@ class _ArchivedIndex:
         if g.uses_the_index and self._index.load():
             self._is_unsaved = False
         # These rely on the refresh of the screen before them, which another instance may have drawn.
-        if request.blueprint == "marks" or request.endpoint == "flats.card":
-            self._index.refresh(Deadline(_SECONDS_TO_CATCH_UP))
+        needs_a_refresh = request.blueprint == "marks" or request.endpoint == "flats.card"
+        if needs_a_refresh and not self._index.refresh(Deadline(_SECONDS_TO_CATCH_UP)).is_done:
+            raise StoreError("the listings are still being read, so nothing was changed. Try again")
 
     def save(self, response: Response) -> Response:
         is_building = response.status_code == HTTPStatus.ACCEPTED
