@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from tests.support.page import serving
-from tests.web.conftest import web_site  # noqa: F401
+from tests.web.conftest import portal, web_site  # noqa: F401
 
 PHONE, DESKTOP = {"width": 390, "height": 844}, {"width": 1360, "height": 900}
 

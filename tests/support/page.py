@@ -7,6 +7,7 @@ from selectolax.lexbor import LexborHTMLParser
 from werkzeug.serving import make_server
 
 from collector.web.application import create_app
+from tests.support.site import Reply
 
 
 def signed_in(site):
@@ -33,3 +34,45 @@ def serving(site):
     finally:
         server.shutdown()
         server.server_close()
+
+
+class Portal:
+    """A source of flats that a test can edit and poll. It is the whole stock, so an absent flat is let."""
+
+    def __init__(self, shell, site, **options):
+        self.shell, self.site = shell, site
+        self.rows = {
+            number: {
+                "id": number,
+                "title": f"Flat {number}",
+                "description": "Bright, with a balcony." if number % 2 else "Quiet, by the park.",
+                "district": "Harbour" if number < 7 else "Hill",
+                "price": 400 + 100 * number,
+                "area": 50,
+                "rooms": 1 + number % 2,
+                "latitude": 51.3 + number / 100 if number < 8 else None,
+                "longitude": 12.3,
+                "image": f"{site.url}/photo.svg",
+                "link": f"{site.url}/flat/{number}",
+            }
+            for number in range(1, 9)
+        }
+        facts = {name: name for name in (*self.rows[1], "postcode") if name not in ("id", "link")}
+        facts |= {"currency": {"value": "EUR"}, "period": {"value": "month"}}
+        picture = b'<svg xmlns="http://www.w3.org/2000/svg" width="3" height="2"/>'
+        site.serve("/photo.svg", Reply(picture, headers={"Content-Type": "image/svg+xml"}))
+        url = site.serve("/flats", lambda request: list(self.rows.values()))
+        self.keys = {
+            "url": url,
+            "id": "id",
+            "link": "link",
+            "facts": facts,
+            "track_removals": True,
+            **options,
+        }
+
+    def poll(self):
+        self.shell.configure(acme=self.keys)
+        result = self.shell("run", "--force")
+        assert result.code == 0, result.err + result.out
+        return self

@@ -2,7 +2,7 @@ import pytest
 
 from collector.app.opening import open_store
 from collector.web.site import Site
-from tests.support.page import signed_in
+from tests.support.page import Portal, signed_in
 
 
 @pytest.fixture
@@ -16,3 +16,9 @@ def web_site(shell):
 @pytest.fixture
 def client(web_site):
     return signed_in(web_site)
+
+
+@pytest.fixture
+def portal(shell, site):
+    """Eight flats, collected once."""
+    return Portal(shell, site).poll()

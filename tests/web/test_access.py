@@ -117,3 +117,19 @@ def test_without_a_file_there_is_no_setup(web_site):
 def test_a_copy_leaves_the_key_behind(client, shell):
     assert shell("copy", ".collector", "backup").code == 0
     assert len(list(shell.folder.rglob("sign-in"))) == 1
+
+
+def test_a_request_under_way_does_not_outlive_a_sign_out(web_site, client, monkeypatch):
+    refresh = web_site.index.refresh
+    monkeypatch.setattr(
+        web_site.index, "refresh", lambda *x: web_site.sign_in.sign_everyone_out() or refresh(*x)
+    )
+    assert client.get("/").status_code == 200
+    assert client.get("/devices").status_code == 401
+
+
+def test_a_process_that_still_has_the_old_key_gives_no_link(web_site, client):
+    replace(web_site).sign_in.sign_everyone_out()
+    response = client.post("/devices")
+    assert response.status_code == 401
+    assert "token=" not in response.text

@@ -28,6 +28,7 @@ blueprint = Blueprint("access", __name__)
 
 # The sign-in page, and the files that it is drawn with.
 _OPEN_ENDPOINTS = ("access.sign_in", "static")
+_KEY = "collector.signing_key"
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
     "img-src http: https: data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
@@ -43,7 +44,8 @@ class Sessions(SecureCookieSessionInterface):
 
     def get_signing_serializer(self, app: Flask) -> URLSafeTimedSerializer | None:
         with suppress(StoreError):  # `guard` meets it again, where it can be shown
-            if key := current_site().sign_in.key():
+            # One key for the whole request, or a cookie that was voided meanwhile would be signed anew.
+            if key := request.environ.setdefault(_KEY, current_site().sign_in.key()):
                 return URLSafeTimedSerializer(key, salt=self.salt, serializer=self.serializer)
         return None
 
@@ -99,6 +101,8 @@ def devices() -> str:
     site = current_site()
     url = site.shared_url or request.host_url
     link = site.sign_in_link(url) if request.method == "POST" else None
+    if site.sign_in.key() != request.environ[_KEY]:  # another process has just signed this browser out
+        abort(401, "You have been signed out.")
     return render_template("devices.html", link=link, is_local=_is_loopback(url))
 
 
@@ -106,6 +110,7 @@ def devices() -> str:
 def sign_everyone_out() -> ResponseReturnValue:
     """This browser's cookie is written again with the new key, or nobody could make the next link."""
     current_site().sign_in.sign_everyone_out()
+    del request.environ[_KEY]
     flash("Every other browser is signed out, and no earlier link works.")
     return redirect("/devices", 303)
 

@@ -54,6 +54,7 @@ def helpers() -> dict[str, Any]:
 @blueprint.get("/")
 def flats() -> str:
     index, sort = current_site().index, request.args.get("sort", "")
+    sort = sort if sort in query.SORTS else ""
     number, wanted = max(request.args.get("page", 1, type=int), 1), query.filter_of(request.args)
     page = find_flats(
         index,
@@ -112,6 +113,8 @@ def _pin(flat: Flat | MapPoint, position: Position) -> dict[str, object]:
         "at": [position.latitude, position.longitude],
         "km": position.radius_km,
         "label": money(flat.facts.price, flat.facts.currency) if flat.facts.price else "No price",
+        "price": flat.facts.price,
+        "unit": f"{flat.facts.currency} {flat.facts.period}",
         "saved": flat.mark.saved,
         "card": url_for("flats.card", source=flat.source_id, id=flat.source_item_id),
     }

@@ -37,7 +37,7 @@ def note() -> ResponseReturnValue:
         ), 409
     except CollectorError as error:
         return render_template("note.html", seen=seen, typed=wanted, error=str(error)), 422
-    flash("Your note and stage are kept.")
+    flash("Your note and stage are saved.")
     return redirect(_flat_url(), 303)
 
 

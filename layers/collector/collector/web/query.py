@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 from urllib.parse import urlencode
 
@@ -11,7 +11,7 @@ from werkzeug.datastructures import MultiDict
 
 from collector.app.index.filters import Filter, Range
 from collector.model.errors import ConfigError
-from collector.model.times import utc_now
+from collector.model.times import format_time, parse_time, utc_now
 from collector.stores.marks import STAGES
 
 RANGES = {
@@ -51,16 +51,21 @@ def filter_of(query: MultiDict[str, str], view: str | None = None) -> Filter:
         hidden=view == "hidden",
         # A flat that someone has marked must not vanish from their list without a word.
         include_let=bool(query.get("let")) or view in VIEWS[1:],
-        new_since=session.get("last_visit") if view == "new" else None,
+        new_since=last_visit() if view == "new" else None,
     )
 
 
 def note_visit() -> None:
     """Keeps the end of this browser's last visit in its cookie. A visit lasts until a long pause."""
     now = utc_now()
-    if now - (seen_at := session.get("seen_at", now)) > _BETWEEN_VISITS or "last_visit" not in session:
-        session["last_visit"] = seen_at
-    session["seen_at"] = now
+    seen_at = parse_time(session.get("seen_at"))
+    if not seen_at or now - seen_at > _BETWEEN_VISITS:
+        session["last_visit"] = format_time(seen_at or now)
+    session["seen_at"] = format_time(now)
+
+
+def last_visit() -> datetime:
+    return parse_time(session.get("last_visit")) or utc_now()
 
 
 def query_with(without: tuple[str, str] | None = None, **changes: object) -> str:

@@ -15,10 +15,7 @@ T = TypeVar("T")
 
 
 class Redaction:
-    """Knows the secrets of each source that it has met.
-
-    Without `may_look_up`, it goes by parameters' names.
-    """
+    """Remembers each source's secrets. If it may not look them up, it goes by parameters' names."""
 
     def __init__(self, *, may_look_up: bool) -> None:
         self._look_up = look_up_secret if may_look_up else _refuse

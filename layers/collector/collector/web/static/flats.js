@@ -7,6 +7,10 @@ filters?.addEventListener("formdata", ({ formData }) => {
 });
 document.querySelector(".sort")?.addEventListener("change", () => filters.requestSubmit());
 
+// On a phone, the chip of the present view may be beyond the edge.
+const view = document.querySelector(".chips [aria-current]:not(.all-view)");
+if (view) view.parentElement.scrollLeft = view.offsetLeft - innerWidth / 2;
+
 // Going back, unlike following the link, keeps the filters and the place in the list.
 document.querySelector(".back")?.addEventListener("click", (event) => {
   const from = document.referrer && new URL(document.referrer);
@@ -42,7 +46,7 @@ document.addEventListener("submit", async (event) => {
   const isOn = button.value === "1";
   const body = new URLSearchParams({ [button.name]: button.value });
   const reply = await fetch(form.action, { method: "POST", body, redirect: "manual" }).catch(() => null);
-  if (reply?.type !== "opaqueredirect") return toast("That was not kept. Reload the page and try again.");
+  if (reply?.type !== "opaqueredirect") return toast("That did not work. Reload the page and try again.");
   button.setAttribute("aria-pressed", isOn);
   button.value = isOn ? "0" : "1";
   toast(SAID[button.name][+isOn]);

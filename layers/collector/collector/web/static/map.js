@@ -4,10 +4,15 @@ const element = document.getElementById("map");
 const pins = JSON.parse(element.dataset.pins);
 const isSmall = element.classList.contains("small-map");
 // A small map sits in a page that scrolls, so it leaves the wheel and a finger's drag to the page.
-const map = L.map(element, { maxZoom: 18, scrollWheelZoom: !isSmall, dragging: !(isSmall && L.Browser.mobile) });
+const map = L.map(element, {
+  maxZoom: 18,
+  zoomSnap: 0.5,
+  scrollWheelZoom: !isSmall,
+  dragging: !(isSmall && L.Browser.mobile),
+});
 
 map.attributionControl.setPrefix(false);
-L.control.scale({ imperial: false }).addTo(map);
+L.control.scale({ imperial: false, position: "topright" }).addTo(map);
 L.tileLayer(element.dataset.tiles, {
   attribution: document.getElementById("map-credit").innerHTML,
   referrerPolicy: "origin", // OpenStreetMap refuses a request with no Referer
@@ -30,8 +35,8 @@ async function showCard(marker, pin) {
 
 function markerOf(pin) {
   const kinds = ["pin", pin.km && "approximate", pin.saved && "saved"].filter(Boolean).join(" ");
-  const icon = label((pin.km ? "≈ " : "") + pin.label, kinds);
-  const marker = L.marker(pin.at, { icon, interactive: !isSmall, keyboard: !isSmall });
+  const icon = label(pin.label, kinds);
+  const marker = L.marker(pin.at, { icon, pin, interactive: !isSmall, keyboard: !isSmall });
   if (isSmall) return marker;
   marker.bindPopup('<p class="card-body">Loading…</p>', { minWidth: 260, maxWidth: 260, closeButton: false });
   marker.on("popupopen", () => showCard(marker, pin));
@@ -42,25 +47,28 @@ function markerOf(pin) {
   return marker;
 }
 
+function clusterLabel(members) {
+  const priced = members.filter((pin) => pin.price).sort((a, b) => a.price - b.price);
+  const from = priced.length && priced.every((pin) => pin.unit === priced[0].unit) ? `\nfrom ${priced[0].label}` : "";
+  return label(`${members.length} flats${from}`, members.every((pin) => pin.km) ? "pin cluster approximate" : "pin cluster");
+}
+
 // Coming back from a flat returns to the part of the map that was in view.
 if (history.state?.zoom) map.setView(history.state.centre, history.state.zoom);
 else if (isSmall && pins[0].km) map.fitBounds(L.latLng(pins[0].at).toBounds(pins[0].km * 2400));
-else map.fitBounds(pins.map((pin) => pin.at), { padding: [45, 45], maxZoom: 15 });
+else map.fitBounds(pins.map((pin) => pin.at), { padding: [30, 30], maxZoom: 15 });
 
 if (isSmall) {
   markerOf(pins[0]).addTo(map);
   if (pins[0].km) areaOf(pins[0]).addTo(map);
 } else {
   const clusters = L.markerClusterGroup({
-    maxClusterRadius: 55,
+    maxClusterRadius: 70,
     showCoverageOnHover: false,
     spiderfyDistanceMultiplier: 2.4,
-    iconCreateFunction: (cluster) => {
-      const isApproximate = cluster.getAllChildMarkers().every((x) => x.options.icon.options.html.matches(".approximate"));
-      return label(cluster.getChildCount(), isApproximate ? "pin cluster approximate" : "pin cluster");
-    },
+    iconCreateFunction: (cluster) => clusterLabel(cluster.getAllChildMarkers().map((marker) => marker.options.pin)),
   });
   clusters.addLayers(pins.map(markerOf)).addTo(map);
-  clusters.on("clusterkeypress", (event) => event.originalEvent.key === "Enter" && clusters.fire("clusterclick", event));
+  clusters.on("clusterkeypress", (event) => event.originalEvent.key === "Enter" && clusters.fire("click", { layer: event.layer }));
   map.on("moveend", () => history.replaceState({ centre: map.getCenter(), zoom: map.getZoom() }, ""));
 }
