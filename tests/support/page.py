@@ -52,7 +52,7 @@ class Portal:
                 "rooms": 1 + number % 2,
                 "latitude": 51.3 + number / 100 if number < 8 else None,
                 "longitude": 12.3,
-                "image": f"{site.url}/photo.svg",
+                "image": f"{site.url}/photo.jpg",
                 "link": f"{site.url}/flat/{number}",
             }
             for number in range(1, 9)
@@ -60,7 +60,7 @@ class Portal:
         facts = {name: name for name in (*self.rows[1], "postcode") if name not in ("id", "link")}
         facts |= {"currency": {"value": "EUR"}, "period": {"value": "month"}}
         picture = b'<svg xmlns="http://www.w3.org/2000/svg" width="3" height="2"/>'
-        site.serve("/photo.svg", Reply(picture, headers={"Content-Type": "image/svg+xml"}))
+        site.serve("/photo.jpg", Reply(picture, headers={"Content-Type": "image/svg+xml"}))
         url = site.serve("/flats", lambda request: list(self.rows.values()))
         self.keys = {
             "url": url,

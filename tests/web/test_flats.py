@@ -114,10 +114,14 @@ def test_no_screen_shows_a_sources_key(web_site, shell, site, monkeypatch, has_f
     portal = Portal(shell, site, params={"api_key": "env:ACME_KEY"})
     for name in ("link", "image"):
         portal.rows[1][name] += f"?api_key={key}"
+    portal.rows[1]["id"] = portal.rows[1]["link"]
     portal.rows[1]["description"] = f"More at {portal.rows[1]['link']} today"
     portal.poll()
     client = signed_in(web_site if has_file else replace(web_site, config=None))
-    for path in ("/", f"/flat{FLAT}", f"/flat/card{FLAT}", "/map"):
+    (link,) = attributes(client.get("/?price_max=500"), ".card h2 a", "href")
+    assert client.post(link.replace("/flat", "/flat/toggle"), data={"saved": "1"}).status_code == 303
+    assert attributes(client.get("/?show=saved"), ".photo img", "src") == [f"{site.url}/photo.jpg"]
+    for path in ("/", link, link.replace("/flat", "/flat/card"), "/map"):
         response = client.get(path)
         assert response.status_code == 200
         assert key not in response.text

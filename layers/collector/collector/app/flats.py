@@ -173,7 +173,7 @@ def flat_in_full(
     (flat, summaries), store = found, index.store
     sources = (store.sources.get(name) for name in {link.source_id for link in flat.links})
     reading = Reading(store, list(filter(None, sources)))
-    if not (head := reading.head(source_id, source_item_id)):
+    if not (head := reading.head(source_id, flat.source_item_id)):
         return None
     heads = filter(None, (reading.head(link.source_id, link.source_item_id) for link in flat.links))
     events = sorted((x for each in heads for x in reading.history(each)), key=lambda event: event.version.at)
@@ -257,8 +257,10 @@ def _count_of_all(database: sqlite3.Connection) -> int | None:
 
 
 def _look_up(index: Index, source_id: str, source_item_id: str) -> tuple[Flat, list[Summary]] | None:
+    """A listing's `entry_key` may stand for its id, where that must not be shown."""
     with index.snapshot() as database:
-        sql = "SELECT * FROM listings WHERE source = ? AND key = ?"
+        sql = """SELECT * FROM listings WHERE source = ?1 AND key = ?2
+            UNION ALL SELECT * FROM listings WHERE +source = ?1 AND entry_key = ?2"""
         row = database.execute(sql, [item_key(source_id), item_key(source_item_id)]).fetchone()
         return _flat(database, row) if row else None
 

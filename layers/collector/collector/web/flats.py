@@ -1,6 +1,7 @@
 """The screens that show flats: the list, one flat, the map and the market."""
 
 import os
+from collections.abc import Iterable
 from typing import Any
 
 from flask import Blueprint, Response, abort, g, render_template, request, send_from_directory, url_for
@@ -109,6 +110,7 @@ def _filtered(template: str, **values: object) -> str:
 
 
 def _pin(flat: Flat | MapPoint, position: Position) -> dict[str, object]:
+    item_id = current_site().redaction.of_id(flat.source_item_id, _sources([flat.source_id]))
     return {
         "at": [position.latitude, position.longitude],
         "km": position.radius_km,
@@ -116,7 +118,7 @@ def _pin(flat: Flat | MapPoint, position: Position) -> dict[str, object]:
         "price": flat.facts.price,
         "unit": f"{flat.facts.currency} {flat.facts.period}",
         "saved": flat.mark.saved,
-        "card": url_for("flats.card", source=flat.source_id, id=flat.source_item_id),
+        "card": url_for("flats.card", source=flat.source_id, id=item_id),
     }
 
 
@@ -129,7 +131,11 @@ def _shown(flat: Flat) -> Flat:
 
 
 def _sources_of(flat: Flat) -> list[Source]:
-    return list(filter(None, map(_source, {link.source_id for link in flat.links})))
+    return _sources({link.source_id for link in flat.links})
+
+
+def _sources(names: Iterable[str]) -> list[Source]:
+    return list(filter(None, map(_source, names)))
 
 
 def _source(name: str) -> Source | None:

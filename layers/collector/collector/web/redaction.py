@@ -8,8 +8,10 @@ from collector.app.flats import Flat
 from collector.config.secrets import look_up_secret
 from collector.facts.reader import Facts
 from collector.model.errors import SourceError
+from collector.model.listing import item_key
 from collector.model.source import Source
 from collector.reading.redaction import Redactor
+from collector.stores.absences import entry_key
 
 T = TypeVar("T")
 
@@ -24,7 +26,12 @@ class Redaction:
     def of_flat(self, flat: Flat, sources: list[Source]) -> Flat:
         facts = Facts(**self.of(replace(flat.facts, image=flat.image).as_dict(), sources))
         links = [link._replace(url=self.of(link.url, sources)) for link in flat.links]
-        return flat._replace(facts=facts, image=facts.image, links=links)
+        item_id = self.of_id(flat.source_item_id, sources)
+        return flat._replace(source_item_id=item_id, facts=facts, image=facts.image, links=links)
+
+    def of_id(self, item_id: str, sources: list[Source]) -> str:
+        """An id can be a link with a key in it. Its hash finds the flat too."""
+        return item_id if self.of(item_id, sources) == item_id else entry_key(item_key(item_id))
 
     def of(self, value: T, sources: list[Source]) -> T:
         for source in sources:

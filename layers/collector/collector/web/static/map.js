@@ -6,7 +6,6 @@ const isSmall = element.classList.contains("small-map");
 // A small map sits in a page that scrolls, so it leaves the wheel and a finger's drag to the page.
 const map = L.map(element, {
   maxZoom: 18,
-  zoomSnap: 0.5,
   scrollWheelZoom: !isSmall,
   dragging: !(isSmall && L.Browser.mobile),
 });
@@ -63,7 +62,7 @@ if (isSmall) {
   if (pins[0].km) areaOf(pins[0]).addTo(map);
 } else {
   const clusters = L.markerClusterGroup({
-    maxClusterRadius: 70,
+    maxClusterRadius: 75,
     showCoverageOnHover: false,
     spiderfyDistanceMultiplier: 2.4,
     iconCreateFunction: (cluster) => clusterLabel(cluster.getAllChildMarkers().map((marker) => marker.options.pin)),
