@@ -31,7 +31,9 @@ def _try(requirement: str | Path, folder: Path) -> None:
         command = [str(python.with_name("collector")), *arguments]
         return subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, text=True, check=True).stdout
 
-    (folder / "flats.csv").write_text("id,title,rent\n1,Loft,900\n2,Studio,700\n")
+    (folder / "flats.csv").write_text(
+        "id,title,rent,latitude,longitude\n1,Loft,900,51.341,12.375\n2,Studio,700,51.352,12.386\n"
+    )
     (folder / "sources.toml").write_text(collector("suggest", "flats.csv"))
     new = [json.loads(collector("run", "--force", "--json"))["totals"]["new"] for _ in range(2)]
     if (new, len(collector("export").splitlines()), "healthy" in collector("status")) != ([2, 0], 2, True):

@@ -18,7 +18,7 @@ from collector.stores.aws.store import OUTPUT_OF_VARIABLE
 from collector.stores.marks import marks_of
 from collector.web.site import Site
 from collector_fn.web import handler
-from tests.support.alerts import Portal
+from tests.support.alerts import FACTS, Portal
 from tests.support.aws import aws_error
 from tests.support.roles import Role
 from tools.support import ROOT
@@ -65,10 +65,11 @@ def link_for(store):
     return Site(store=store, location="").sign_in_link(f"https://{HOST}/")
 
 
-def flats_in(world, site, *numbers, **fields):
+def flats_in(world, site, *numbers):
     portal = Portal(site, "acme")
     portal.link = f"{site.url}/flat/"
-    portal.put(*numbers, **fields)
+    portal.keys["facts"] = FACTS | {"latitude": {"value": 52.53}, "longitude": {"value": 13.41}}
+    portal.put(*numbers)
     world.define("acme", **portal.keys)
     assert world.run().outcome == "ok"
     return portal
