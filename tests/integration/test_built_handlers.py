@@ -88,7 +88,7 @@ def test_the_web_function_serves_the_page_and_keeps_its_index_over_a_cold_start(
     with start("WebFunction", XDG_CACHE_HOME=str(tmp_path / "second")) as browser.invoke:
         assert browser.open("/flat/toggle?source=acme&id=2", {"hidden": "1"}).status == 303
         assert [f"Flat {number}" in browser.screen("/") for number in (1, 2)] == [True, False]
-    assert [call.operation for call in moto.calls if "copy.gz" in str(call.request)][0] == "GetObject"
+    assert next(call.operation for call in moto.calls if "copy.gz" in str(call.request)) == "GetObject"
 
 
 def test_the_tick_scrapes_and_the_snapshot_function_builds(start, dynamodb_local_variables, site):
