@@ -55,7 +55,7 @@ function clusterLabel(members) {
 // Coming back from a flat returns to the part of the map that was in view.
 if (history.state?.zoom) map.setView(history.state.centre, history.state.zoom);
 else if (isSmall && pins[0].km) map.fitBounds(L.latLng(pins[0].at).toBounds(pins[0].km * 2400));
-else map.fitBounds(pins.map((pin) => pin.at), { padding: [30, 30], maxZoom: 15 });
+else map.fitBounds(pins.map((pin) => pin.at), { padding: [24, 24], maxZoom: 15 });
 
 if (isSmall) {
   markerOf(pins[0]).addTo(map);
