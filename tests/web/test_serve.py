@@ -73,3 +73,5 @@ def test_it_goes_from_an_empty_folder_to_flats_and_ends_cleanly(shell, site, end
     process.send_signal(ending)
     result = shell.finish(process)
     assert (result.code, "Traceback" in result.err) == (0, False)
+    assert "acme" in result.err
+    assert "Tick finished" not in result.err

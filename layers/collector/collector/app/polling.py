@@ -13,6 +13,8 @@ from collector.runtime.budget import Stop
 # Short, because someone who has just added a portal is watching.
 _TICK_SECONDS, _LOOK_SECONDS = 3, 0.25
 _SECONDS_BEFORE_A_RESTART = 30
+# At that pace they would flood the log. Each source that is polled has a line of its own.
+_SAID_AT_EVERY_TICK = ("Tick finished", "No enabled sources")
 
 
 class Poller:
@@ -26,6 +28,7 @@ class Poller:
         self.failure: str | None = None
 
     def run(self, stop: Stop, logger: Logger) -> None:
+        logger.addFilter(lambda record: record.msg not in _SAID_AT_EVERY_TICK)  # type: ignore[arg-type]
         with suppress(OutOfTime):
             while True:
                 if self._config.exists() and not self.mistake:
