@@ -41,7 +41,7 @@ class Poller:
             run_scheduler(self._config, self._location, stop, logger, DaemonOptions(), interval=_TICK_SECONDS)
         except Exception as error:  # the page must outlive the scheduler, to say that it has died
             self.failure = str(error) if isinstance(error, CollectorError) else repr(error)
-            logger.exception("Scheduler failed")
+            logger.exception("Scheduler failed", error=self.failure)
         finally:
             self.is_running = False
 
