@@ -8,6 +8,7 @@ from tools.support import seal_environment
 
 PARTS = (
     "speed",
+    "day",
     "dynamodb",
     "cold_start",
     "bill",

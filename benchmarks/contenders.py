@@ -105,7 +105,10 @@ class Scrapy(_Peer):
     counting = "sqlite3", "store.sqlite", "SELECT count(*) FROM listings"
 
     def collect_cards(self, url: str, pages: int, folder: Path) -> Command:
-        return [self.python, ROOT / "benchmarks/peers/with_scrapy_cards.py", url, str(pages), folder]
+        return self.collect_searches([f"{url}/search"], pages, folder)
+
+    def collect_searches(self, urls: list[str], pages: int, folder: Path) -> Command:
+        return [self.python, ROOT / "benchmarks/peers/with_scrapy_cards.py", str(pages), folder, *urls]
 
 
 class Dlt(_Peer):

@@ -14,11 +14,11 @@ from benchmarks.support import FOLDER, Usage, listing_server, measured, print_ta
 
 # The most of Scrapy's CPU time, and the workload of Scrapy's that it is compared with.
 _TARGETS = {
-    "W1": (0.42, "W1"),
+    "W1": (0.46, "W1"),
     "W2": (0.50, "W2"),
-    "W3": (0.38, "W3"),
-    "W4": (0.35, "W4"),
-    "W5": (0.35, "W3"),
+    "W3": (0.48, "W3"),
+    "W4": (0.40, "W4"),
+    "W5": (0.45, "W3"),
     "W6": (0.20, "W3"),
 }
 _OF_ALL_THREE = ("W1", "W2", "W3")

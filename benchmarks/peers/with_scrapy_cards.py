@@ -1,9 +1,10 @@
-"""Scrapy on numbered result pages, into SQLite: with_scrapy_cards.py URL PAGES FOLDER"""
+"""Scrapy on numbered result pages, into SQLite: with_scrapy_cards.py PAGES FOLDER URL…"""
 
 import json
 import sqlite3
 import sys
 from collections.abc import AsyncIterator
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +19,8 @@ class Cards(scrapy.Spider):
     name = "cards"
 
     async def start(self) -> AsyncIterator[scrapy.Request]:
-        for page in range(1, int(pages) + 1):
-            yield scrapy.Request(f"{url}/search?page={page}")
+        for url, page in product(urls, range(1, int(pages) + 1)):
+            yield scrapy.Request(f"{url}?page={page}")
 
     def parse(self, response: Any) -> None:
         with database:
@@ -33,9 +34,9 @@ class Cards(scrapy.Spider):
 
 
 if __name__ == "__main__":
-    url, pages, folder = sys.argv[1:]
+    pages, folder, *urls = sys.argv[1:]
     database = sqlite3.connect(Path(folder, "store.sqlite"))
-    database.executescript(f"{SCHEMA} ALTER TABLE listings ADD COLUMN fields TEXT;")
+    database.executescript(SCHEMA.replace("raw TEXT,", "raw TEXT, fields TEXT,"))
     process = CrawlerProcess(SETTINGS)
     process.crawl(Cards)
     process.start()

@@ -9,8 +9,7 @@ from collector.alerts.checking import WantedAlert, checked_alerts
 from collector.app.configuration import Configuration
 from collector.model.errors import ConfigError
 from collector.model.secrets import references_in
-from collector.model.text import digest
-from collector.suggest.draft import toml_value
+from collector.model.text import digest, toml_value
 
 # None that can be taken for another, since a topic is typed into a phone.
 _TOPIC_LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"
