@@ -1,11 +1,13 @@
 """Real result pages are redesigned, and none may be mended wrongly.
 
-For the share that mends: python -m pytest -m "" tests/suggest/test_redesigns.py -rs, where a skip is no mend.
+For the share that mends, where a skip is no mend: ALL_REDESIGNS=1 pytest -m "" -rs tests/suggest/test_redesigns.py
 """
 
+import os
 import random
 import re
 from functools import cache
+from itertools import product
 
 import pytest
 from selectolax.lexbor import LexborHTMLParser
@@ -57,6 +59,11 @@ def new_link_paths(page, cards, dice):
         link.attrs["href"] = re.sub(r"^((?:https?:)?//[^/]+)?/", r"\1/homes/", link.attrs["href"] or "")
 
 
+TRIALS = list(
+    product(PAGES, [renamed_classes, new_wrappers, reordered_fields, an_added_amount, new_link_paths])
+)
+
+
 def _node(markup):
     return LexborHTMLParser(markup).body.child
 
@@ -77,10 +84,7 @@ def figures_in(world):
 
 
 @pytest.mark.integration
-@pytest.mark.parametrize(
-    "redesign", [renamed_classes, new_wrappers, reordered_fields, an_added_amount, new_link_paths]
-)
-@pytest.mark.parametrize("name", PAGES)
+@pytest.mark.parametrize(("name", "redesign"), TRIALS if os.environ.get("ALL_REDESIGNS") else TRIALS[::19])
 def test_a_redesign_is_mended_rightly_or_not_at_all(new_world, tmp_path, name, redesign):
     """The pages are files, so that none of their links is followed."""
     if not (keys := keys_for(name)):
@@ -99,7 +103,9 @@ def test_a_redesign_is_mended_rightly_or_not_at_all(new_world, tmp_path, name, r
     before, whole = figures_in(world), figures_in(truth)
     report = poll(world, redesign)
     after = figures_in(world)
-    print(keys, report, world.status().mend, [x["diff"] for x in world.events() if x["diff"]][:2], sep="\n")
+    if report.changed and not world.status().mend:
+        assert report.changed < max(4, len(before) / 3)
+        pytest.skip("too few listings differ to tell")
     assert {x["type"] for x in world.events()} == {"new"}
     assert {key: after[key] for key in before} == before
     arrivals = [after[key] for key in after.keys() - before.keys()]

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any, Literal
 from urllib.parse import unquote_plus
 
-# The last segment of a link's path, or its longest number.
+# The last segment of a link's path, or its query if that segment has no digit; or its longest number.
 IdPart = Literal["segment", "number"]
 
 _NUMBER = re.compile(r"\d{4,}", re.ASCII)
@@ -104,5 +104,7 @@ def part_of_id(item_id: str, part: IdPart | None) -> str:
     if part == "number":
         return max(reversed(_NUMBER.findall(item_id)), key=len, default=item_id)
     if part == "segment":
-        return re.split("[?#;]", item_id)[0].rstrip("/").rpartition("/")[2] or item_id
+        path, _, query = item_id.partition("#")[0].partition("?")
+        segment = path.partition(";")[0].rstrip("/").rpartition("/")[2]
+        return segment if re.search(r"\d", segment) else query or segment or item_id
     return item_id

@@ -1,5 +1,6 @@
 """Finds for each fact the paths that give known listings the values that they had."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -16,6 +17,7 @@ from collector.suggest.candidates import columns_in
 # The share of the known listings that must have their old value. The others may really have changed.
 NEARLY_ALL = 0.8
 _FOR_A_FIRST_LOOK, _MOST_TRIES, _MOST_PATHS = 5, 8, 3
+_BETWEEN_DIGITS = re.compile(rb"(?<=\d)(?:[ .,']|&nbsp;|\xc2\xa0|\xe2\x80\xaf)(?=\d)")
 # These are read with the price, and charges show only in the total.
 _BESIDE_THE_PRICE = {"currency": "currency", "period": "period", "charges": "total_price"}
 
@@ -65,7 +67,8 @@ class FactPaths:
             else:
                 lost.append(fact)
         # Otherwise the markup is as it was, and what differs has really changed.
-        if self.confirmed and (has_moved or self._table != before or (is_rebuilt and "price" not in lost)):
+        is_rebuilt = is_rebuilt and ("price" not in lost or self._are_old_prices_shown())
+        if self.confirmed and (has_moved or is_rebuilt or self._table != before):
             for fact in lost:
                 self._guess(fact)
         return {f"facts.{fact}": entries for fact, entries in self._table.items() if entries != before[fact]}
@@ -84,16 +87,28 @@ class FactPaths:
         present = self._values(fact, self._table[fact], self._fetched)
         if agrees(wanted, present) and not _lost(wanted, present):
             return True
-        tried = [
-            (entry, self._values(fact, [entry], self._fetched)) for entry in self._candidates(fact, wanted)
-        ]
-        tried.sort(key=lambda each: (-_hits(wanted, each[1]), each[1].count(None)))
-        for entry, values in tried:
-            entries, values = self._with_fallbacks(entry, values, wanted, tried)
+        candidates = [*self._candidates(fact, wanted), *self._table[fact]]
+        tried = [(entry, self._values(fact, [entry], self._fetched)) for entry in candidates]
+        # One that is right for only a few, as a former price would be, may not come first.
+        firsts = [each for each in tried if _hits(wanted, each[1]) * 2 > sum(x is not None for x in wanted)]
+        choices = [self._with_fallbacks(entry, values, wanted, tried) for entry, values in firsts]
+        for entries, values in sorted(
+            choices, key=lambda x: (-_hits(wanted, x[1]), len(x[0]), x[1].count(None))
+        ):
             is_better = agrees(wanted, values) and _hits(wanted, values) > _hits(wanted, present)
             if is_better and self._add(fact, entries, values):
                 return True
         return agrees(wanted, present)
+
+    def _are_old_prices_shown(self) -> bool:
+        """Whether most listings seem to have another price, and yet still have the digits of the old one."""
+        old, new = (self._values("price", self._table["price"], x) for x in (self._stored, self._fetched))
+        shown = [
+            b"%d" % was in _BETWEEN_DIGITS.sub(b"", raw)
+            for was, now, raw in zip(old, new, self._fetched, strict=False)
+            if was and was != now
+        ]
+        return sum(shown) * 2 > len(old)
 
     def _candidates(self, fact: str, wanted: list[Any]) -> Iterator[Any]:
         """What a guess would write, and the paths that are right for any of a few known listings."""

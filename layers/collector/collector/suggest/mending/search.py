@@ -34,7 +34,7 @@ from collector.suggest.source import draft_records
 
 # The keys that say where a reply's records are.
 _PLACE_KEYS = ("records", "building", "embedded")
-_MOST_ROWS, _MOST_MISSING, _MOST_CARD_LISTS = 60, 300, 3
+_MOST_ROWS, _MOST_MISSING, _MOST_CARD_LISTS = 120, 300, 3
 # So many of a reply's listings must be known, in number and as a share.
 _FEWEST_KNOWN, _LEAST_KNOWN = 4, 0.25
 # Agreement on one of these shows that the listings have come back as themselves.
