@@ -68,8 +68,8 @@ def link_for(store):
 def flats_in(world, site, *numbers):
     portal = Portal(site, "acme")
     portal.link = f"{site.url}/flat/"
-    portal.keys["facts"] = FACTS | {"latitude": {"value": 52.53}, "longitude": {"value": 13.41}}
-    portal.put(*numbers)
+    portal.keys["facts"] = FACTS | {"latitude": "lat", "longitude": "lon"}
+    portal.put(*numbers, lat=52.53, lon=13.41)
     world.define("acme", **portal.keys)
     assert world.run().outcome == "ok"
     return portal
