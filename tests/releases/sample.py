@@ -16,9 +16,12 @@ import boto3
 from msgspec.structs import asdict
 
 from collector import Candidate, Page
+from collector.app.erase import purge
+from collector.stores.absences import entry_key
 from collector.stores.aws.store import OUTPUT_OF_VARIABLE, open_aws_store
 from collector.stores.formats import FORMAT
 from collector.stores.local.store import open_local_store
+from collector.stores.marks import Mark, MarkedListing, marks_of
 from tests.details.portal import flat_page
 from tests.support.alerts import Portal, Receiver, set_alerts
 from tests.support.api import OLDEST_FIRST, Api, rows
@@ -29,6 +32,7 @@ from tests.support.world import World
 from tools.support import seal_environment
 from tools.template import create_tables
 
+NOTED = Mark(saved=True, note="Viewing on Monday", stage="viewing")
 TABLES = [name for name in OUTPUT_OF_VARIABLE if name.endswith("_TABLE")]
 
 
@@ -58,6 +62,7 @@ def fill(store, site):
         world.script(lambda *_, page=page: [page], "odd", full_every="0s", **tracking)
         world.run("odd")
     fill_with_follow_up_work(world, site)
+    fill_with_entries(world, site)
     return {"site": site.url, "made_at": world.now().isoformat(), "versions": versions_in(store)}
 
 
@@ -80,6 +85,23 @@ def fill_with_follow_up_work(world, site):
     portal.put(13)
     world.wait(seconds=1)
     world.run("flats")
+
+
+def serve_redesigned(site, key):
+    return site.serve("/redesigned", {key: [{"id": n, "rent": 700 + n} for n in range(8)]})
+
+
+def fill_with_entries(world, site):
+    """Leaves a mend, a mark and a listing that was purged."""
+    for key in ("items", "hits"):
+        world.define(
+            "mended", url=serve_redesigned(site, key), records="items", id="id", facts={"price": "rent"}
+        )
+        world.run("mended")
+    purge(world.store, "mended", ["7"])
+    marks_of(world.store.entries, "mended").put(
+        {entry_key("1"): MarkedListing("mended", "1", NOTED, world.now())}
+    )
 
 
 def versions_in(store):

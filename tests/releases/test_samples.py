@@ -15,9 +15,10 @@ from collector.model.times import utc_now
 from collector.stores.aws.store import open_aws_store
 from collector.stores.formats import FORMAT, OLDEST_FORMAT
 from collector.stores.local.store import open_local_store
+from collector.stores.marks import all_marks
 from collector.upgrade import upgrade
 from tests.details.portal import kept
-from tests.releases.sample import serve, serve_flats, versions_in
+from tests.releases.sample import NOTED, serve, serve_flats, serve_redesigned, versions_in
 from tests.support.world import World
 
 RELEASED = sorted(int(path.name.split("-")[1]) for path in Path(__file__).parent.glob("format-*-folder.json"))
@@ -88,6 +89,11 @@ def test_a_store_of_each_format(request, site, monkeypatch, number, kind, restor
     world, _ = World(store), serve(site)
     if number >= 3:
         goes_on_with_follow_up_work(World(store), site, datetime.fromisoformat(sample["made_at"]))
+    if number >= 4:
+        serve_redesigned(site, "hits")
+        report = world.run("mended")
+        assert (report.outcome, report.new, report.warnings) == ("ok", 0, [])
+        assert [each.mark for _, each in all_marks(store.entries).scan()] == [NOTED]
     report = world.run("half-read")
     assert (report.outcome, report.new, report.duplicate, report.warnings) == ("ok", 15, 0, [])
     assert (world.run("file").new, world.status("file").health) == (0, "healthy")
