@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 
+from collector.app.status import statuses_of
 from collector.app.erase import purge
 from collector.reading.history import Reading
 from tests.support.search import Flat, Search, number_of, web_page
@@ -105,6 +106,7 @@ def test_too_few_known_listings_mend_nothing_and_the_error_has_the_proposal(loca
     search.broken[1] = web_page(RENAMED("".join(flat.card() for flat in cards)))
     error = hunter.poll().error
     assert (error.kind, "These keys may work: records = " in error.message) == ("shape", True)
+    assert statuses_of(local.store)[0].last_error == error.message
     assert (hunter.events, mend_of(hunter)) == ([], None)
 
 

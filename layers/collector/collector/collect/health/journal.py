@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from collector.config.definition import Definition
 from collector.model.journal import Journal, PastRun, Rhythm
-from collector.model.report import COUNTS, Failure, SourceReport
+from collector.model.report import COUNTS, SourceReport
 from collector.model.text import clip
 from collector.model.times import CLOCK_SKEW
 from collector.state.slots import usual_gap
@@ -16,7 +16,7 @@ DAYS = 14
 # With these, a journal is one write unit when compressed, or two in a run full of trouble.
 _RUNS = 10
 _REJECT_FILES = 3
-_TEXT_BYTES = 300
+_WARNING_BYTES = 300
 _FEWEST_GAPS = 4
 # Until a source has been watched for a week, its weekend may be yet to come.
 _WEEK, _LONG_WEEKEND = timedelta(weeks=1), timedelta(days=3)
@@ -40,8 +40,8 @@ def with_run(
     error = report.error
     return Journal(
         runs=(run, *journal.runs)[:_RUNS],
-        warnings=tuple(clip(warning, _TEXT_BYTES) for warning in report.warnings),
-        failure=(run.at, Failure(error.kind, clip(error.message, _TEXT_BYTES))) if error else journal.failure,
+        warnings=tuple(clip(warning, _WARNING_BYTES) for warning in report.warnings),
+        failure=(run.at, error) if error else journal.failure,
         rejects=tuple(dict.fromkeys([*reversed(reject_files), *journal.rejects]))[:_REJECT_FILES],
         day=today,
         new_by_day=(*earlier, so_far + new),
