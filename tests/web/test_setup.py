@@ -12,6 +12,7 @@ from collector.app.opening import open_store
 from collector.web.setup import sources as sources_screen
 from tests.support.page import signed_in, texts
 from tests.support.portal_site import ALLOWS_LOOPBACK, serve_portal
+from tests.support.search import ROBOT_CHECK
 from tests.support.site import Reply
 
 HOOK = "/hook/T0-secret-path"
@@ -122,7 +123,7 @@ def test_a_form_names_no_file_and_no_secret(client, config, shell, target):
 
 
 def test_a_form_reaches_no_private_host_that_the_file_does_not_allow(client, web_site, site, other_site):
-    assert "allow_private" in notices(guess(client, serve_portal(site)))
+    assert 'allow_private = ["127.0.0.1"]. For this form' in notices(guess(client, serve_portal(site)))
     web_site.config.write_text('[defaults]\nallow_private = ["localhost"]\n')
     other_site.serve("/go", Reply(status=302, headers={"Location": serve_portal(site)}))
     assert guess(client, f"http://localhost:{other_site.port}/go").status_code == 422
@@ -133,6 +134,11 @@ def test_a_page_with_no_flats_is_refused_with_what_to_do(client, config, site):
     page = guess(client, site.serve("/", b"<!doctype html><html><h1>Welcome</h1>"))
     assert "is not the portal's front page" in notices(page)
     assert f'value="{site.url}/"' in page.text
+
+
+def test_a_block_is_refused_as_one(client, config, site):
+    url = site.serve("/", ROBOT_CHECK)
+    assert f"{url} answered 403 Forbidden. The portal refuses programs" in notices(guess(client, url))
 
 
 def test_a_name_that_is_taken_keeps_the_draft(client, portal, config):

@@ -72,7 +72,7 @@ def suggest(target: str, *, allow_private: Sequence[str] | None = None) -> Sugge
     except SourceError as error:
         needs_key = isinstance(error, HttpError) and error.kind == "auth"
         mend = ". Save a reply to a file and suggest from that, then add auth" if needs_key else ""
-        raise ConfigError(f"{error}{mend}") from None
+        raise ConfigError(f"{error}{mend}") from error
     if allow_private is not None:
         draft.options.pop("allow_private", None)  # the source inherits it
     return Suggestion(_name_for(sample.page or sample.url), draft)

@@ -72,7 +72,8 @@ def check(key: str) -> ResponseReturnValue:
         proposal = guess.proposal.result()
     except CollectorError as error:
         url = guess.url if masked(guess.url) == guess.url and "@" not in guess.url else ""
-        return render_template("setup/add.html", refusal=without_keys(str(error)), url=url), 422
+        kind = getattr(error.__cause__ or error, "kind", None)
+        return render_template("setup/add.html", refusal=without_keys(str(error)), kind=kind, url=url), 422
     chosen = {fact: request.form.get(fact, 0, type=int) for fact in proposal.choices}
     draft, name, refusal = proposal.corrected(chosen), request.form.get("name", proposal.name).strip(), None
     if "save" in request.form:
