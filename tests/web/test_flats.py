@@ -34,7 +34,6 @@ def test_an_empty_store_leads_to_the_first_portal(client, path):
         ("sort=price&district=Hill", [7, 8]),
         ("sort=price&q=balcony&district=Hill&source=acme", [7]),
         ("q=%22%3B+drop+table+*", []),
-        ("page=99999999999999999999", []),
         ("sort=nonsense&price_max=500&page=x", [1]),
     ],
 )
@@ -47,6 +46,13 @@ def test_a_bound_that_is_no_number_is_named(client, bound):
     response = client.get("/", query_string={"price_max": bound})
     assert response.status_code == 400
     assert "price_max must be a number" in response.text
+
+
+@pytest.mark.parametrize("number", [3, 10**20])
+def test_a_page_past_the_end_leads_to_the_last(client, portal, monkeypatch, number):
+    monkeypatch.setattr(flats, "_PAGE_SIZE", 3)
+    assert client.get(f"/?q=park&page={number}").location == "/?q=park&page=2"
+    assert client.get(f"/?q=castle&page={number}").location == "/?q=castle"
 
 
 def test_links_keep_the_other_filters(client, portal, monkeypatch):

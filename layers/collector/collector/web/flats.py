@@ -1,10 +1,11 @@
 """The screens that show flats: the list, one flat, the map and the market."""
 
+import math
 import os
 from collections.abc import Iterable
 from typing import Any
 
-from flask import Blueprint, Response, abort, g, render_template, request, send_from_directory, url_for
+from flask import Blueprint, Response, abort, g, redirect, render_template, request, send_from_directory, url_for
 from flask.typing import ResponseReturnValue
 from msgspec.structs import replace
 from xstatic.pkg import leaflet, leaflet_markercluster
@@ -53,7 +54,7 @@ def helpers() -> dict[str, Any]:
 
 
 @blueprint.get("/")
-def flats() -> str:
+def flats() -> ResponseReturnValue:
     index, sort = current_site().index, request.args.get("sort", "")
     sort = sort if sort in query.SORTS else ""
     number, wanted = max(request.args.get("page", 1, type=int), 1), query.filter_of(request.args)
@@ -65,6 +66,8 @@ def flats() -> str:
         offset=(number - 1) * _PAGE_SIZE,
         limit=_PAGE_SIZE,
     )
+    if number > 1 and not page.flats:  # as when the last page's only flat has been hidden
+        return redirect(f"/{query.query_with(page=math.ceil(page.total / _PAGE_SIZE))}")
     news = find_flats(index, query.filter_of(request.args, view="new"), limit=0)
     return _filtered("flats.html", page=page, flats=list(map(_shown, page.flats)), number=number, news=news)
 
