@@ -161,7 +161,7 @@ def test_a_cold_start_takes_the_index_from_the_archive_and_catches_up(aws, site,
 
 
 def test_a_first_build_goes_on_over_requests_and_cold_starts(aws, site, browser, cold_start, monkeypatch):
-    monkeypatch.setattr("collector.web.flats._SECONDS_OF_INDEXING", 0)
+    monkeypatch.setattr("collector.web.site._SECONDS_OF_INDEXING", 0)
     monkeypatch.setattr("collector.app.index.refresh._BATCH", 2)
     monkeypatch.setattr(web, "_SECONDS_BETWEEN_SAVES", 0)
     flats_in(aws, site, *range(1, 7))
@@ -169,7 +169,7 @@ def test_a_first_build_goes_on_over_requests_and_cold_starts(aws, site, browser,
     assert [
         (reply.status, f"{done} of 6" in reply.text) for done, reply in zip("024", replies, strict=True)
     ] == [(202, True)] * 3
-    monkeypatch.setattr("collector.web.flats._SECONDS_OF_INDEXING", 2)
+    monkeypatch.setattr("collector.web.site._SECONDS_OF_INDEXING", 2)
     assert "Flat 6" in browser.screen("/")
 
 

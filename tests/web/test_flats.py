@@ -164,6 +164,6 @@ def test_the_market_gives_the_flats_behind_each_median(client, portal):
 
 def test_the_first_build_shows_progress_and_goes_on(client, portal, monkeypatch):
     with monkeypatch.context() as hurried:
-        hurried.setattr(flats, "_SECONDS_OF_INDEXING", 0)
+        hurried.setattr("collector.web.site._SECONDS_OF_INDEXING", 0)
         assert texts(client.get("/"), "#step") == ["Reading the listings: 0 of 8"]
     assert texts(client.get("/"), "h1") == ["8 flats"]

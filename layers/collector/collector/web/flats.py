@@ -14,7 +14,6 @@ from collector.alerts.prices import is_cheaper
 from collector.app.flats import Flat, MapPoint, filter_choices, find_flats, flat_in_full, flat_map, flat_of
 from collector.app.market import MOST_ROOMS, markets
 from collector.facts.positions import Position
-from collector.model.deadline import Deadline
 from collector.model.source import Source, label_of
 from collector.model.times import utc_now
 from collector.web import query
@@ -25,7 +24,6 @@ from collector.web.wording import money
 blueprint = Blueprint("flats", __name__)
 
 _PAGE_SIZE = 24
-_SECONDS_OF_INDEXING = 2
 _TILES = "https://tile.openstreetmap.org/{z}/{x}/{y}.png"
 _GONE = "That flat is not in the store. It may have been purged."
 
@@ -35,7 +33,7 @@ def refresh_index() -> ResponseReturnValue | None:
     """A build that takes long shows its progress, and each reload of that page takes it further."""
     if request.endpoint in ("flats.library", "flats.card"):
         return None
-    if not (progress := current_site().index.refresh(Deadline(_SECONDS_OF_INDEXING))).is_done:
+    if not (progress := current_site().refresh_index()).is_done:
         return render_template("indexing.html", progress=progress), 202
     query.note_visit()
     return None

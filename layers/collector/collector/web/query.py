@@ -86,9 +86,20 @@ def chips() -> Iterator[tuple[str, str]]:
             yield wordings[name].format(value), query_with((name, value))
 
 
+def number_or_text(text: str) -> float | str:
+    """What is no number stays as it was typed, for a refusal to quote."""
+    try:
+        number = float(text)
+    except ValueError:
+        return text
+    if number.is_integer() and abs(number) < 2**53:
+        return int(number)
+    return number if math.isfinite(number) else text
+
+
 def _number(query: MultiDict[str, str], name: str) -> float | None:
     if not (text := query.get(name, "").strip()):
         return None
-    if not math.isfinite(number := query.get(name, math.nan, type=float)):
+    if isinstance(number := number_or_text(text), str):
         raise ConfigError(f'{name} must be a number, such as 900, and not "{text}".')
-    return int(number) if number.is_integer() and abs(number) < 2**53 else number
+    return number

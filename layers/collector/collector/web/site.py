@@ -8,12 +8,16 @@ from typing import TYPE_CHECKING, cast
 from flask import current_app
 
 from collector.app.index.file import Index
+from collector.app.index.refresh import Progress
 from collector.app.sign_in import SignIn
+from collector.model.deadline import Deadline
 from collector.stores.protocols import Store
 from collector.web.redaction import Redaction
 
 if TYPE_CHECKING:
     from collector.app.polling import Poller
+
+_SECONDS_OF_INDEXING = 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +46,10 @@ class Site:
     @cached_property
     def sign_in(self) -> SignIn:
         return SignIn(self.store.archive)
+
+    def refresh_index(self) -> Progress:
+        """For as long as a request can wait. The next one goes on from there."""
+        return self.index.refresh(Deadline(_SECONDS_OF_INDEXING))
 
     def sign_in_link(self, url: str) -> str:
         """A link that signs one browser in to the page at `url`."""

@@ -16,15 +16,13 @@ from collector.app.editing import appending
 from collector.app.flats import find_flats
 from collector.app.index.filters import Filter
 from collector.app.new_alert import ChannelChoice, alert_toml, channels_in, draft_alert, new_ntfy_channel
-from collector.model.deadline import Deadline
 from collector.model.errors import ConfigError
-from collector.web.query import RANGES, filter_of
+from collector.web.query import RANGES, filter_of, number_or_text
 from collector.web.setup.common import current_setup, tell
 from collector.web.site import current_site
 
 blueprint = Blueprint("new_alert", __name__)
 
-_SECONDS_OF_INDEXING = 2
 _PHRASES = ("include", "require", "exclude")
 _USUAL_REASONS = list(Rule.model_fields["on"].default)
 
@@ -81,22 +79,13 @@ def _keys_in(form: MultiDict[str, str]) -> dict[str, Any]:
     keys: dict[str, Any] = {"sources": form.getlist("sources")}
     for name in RANGES:
         typed = {end: form.get(f"{name}.{end}", "").strip() for end in ("min", "max")}
-        keys[name] = {end: _number(text) for end, text in typed.items() if text}
+        keys[name] = {end: number_or_text(text) for end, text in typed.items() if text}
     for name in _PHRASES:
         cells = next(csv.reader([" ".join(form.get(name, "")[:10_000].split())], skipinitialspace=True))
         keys[name] = [cell.strip() for cell in cells if cell.strip()]
     keys["unknown"] = form.get("unknown")
     reasons = form.getlist("on")
     return {name: x for name, x in keys.items() if x} | ({} if reasons == _USUAL_REASONS else {"on": reasons})
-
-
-def _number(text: str) -> float | str:
-    """What is no number stays as it was typed, for the check to refuse."""
-    try:
-        number = float(text)
-    except ValueError:
-        return text
-    return int(number) if number.is_integer() and abs(number) < 2**53 else number
 
 
 def _chosen(keys: list[str], channels: dict[str, ChannelChoice]) -> list[ChannelChoice]:
@@ -109,7 +98,7 @@ def _chosen(keys: list[str], channels: dict[str, ChannelChoice]) -> list[Channel
 
 def _passing(alert: WantedAlert) -> dict[str, Any]:
     site = current_site()
-    is_indexed = site.index.refresh(Deadline(_SECONDS_OF_INDEXING)).is_done
+    is_indexed = site.refresh_index().is_done
     page = find_flats(site.index, Filter(sources=tuple(alert.source_ids), rule=alert.rule), limit=12)
     flats = [site.redaction.of_flat(flat, alert.sources) for flat in page.flats]
     return {"passing": page._replace(flats=flats), "is_indexed": is_indexed}
