@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import pytest
 
-from collector.app.status import statuses_of
 from collector.app.erase import purge
+from collector.app.status import statuses_of
 from collector.reading.history import Reading
 from tests.support.search import Flat, Search, number_of, web_page
 

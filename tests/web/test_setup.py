@@ -103,6 +103,14 @@ def test_the_columns_of_a_table_are_choices_and_its_doubts_are_shown(client, con
     assert {"900 · 901 · 902", "1200 · 1201 · 1202", "None"} <= set(texts(page, "[name=price] option"))
 
 
+@pytest.mark.parametrize("odd", ["javascript:alert(1)", "mailto:a@example.com"])
+def test_one_bad_link_is_left_out_and_the_other_flats_keep_theirs(client, config, site, odd):
+    links = [odd, *(f"{site.url}/flat/{n}" for n in range(7))]
+    rows = [{"id": n, "title": f"Flat {n}", "rent": 900 + n, "url": url} for n, url in enumerate(links)]
+    page = LexborHTMLParser(guess(client, site.serve("/api", rows)).text)
+    assert [link.attrs["href"] for link in page.css(".card a")] == links[1:]
+
+
 def test_a_slow_guess_shows_that_it_is_loading(client, config, site):
     answer, url = threading.Event(), serve_portal(site)
     site.serve("/mieten", lambda request, reply=site.routes["/mieten"]: answer.wait(20) and reply)

@@ -112,8 +112,9 @@ class Column:
         # What is in brackets explains a column, as in "URL (see the help page)".
         words = Column(re.sub(r"\s\(.*", "", self.path), []).words
         texts = [str(value) for value in self.present[:50]]
-        are_pages = all(text.startswith(("http", "/")) and not NO_PAGE.search(text) for text in texts)
+        odd = sum(not text.startswith(("http", "/")) or bool(NO_PAGE.search(text)) for text in texts)
         is_named = bool(_LINK_WORDS.intersection(words[-2:]))
+        are_pages = odd <= (len(texts) // 5 if is_named else 0)  # a bad link must not cost the others theirs
         return are_pages and (is_named or bool(texts)) and not (_OTHER_WORDS | _ACTION_WORDS) & set(words)
 
     @cached_property

@@ -5,7 +5,17 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
-from flask import Blueprint, Response, abort, g, redirect, render_template, request, send_from_directory, url_for
+from flask import (
+    Blueprint,
+    Response,
+    abort,
+    g,
+    redirect,
+    render_template,
+    request,
+    send_from_directory,
+    url_for,
+)
 from flask.typing import ResponseReturnValue
 from msgspec.structs import replace
 from xstatic.pkg import leaflet, leaflet_markercluster

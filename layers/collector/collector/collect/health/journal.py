@@ -13,7 +13,7 @@ from collector.model.times import CLOCK_SKEW
 from collector.state.slots import usual_gap
 
 DAYS = 14
-# With these, a journal is one write unit when compressed, or two in a run full of trouble.
+# With these, a journal is one write unit when compressed, and more only in a run full of trouble.
 _RUNS = 10
 _REJECT_FILES = 3
 _WARNING_BYTES = 300
