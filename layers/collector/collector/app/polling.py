@@ -28,7 +28,7 @@ class Poller:
         self.failure: str | None = None
 
     def run(self, stop: Stop, logger: Logger) -> None:
-        logger.addFilter(lambda record: record.msg not in _SAID_AT_EVERY_TICK)  # type: ignore[arg-type]
+        logger.addFilter(lambda record: record.msg not in _SAID_AT_EVERY_TICK)
         with suppress(OutOfTime):
             while True:
                 if self._config.exists() and not self.mistake:
