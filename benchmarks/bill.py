@@ -21,6 +21,8 @@ PRICES = {
     "Metrics and alarms": {"metrics": 0.3, "alarms": 0.1},
 }
 _MINUTES, _CHECKS, _METRICS = 43_200, 2_880, 3
+# The flat hunter opens ten screens of the web page, ten times a day.
+_SCREENS, _VISITS = ["/", "/?q=street", "/", "/map", "/market"] * 2, 300
 # Lambda keeps five long polls of 20 s open on an empty queue.
 _IDLE_RECEIVES = 5 * 3 * _MINUTES
 
@@ -40,7 +42,6 @@ every = "5m"
 records = "article.card"
 id = "@data-id"
 link = "a.title@href"
-track_changes = true
 country = "DE"
 facts = {{ title = "a.title", price = ".price", area = ".size", address = "address" }}
 detail = {{ facts = {{ description = ".text" }} }}
@@ -105,7 +106,10 @@ def _flat_hunter(played: Simulation) -> _Month:
         sources = (_RESULT_PAGE.format(number=number, url=host.url) for number, host in enumerate(hosts))
         played.apply("".join(sources) + _ALERT.format(url=phone.url))
         played.play(10)
+        played.visit(_SCREENS)  # which builds the index
         month = _month("A flat hunter", played, minutes=50)
+        for kind, amount in played.visit(_SCREENS).items():
+            month.used[kind] += amount * _VISITS
     if phone.requests["/hook"] < len(hosts):
         raise SystemExit("The flat hunter was not sent every new flat.")
     return month

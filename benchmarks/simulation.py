@@ -5,12 +5,14 @@ import os
 import time
 import tomllib
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from datetime import UTC, datetime, timedelta
+from http import HTTPStatus
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 from unittest import mock
+from urllib.parse import urlsplit
 
 import time_machine
 
@@ -19,7 +21,9 @@ from benchmarks.meter import Meter
 from benchmarks.support import FOLDER
 from collector.cli.main import main as command
 from collector.stores.aws.clients import client
-from collector_fn import app, worker
+from collector.stores.aws.store import open_aws_store
+from collector.web.site import Site
+from collector_fn import app, web, worker
 from tools.moto_server import moto_server
 from tools.template import load_template
 
@@ -30,6 +34,7 @@ _PLATFORM_LOG_BYTES = 350
 _CALL_SECONDS = 0.005
 # With more, DynamoDB Local answers too late.
 _FIRST_PASSES_AT_ONCE = 5
+_HOST = "page.invalid"
 _MINUTE = timedelta(minutes=1)
 _BATCH = load_template()["Resources"]["WorkerFunction"]["Properties"]["Events"]["Tasks"]["Properties"][
     "BatchSize"
@@ -95,6 +100,30 @@ class Simulation:
         self._invoke(app.handler, {"check": "health"})
         return self.used
 
+    def visit(self, urls: Sequence[str]) -> dict[str, float]:
+        """What it uses to open these screens of the web page, once signed in."""
+        link = Site(store=open_aws_store(os.environ), location="").sign_in_link(f"https://{_HOST}/")
+        cookies = [cookie.partition(";")[0] for cookie in self._request("POST", link, [])["cookies"]]
+        self._begin()
+        for url in urls:
+            while (status := self._request("GET", url, cookies)["statusCode"]) == HTTPStatus.ACCEPTED:
+                pass
+            if status != HTTPStatus.OK:
+                raise SystemExit(f"The web page answered {url} with {status}.")
+        return self.used
+
+    def _request(self, method: str, url: str, cookies: list[str]) -> dict[str, Any]:
+        parts, http = urlsplit(url), {"method": method, "protocol": "HTTP/1.1", "sourceIp": "192.0.2.1"}
+        event = {
+            "version": "2.0",
+            "rawPath": parts.path,
+            "rawQueryString": parts.query,
+            "headers": {"host": _HOST, "x-forwarded-proto": "https", "x-forwarded-port": "443"},
+            "requestContext": {"domainName": _HOST, "http": http},
+            "cookies": cookies,
+        }
+        return self._invoke(web.handler, event)
+
     def _begin(self) -> None:
         self.used = defaultdict(float)
         self._meter.take()
@@ -116,7 +145,7 @@ class Simulation:
         self.skipped_seconds += max(0, (moment - datetime.now(UTC)).total_seconds())
         self._traveller.move_to(moment)
 
-    def _invoke(self, handler: Callable[[Any, Any], dict[str, Any]], event: object) -> None:
+    def _invoke(self, handler: Callable[[Any, Any], dict[str, Any]], event: object) -> dict[str, Any]:
         context = SimpleNamespace(aws_request_id="0" * 36, get_remaining_time_in_millis=lambda: 900_000)
         began, cpu_before, logged = time.perf_counter(), time.process_time(), self._output.tell()
         reply = handler(event, context)
@@ -130,6 +159,7 @@ class Simulation:
         self.used["polls"] += sum(source["outcome"] == "ok" for source in reply.get("sources", ()))
         self.used["GB-seconds"] += wall + cpu * (1 / _PROCESSORS - 1)
         self.used["log bytes"] += self._output.tell() - logged + _PLATFORM_LOG_BYTES
+        return reply
 
     def _note_call(self, params: dict[str, Any], model: Any, **_: Any) -> None:
         if model.service_model.service_name == "sqs":
