@@ -247,8 +247,8 @@ def test_a_store_with_no_alerts_imports_none_of_it(shell, portal):
     shell.configure(acme=portal.keys)
     program = (
         "import sys; from collector.cli.main import main\n"
-        "assert [main([command]) for command in ('apply', 'run', 'status', 'list')] == [0] * 4\n"
-        "parts = 'collector.alerts', 'collector.collect.followups'\n"
+        "assert [main([command]) for command in ('apply', 'run', 'status')] == [0] * 3\n"
+        "parts = 'collector.alerts', 'collector.web', 'collector.app.index', 'collector.suggest'\n"
         "assert [name for name in sys.modules if name.startswith(parts)] == []"
     )
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)

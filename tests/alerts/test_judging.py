@@ -63,7 +63,7 @@ def test_filters_read_every_value_of_a_record_but_no_key_markup_or_url(local, si
 
 
 def test_flats_wait_while_the_prices_path_is_dead(world, site, hunt):
-    hunter = hunt(world, search := Search(site, 6), price={"max": 1000})
+    hunter = hunt(world, search := Search(site, 6), {"mend": False}, price={"max": 1000})
     search.redesign = lambda markup: markup.replace('class="rent">', 'class="rent" data-x="').replace(
         " €<", '"><'
     )

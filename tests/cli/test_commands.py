@@ -7,7 +7,7 @@ from tests.support.site import Reply
 
 STATUS_FIELDS = """id connector url enabled every status last_status last_error last_run_at next_run_at
     retry_count cursor health error_kind held_removals new_by_day
-    group cron timezone quota quota_left quota_renews_at"""
+    group cron timezone quota quota_left quota_renews_at mend"""
 
 
 def actions(result):

@@ -111,5 +111,6 @@ def test_tables_are_a_store_without_their_stack(laptop, stack, moto, monkeypatch
     )
     assert laptop("purge", "acme", "--yes", "--store", tables).code == 0
     assert {x["source_id"]["S"] for x in boto3.client("dynamodb").scan(TableName=listings)["Items"]} == {
-        "#upgraded"
+        "#index",
+        "#upgraded",
     }

@@ -103,8 +103,13 @@ def test_a_stranger_is_refused_before_anything_is_read(aws, browser, cold_start,
     assert [call.request["path"].endswith("/web/sign-in") for call in moto.calls] == [True]
 
 
-def test_every_screen_and_mark_works_under_the_role_and_no_setup_is_served(aws, site, browser, grants_used):
+def test_every_screen_and_mark_works_under_the_role_and_no_setup_is_served(
+    aws, site, browser, grants_used, monkeypatch, tmp_path
+):
+    (tmp_path / "DE.txt").write_text("DE\t10115\tBerlin\t\t\t\t\t\t\t52.53\t13.38\t4\n")
+    monkeypatch.setenv("COLLECTOR_POSTCODES", str(tmp_path))
     portal = flats_in(aws, site, 1, 2, 3)
+    portal.keys |= {"country": "DE", "facts": portal.keys["facts"] | {"postcode": {"value": "10115"}}}
     portal.put(4, link=site.serve("/4", b"<main>With a garden</main>"))
     aws.define("acme", **portal.keys, detail={"select": "main", "facts": {"description": "main"}})
     portal.put(1, price=900, filler=secrets.token_hex(400_000))

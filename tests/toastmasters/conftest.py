@@ -8,10 +8,11 @@ from types import SimpleNamespace
 import boto3
 import pytest
 
-from collector import HttpError, wiring
+from collector import HttpError
 from collector.cli import toastmasters
 from collector.http import retry
 from collector.http.messages import Response
+from collector.runtime import clients
 from collector.stores.aws.store import OUTPUT_OF_VARIABLE
 from collector.stores.local.archive import FolderArchive
 from collector.stores.scratch import ScratchArchive
@@ -143,7 +144,7 @@ def new_user(shell, dashboard, monkeypatch):
         return user
 
     monkeypatch.setattr(
-        wiring, "open_http", lambda *arguments: nullcontext(SimpleNamespace(request=request, cookies=dict))
+        clients, "open_http", lambda *arguments: nullcontext(SimpleNamespace(request=request, cookies=dict))
     )
     return make
 

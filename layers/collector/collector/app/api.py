@@ -108,6 +108,7 @@ class SourceStatus:
     quota: str | None
     quota_left: int | None
     quota_renews_at: datetime | None
+    mend: dict[str, Any] | None
 
 
 class StoreReader:
