@@ -196,3 +196,11 @@ def test_an_api_whose_keys_are_renamed(local, site):
     assert (report.outcome, report.new, report.changed) == ("ok", 1, 0)
     assert [facts.price for facts in facts_in(local).values()] == list(range(701, 710))
     assert [number_of(x) for x in local.events() if not x["backfill"]] == [9]
+
+
+def test_two_cuts_among_a_few_listings_do_not_stop_a_mend(local, site, hunt):
+    hunter = hunt(local, search := Search(site, 8))
+    search.redesign = RENAMED
+    for flat in search.flats[:2]:
+        flat.price -= 100
+    assert (hunter.poll().changed, hunter.health) == (2, ["mended"])

@@ -81,7 +81,7 @@ class Selection:
     def __init__(self, database: sqlite3.Connection, wanted: Filter, postcodes: Postcodes) -> None:
         self._database, self._values = database, dict[str, object]()
         # Where sources are named, it does not count that another had the flat sooner.
-        self._age = "newest" if wanted.sources is None else "first_seen_at"
+        self._age = "recency" if wanted.sources is None else "own_recency"
         conditions = ["hidden > 0" if wanted.hidden else "NOT hidden"]
         conditions += ([] if wanted.include_let else ["NOT is_let"]) + (["saved > 0"] if wanted.saved else [])
         for name in FIGURES:

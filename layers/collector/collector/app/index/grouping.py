@@ -87,13 +87,14 @@ class Grouping:
         """Makes one flat of these listings, which are in order of arrival."""
         flat, mark = rows[0]["id"], mark_among(rows)
         # A flat that was let and is offered again is new again.
-        newest = min(rows, key=lambda row: row["is_let"])["first_seen_at"]
-        names = "flat", "rank", "is_alone", "newest", "saved", "hidden", "stage"
+        first = min(rows, key=lambda row: row["is_let"])
+        newest, recency = first["first_seen_at"], first["own_recency"]
+        names = "flat", "rank", "is_alone", "newest", "recency", "saved", "hidden", "stage"
         # One that is in view comes first, since the others' links may be dead.
         for rank, row in enumerate(sorted(rows, key=lambda row: (row["is_let"], bool(row["gone_at"])))):
-            values = flat, rank, len(rows) == 1, newest, mark.saved, mark.hidden, mark.stage
+            values = flat, rank, len(rows) == 1, newest, recency, mark.saved, mark.hidden, mark.stage
             if values != tuple(row[name] for name in names):
-                sql = f"UPDATE listings SET ({', '.join(names)}) = (?, ?, ?, ?, ?, ?, ?) WHERE id = ?"
+                sql = f"UPDATE listings SET ({', '.join(names)}) = (?, ?, ?, ?, ?, ?, ?, ?) WHERE id = ?"
                 self._execute(sql, [*values, row["id"]])
             self._uncount(row["id"])
 

@@ -15,13 +15,17 @@ from collector.facts.positions import Postcodes
 from collector.facts.reader import Facts
 from collector.matching.pairs import Advert
 from collector.model.deadline import Deadline
+from collector.model.links import part_of_id
 from collector.model.listing import Listing, item_key
+from collector.model.source import Source
 from collector.model.text import printable
 from collector.model.times import format_time
 from collector.reading.history import Reading
 from collector.stores.absences import entry_key, out_of_view
 from collector.stores.marks import marks_of
 from collector.stores.protocols import Store
+
+_END_OF_TIME = 1e10
 
 
 def read_listings(
@@ -48,7 +52,10 @@ def read_listings(
             name, head.source_item_id, head.url, facts, reading.groups[name], head.first_seen_at, gone_at
         )
         summary = Summary(advert, subject.country, _first_price(reading, head, facts), subject.lacks_its_page)
-        columns = _columns_of(store, head, summary) | {"key": key, "entry_key": entry_keys.pop(key)}
+        columns = _columns_of(store, reading.sources[name], head, summary) | {
+            "key": key,
+            "entry_key": entry_keys.pop(key),
+        }
         columns["mark"] = msgspec.json.encode(marks[key]) if key in marks else None
         _write(database, grouping, columns, summary, list(subject.text().passages))
     for key in entry_keys:
@@ -76,8 +83,8 @@ def _write(
         execute(f"UPDATE listings SET {values} WHERE id = {(number := old['id'])}", columns)
     else:
         values = ", ".join(f":{name}" for name in columns)
-        sql = f"""INSERT INTO listings (id, flat, newest, {", ".join(columns)})
-            VALUES (:id, :id, :first_seen_at, {values})"""
+        sql = f"""INSERT INTO listings (id, flat, newest, recency, {", ".join(columns)})
+            VALUES (:id, :id, :first_seen_at, :own_recency, {values})"""
         (number,) = execute("SELECT ifnull(max(id), 0) + 1 FROM listings").fetchone()
         execute(sql, columns | {"id": number})
     execute("REPLACE INTO summaries VALUES (?, ?, ?)", [number, encoded, passages])
@@ -90,7 +97,7 @@ def _write(
         grouping.share_marks(number)
 
 
-def _columns_of(store: Store, head: Listing, summary: Summary) -> dict[str, Any]:
+def _columns_of(store: Store, source: Source, head: Listing, summary: Summary) -> dict[str, Any]:
     facts, gone_at, first_seen_at = (
         summary.advert.facts,
         summary.advert.gone_at,
@@ -98,12 +105,13 @@ def _columns_of(store: Store, head: Listing, summary: Summary) -> dict[str, Any]
     )
     price = price_of(facts)
     monthly = price / facts.price if price and facts.price else None
-    first = next(store.listings.history(head), head) if head.type == "removed" else head
+    first = next(store.listings.history(head), head) if head.version > 1 else head
     return {
         "source": head.source_id,
         "version": head.version,
         "at": format_time(head.at),
         "first_seen_at": first_seen_at,
+        "own_recency": _recency(source, first, facts),
         # What a first pass found had been listed for nobody knows how long.
         "listed_at": facts.listed_at or (None if first.backfill else first_seen_at),
         "gone_at": gone_at and format_time(gone_at),
@@ -119,6 +127,18 @@ def _columns_of(store: Store, head: Listing, summary: Summary) -> dict[str, Any]
         "city": printable(facts.city or ""),
         "district": printable(facts.district or ""),
     }
+
+
+def _recency(source: Source, first: Listing, facts: Facts) -> str:
+    """Text that sorts a listing by how new it is, which is usually when it was first seen.
+
+    Of a search's backfill, later pages are older, and so within a page are lower numbers.
+    """
+    if not (first.backfill and source.options.get("order") == "newest_first"):
+        return format_time(first.first_seen_at)
+    earliness = _END_OF_TIME - first.first_seen_at.timestamp()
+    number = part_of_id(item_key(first.source_item_id), "number")
+    return f"{facts.listed_at or ''} {earliness:015.3f} {number:>20}"
 
 
 def _first_price(reading: Reading, head: Listing, now: Facts) -> float | None:

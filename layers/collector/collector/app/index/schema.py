@@ -21,10 +21,10 @@ SCHEMA = (
     # The columns from `flat` on are those of the listing's flat. Its first listing has the `rank` 0.
     """CREATE TABLE listings (
         id INTEGER PRIMARY KEY, source TEXT, key TEXT, entry_key TEXT, version INTEGER, at TEXT,
-        first_seen_at TEXT, listed_at TEXT, gone_at TEXT, is_let INTEGER, mark TEXT,
+        first_seen_at TEXT, own_recency TEXT, listed_at TEXT, gone_at TEXT, is_let INTEGER, mark TEXT,
         price REAL, first_price REAL, total_price REAL, price_per_area REAL, area REAL, rooms REAL,
         currency TEXT, period TEXT, city TEXT COLLATE NOCASE, district TEXT COLLATE NOCASE,
-        flat INTEGER, rank INTEGER DEFAULT 0, is_alone INTEGER DEFAULT 1, newest TEXT,
+        flat INTEGER, rank INTEGER DEFAULT 0, is_alone INTEGER DEFAULT 1, newest TEXT, recency TEXT,
         saved INTEGER DEFAULT 0, hidden INTEGER DEFAULT 0, stage TEXT,
         UNIQUE (source, key)
     )""",
@@ -33,9 +33,9 @@ SCHEMA = (
     "CREATE INDEX by_flat ON listings (flat)",
     *(
         f"CREATE INDEX by_{name} ON listings ({name} DESC, source, key)"
-        for name in ("newest", "first_seen_at")
+        for name in ("newest", "recency", "own_recency")
     ),
-    *(f"CREATE INDEX by_{name} ON listings ({name}, newest DESC)" for name in FIGURES),
+    *(f"CREATE INDEX by_{name} ON listings ({name}, recency DESC)" for name in FIGURES),
     *(
         f"CREATE INDEX by_{name} ON listings ({name}) WHERE {name} > 0"
         for name in ("saved", "hidden", "stage")

@@ -27,7 +27,9 @@ class Unmendable(Exception):
 
 
 def agrees(wanted: Sequence[Any], found: Sequence[Any]) -> bool:
-    return _hits(wanted, found) >= sum(value is not None for value in wanted) * NEARLY_ALL
+    """Whether nearly all have their old value. Among a few listings, two may well have changed."""
+    hits, known = _hits(wanted, found), sum(value is not None for value in wanted)
+    return hits >= known * NEARLY_ALL or hits >= max(known - 2, 5)
 
 
 def _hits(wanted: Sequence[Any], found: Sequence[Any]) -> int:
