@@ -102,6 +102,9 @@ class Client:
         self._source = home
 
     def close(self) -> None:
+        """Keeps only the start of the last reply, since a client may linger long after its run."""
+        if reply := self.last_reply:
+            self.last_reply = Response(reply.status, reply.url, reply.headers, reply.content[: limits.MB])
         if self._transport:
             self._transport.close()
         watchdog.stop_if_idle()
