@@ -18,5 +18,5 @@ def unreliably(queue, tasks):
 
 
 SqsQueue.send = unreliably
-slots._FIRST_PATIENCE, slots._MOST_DOUBLINGS = timedelta(seconds=1), 1
+slots._FIRST_PATIENCE, slots._LONGEST_PATIENCE = timedelta(seconds=1), timedelta(seconds=2)
 sys.exit(main())
