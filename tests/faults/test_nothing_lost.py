@@ -4,10 +4,10 @@ import itertools
 
 import pytest
 
-from collector.collect import removals
 from collector.collect.listings import inventory
 from collector.collect.listings.write import Writer
 from collector.collect.recorder import Recorder
+from collector.collect.removals import sweep
 from collector.connectors import replies
 from collector.connectors.paged import file_reader
 from collector.state.lease import Lease
@@ -96,7 +96,7 @@ def believes_a_stale_reply(patch):
 
 
 def believes_half_a_reply(patch):
-    patch.setattr(removals, "_passes_needed", lambda *_, has_several_pages: 1)
+    patch.setattr(sweep, "_passes_needed", lambda *_, has_several_pages: 1)
 
 
 @pytest.mark.parametrize("flaw", [believes_a_cut_table, believes_a_stale_reply, believes_half_a_reply])
