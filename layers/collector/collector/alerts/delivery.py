@@ -5,7 +5,7 @@ import json
 import time
 from collections.abc import Iterator
 from datetime import timedelta
-from functools import cached_property
+from functools import cache
 
 from msgspec.structs import replace
 
@@ -57,6 +57,8 @@ class _Round:
         self._turn, self._alert, self._channel, self._clock = turn, alert, channel, turn.runtime.clock
         self._reader = EventReader(turn.runtime.store, turn.deadline)
         self._secrets = Secrets(lambda name: turn.deadline.call(lambda: turn.runtime.look_up_secret(name)))
+        # No cached_property, whose lock in Python 3.11 would make every channel wait for this one's read.
+        self._hidden = cache(lambda: HiddenFlats(turn.runtime.store, self._reader, turn.deadline))
         self._free_at = 0.0
         # The ids of the items that have failed in this round.
         self._failed: set[str] = set()
@@ -140,15 +142,11 @@ class _Round:
                     break
 
     def _event_messages(self, items: list[Item]) -> list[EventMessage]:
-        events = {name: x for name, x in self._reader.read(items).items() if not self._hidden.include(x)}
+        events = {name: x for name, x in self._reader.read(items).items() if not self._hidden().include(x)}
         if unwanted := [item for item in items if item.id not in events]:
             self._turn.drop(unwanted)
         name = self._alert.name
         return [EventMessage(name, x.reason, event_of(*events[x.id])) for x in items if x.id in events]
-
-    @cached_property
-    def _hidden(self) -> HiddenFlats:
-        return HiddenFlats(self._turn.runtime.store, self._reader, self._turn.deadline)
 
     def _send(self, message: Message) -> None:
         turn, waits = self._turn, 0
