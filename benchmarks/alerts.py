@@ -13,7 +13,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from datetime import timedelta
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import ThreadingHTTPServer
 from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
@@ -23,7 +23,7 @@ from msgspec.structs import replace
 
 from benchmarks import stack
 from benchmarks.listings import prose
-from benchmarks.server import PAGE
+from benchmarks.server import PAGE, QuietHandler
 from benchmarks.stored import first_version
 from benchmarks.support import FOLDER, measured, print_table, print_verdicts, verdict
 from collector.alerts.applying import apply_alerts
@@ -100,35 +100,23 @@ class _Portals(ThreadingHTTPServer):
         return json.dumps({"items": rows, "next": following}).encode()
 
 
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
+class _Handler(QuietHandler):
     server: _Portals
 
-    def do_GET(self) -> None:
+    def respond(self) -> None:
+        if self.command == "POST":
+            self.server.requests["message"] += 1
+            self.answer(b"{}", "application/json")
+            return
         url = urlsplit(self.path)
         self.server.requests[first := url.path.split("/")[1]] += 1
         if first in _PORTALS:
             offset = int(dict(parse_qsl(url.query)).get("offset", 0))
-            self._send(200, self.server.results(first, offset), "application/json")
+            self.answer(self.server.results(first, offset), "application/json")
         elif first == "flat":
-            self._send(self.server.page_status, b"<html><body><p>Mit Balkon</p></body></html>", "text/html")
+            self.answer(b"<html><body><p>Mit Balkon</p></body></html>", "text/html", self.server.page_status)
         else:
-            self._send(200, b"", "text/plain")
-
-    def do_POST(self) -> None:
-        self.rfile.read(int(self.headers["Content-Length"]))
-        self.server.requests["message"] += 1
-        self._send(200, b"{}", "application/json")
-
-    def _send(self, status: int, body: bytes, media_type: str) -> None:
-        self.send_response(status)
-        self.send_header("Content-Type", media_type)
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, format: str, *args: Any) -> None:
-        pass
+            self.answer(b"", "text/plain")
 
 
 class _Cost(NamedTuple):

@@ -4,14 +4,14 @@ import subprocess
 import tempfile
 import threading
 from collections import Counter
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import ThreadingHTTPServer
 from pathlib import Path
 from statistics import median
-from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from benchmarks.contenders import Collector, Scrapy
 from benchmarks.listings import CARDS, result_page
+from benchmarks.server import QuietHandler
 from benchmarks.support import FOLDER, measured, print_table, print_verdicts, verdict
 
 _SEARCHES, _PAGES, _POLLS, _POLLS_TO_A_NEW_FLAT = 10, 20, 48, 10
@@ -45,22 +45,14 @@ class _Portal(ThreadingHTTPServer):
         return result_page(flats[(page - 1) * CARDS : page * CARDS]).replace(b"</main>", more + b"</main>")
 
 
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
+class _Handler(QuietHandler):
     server: _Portal
 
-    def do_GET(self) -> None:
+    def respond(self) -> None:
         url, self.server.requests = urlsplit(self.path), self.server.requests + 1
         search, page = url.path.removeprefix("/search/"), int(dict(parse_qsl(url.query)).get("page", 1))
         body = self.server.page(int(search), page) if search.isdecimal() else b""
-        self.send_response(200)
-        self.send_header("Content-Type", "text/html; charset=utf-8")
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, format: str, *args: Any) -> None:
-        pass
+        self.answer(body, "text/html; charset=utf-8")
 
 
 def main(rounds: int) -> None:

@@ -9,11 +9,10 @@ import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any
+from http.server import ThreadingHTTPServer
 
 from benchmarks.listings import CARDS, detail_page, listing, result_page
-from benchmarks.server import PAGE
+from benchmarks.server import PAGE, QuietHandler
 
 
 class Portal(ThreadingHTTPServer):
@@ -43,25 +42,13 @@ class Portal(ThreadingHTTPServer):
         )
 
 
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
+class _Handler(QuietHandler):
     server: Portal
 
-    def do_GET(self) -> None:
+    def respond(self) -> None:
         body, media_type = self.server.reply(self.path)
         time.sleep(self.server.latency_seconds)
-        self.send_response(200)
-        self.send_header("Content-Type", media_type)
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def do_POST(self) -> None:
-        self.rfile.read(int(self.headers["Content-Length"]))
-        self.do_GET()
-
-    def log_message(self, format: str, *args: Any) -> None:
-        pass
+        self.answer(body, media_type)
 
 
 @contextmanager

@@ -9,6 +9,7 @@ import json
 import sys
 import threading
 import time
+from abc import abstractmethod
 from datetime import datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
@@ -19,17 +20,42 @@ from benchmarks.listings import CARDS, READY, START, listing, result_page
 PAGE = 100
 
 
+class QuietHandler(BaseHTTPRequestHandler):
+    """The base of the benchmarks' handlers, which keep connections open and log nothing."""
+
+    protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
+
+    def do_GET(self) -> None:
+        self.respond()
+
+    def do_POST(self) -> None:
+        self.rfile.read(int(self.headers["Content-Length"]))
+        self.respond()
+
+    @abstractmethod
+    def respond(self) -> None: ...
+
+    def answer(self, body: bytes, media_type: str, status: int = 200) -> None:
+        self.send_response(status)
+        self.send_header("Content-Type", media_type)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, format: str, *args: Any) -> None:
+        pass
+
+
 class _Server(ThreadingHTTPServer):
     request_queue_size = 128
     listings = 0
     latency = 0.0
 
 
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
+class _Handler(QuietHandler):
     server: _Server
 
-    def do_GET(self) -> None:
+    def respond(self) -> None:
         url = urlsplit(self.path)
         query = dict(parse_qsl(url.query))
         if url.path == "/search":
@@ -53,14 +79,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _send(self, body: bytes, media_type: str) -> None:
         time.sleep(self.server.latency)
-        self.send_response(200)
-        self.send_header("Content-Type", media_type)
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, format: str, *args: Any) -> None:
-        pass
+        self.answer(body, media_type)
 
 
 if __name__ == "__main__":

@@ -32,11 +32,9 @@ class _DetailTable(Options):
     @field_validator("drop")
     @classmethod
     def _are_paths(cls, drop: tuple[str, ...]) -> tuple[str, ...]:
-        from collector.formats.html_paths import html_path
+        from collector.formats.html_paths import checked_paths
 
-        for path in drop:
-            html_path(path)
-        return drop
+        return checked_paths(drop)
 
 
 class _DetailKey(Options):

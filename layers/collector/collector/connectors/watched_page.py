@@ -16,7 +16,7 @@ from collector.connectors.contract import Context, Coverage
 from collector.connectors.replies import fetch_if_changed, skip_if_not_newer
 from collector.formats import html_document, html_limits
 from collector.formats.challenges import refuse_a_challenge
-from collector.formats.html_paths import checked_selector, html_path
+from collector.formats.html_paths import checked_paths, checked_selector
 from collector.formats.views import is_json, is_well_formed, is_xml
 from collector.http.conditional import (
     Validator,
@@ -89,9 +89,7 @@ class PageConnector(UrlConnector):
     @field_validator("drop")
     @classmethod
     def _are_paths(cls, drop: tuple[str, ...]) -> tuple[str, ...]:
-        for path in drop:
-            html_path(path)
-        return drop
+        return checked_paths(drop)
 
     def coverage(self) -> Coverage:
         return Coverage(yields="versions", policy=WEB_POLICY, restate=self._restated, drops=self.drop)

@@ -27,8 +27,6 @@ from collector.model.errors import SourceError
 from collector.model.secrets import Secrets
 from collector.model.times import Clock, format_time, parse_time, utc_now
 
-CREDIT = "Postcodes from GeoNames (geonames.org), under CC BY 4.0"
-
 _GEONAMES = "https://download.geonames.org/export/zip"
 _PAUSE = timedelta(hours=1)
 KM_IN_A_DEGREE = 111.2

@@ -40,6 +40,13 @@ def html_path(text: str) -> HtmlPath:
     return HtmlPath(match[1] and checked_selector(match[1]), match[2] and match[2].lower())
 
 
+def checked_paths(paths: tuple[str, ...]) -> tuple[str, ...]:
+    """Raises ValueError for one that is no path."""
+    for path in paths:
+        html_path(path)
+    return paths
+
+
 def checked_selector(selector: str) -> str:
     """The selector as the parser takes it."""
     translated = _STRING_OR_CONTAINS.sub(_with_lexbor_contains, selector)
