@@ -79,6 +79,7 @@ def test_run_sends_and_alerts_tells_what_became_of_each(anywhere, portal, hook):
         ({"prize": {"max": 1}}, 'prize: unknown key. Did you mean "price"?'),
         ({"price": 1200}, "price: must be a table. For example: price = { max = 1200 }"),
         ({"price": {"maximum": 1}}, 'price.maximum: unknown key. Did you mean "max"?'),
+        ({"to": {"kind": "email", "form": "a@b.c"}}, 'to: entry 1: form: unknown key. Did you mean "from"?'),
         ({"price": {"max": "1200"}}, "price.max: must be a number"),
         ({"price": {"min": 2, "max": 1}}, "price: min is more than max"),
         ({"on": ["price-cut"]}, 'on: "price-cut" is no reason to send. Did you mean "price_cut"?'),

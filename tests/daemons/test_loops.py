@@ -10,7 +10,7 @@ from collector import Page
 from collector.model.errors import StoreError
 from collector.model.task import Task
 from collector.runtime.budget import Stop
-from collector.schedule.daemons import health, heartbeat, outages
+from collector.schedule.daemons import health, heartbeat
 from collector.schedule.daemons.health import HealthCheck
 from collector.schedule.daemons.heartbeat import Heartbeat
 from collector.schedule.daemons.scheduler import Scheduler, Timing
@@ -69,7 +69,7 @@ def rig():
 
 @pytest.fixture
 def long_backoff(monkeypatch):
-    monkeypatch.setattr(outages, "FIRST_WAIT_SECONDS", 60)
+    monkeypatch.setattr(heartbeat, "FIRST_WAIT_SECONDS", 60)
 
 
 def define(world, count, each_run=lambda: None):

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from collector.collect.details.handler import RETRIES
-from collector.collect.details.progress import detail_progress
+from collector.collect.health.status import detail_progress
 from collector.model.errors import StoreError
 from collector.model.page import Candidate, Page
 from collector.runtime.budget import Budget

@@ -8,7 +8,7 @@ from functools import cache
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from collector.config.url_rows import url_rows
+from collector.config.url_lists import url_rows
 from collector.formats.blm import blm_rows, split_at_data
 from collector.formats.csv_table import rows_of, split_at_header
 from collector.formats.cutting import cut_json, cut_xml

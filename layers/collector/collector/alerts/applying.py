@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from collector.alerts.checking import WantedAlert
+from collector.alerts.checking import WantedAlert, entries_of
 from collector.alerts.stored import Alert, store_alerts, stored_alerts
 from collector.collect.health.notices import health_item
 from collector.collect.health.status import status_of
@@ -46,7 +46,7 @@ def plan_alerts(stored: dict[str, Alert], wanted: Sequence[WantedAlert], now: da
             keys=alert.keys,
             source_ids=alert.source_ids,
             since=_since(old, alert.rule.enabled, now),
-            lists=_lists_for(_entries(alert.keys), old),
+            lists=_lists_for(entries_of(alert.keys), old),
         )
     return [
         AlertEdit(_action(stored.get(name), x), x, stored.get(name)) for name, x in sorted(targets.items())
@@ -93,15 +93,9 @@ def _action(old: Alert | None, new: Alert) -> Action:
     return "unchanged" if old == new else "disabled" if old.is_enabled and not new.is_enabled else "updated"
 
 
-def _entries(keys: dict[str, object]) -> list[dict[str, object]]:
-    entries = keys["to"]
-    assert isinstance(entries, list | dict)
-    return entries if isinstance(entries, list) else [entries]
-
-
 def _lists_for(entries: list[dict[str, object]], old: Alert | None) -> tuple[str, ...]:
     """The key of each entry's messages. An edited entry keeps an old key, so mending it loses none."""
-    left = dict(zip(old.lists, _entries(old.keys), strict=True)) if old else {}
+    left = dict(zip(old.lists, entries_of(old.keys), strict=True)) if old else {}
     lists: dict[int, str] = {}
     likeness = sorted(
         (entry != before, -sum(entry.get(key) == value for key, value in before.items()), number, name)
@@ -153,9 +147,8 @@ def fetch_postcodes(store: Store, wanted: Sequence[WantedAlert], warn: Callable[
     stored, postcodes = stored_alerts(store.archive), Postcodes(store.archive, warn)
     for name, keys, rule, sources in wanted:
         old = stored.get(name)
-        if not (rule.near and rule.enabled) or (
-            old and (old.keys, old.source_ids) == (keys, frozenset(x.id for x in sources))
-        ):
+        is_unchanged = old and (old.keys, old.source_ids) == (keys, frozenset(x.id for x in sources))
+        if is_unchanged or not (rule.near and rule.enabled):
             continue
         code, country = rule.near.postcode, rule.near.country
         if country and postcodes.centres(country) and not rule.near.centre(postcodes):

@@ -3,24 +3,19 @@
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
-
-from pydantic import ValidationError
+from typing import Any, NamedTuple
 
 from collector.alerts.channels.kinds import Channel
 from collector.alerts.rule import Rule
-from collector.config.definition import define, keys_of
-from collector.config.detail_key import detail_rules_of
-from collector.config.fact_keys import fact_reader_of
-from collector.config.mistakes import Mistake, explain
+from collector.config.definition import define
+from collector.config.fact_keys import detail_rules_of, fact_reader_of
+from collector.config.mistakes import Mistake, validated
 from collector.connectors.registry import Registry
 from collector.facts.reader import FactReader
 from collector.model.errors import ConfigError
 from collector.model.options import Options
 from collector.model.source import SOURCE_ID, Source, names_of
 from collector.model.text import choices, clip
-
-M = TypeVar("M", bound=Options)
 
 _EXAMPLES = {
     "to": 'to = [{ kind = "telegram", token = "env:BOT_TOKEN", chat = "42" }]',
@@ -124,22 +119,24 @@ def _may_be_blm(source: Source) -> bool:
     return source.connector == "csv" and _BLM_HINT.search(str(source.options)) is not None
 
 
-def _rule_in(table: dict[str, Any]) -> Rule:
+def entries_of(table: dict[str, Any]) -> list[Any]:
+    """The entries of an alert's `to`, as they are written."""
     entries = table.get("to", [])
-    entries = entries if isinstance(entries, list) else [entries]
-    for number, entry in enumerate(entries, start=1):
+    return entries if isinstance(entries, list) else [entries]
+
+
+def _rule_in(table: dict[str, Any]) -> Rule:
+    for number, entry in enumerate(entries_of(table), start=1):
         try:
-            _validated(_Entry, {"to": entry})
+            validated(_Entry, {"to": entry}, examples=_EXAMPLES)
         except Mistake as mistake:
             within = Mistake(mistake.key.partition(".")[2], mistake.problem)
             raise Mistake("to", f"entry {number}: {within}") from None
-    rule = _validated(Rule, table)
+    rule = validated(Rule, table, examples=_EXAMPLES)
     keys = [channel.key for channel in rule.to]
-    for number, key in enumerate(keys):
-        if keys.index(key) < number:
-            problem = (
-                f"entries {keys.index(key) + 1} and {number + 1} lead to one place, which would get all twice"
-            )
+    for number, key in enumerate(keys, start=1):
+        if (first := keys.index(key) + 1) < number:
+            problem = f"entries {first} and {number} lead to one place, which would get all twice"
             raise Mistake("to", f"{problem}. Remove one")
     for channel in rule.to:
         try:
@@ -147,13 +144,6 @@ def _rule_in(table: dict[str, Any]) -> Rule:
         except ValueError as error:
             raise Mistake("to", str(error)) from None
     return rule
-
-
-def _validated(model: type[M], table: dict[str, Any]) -> M:
-    try:
-        return model.model_validate(table)
-    except ValidationError as error:
-        raise explain(error, model, table, known_keys=keys_of(model), examples=_EXAMPLES) from None
 
 
 def _sources_of(rule: Rule, sources: Sequence[Source], facts: _FactsOfSources) -> list[Source]:

@@ -16,7 +16,6 @@ from collector.alerts.hidden import HiddenFlats
 from collector.alerts.message import EventMessage, HealthMessage, Message
 from collector.alerts.stored import Alert, stored_alerts
 from collector.model.errors import OutOfTime
-from collector.model.secrets import Secrets
 from collector.outbox.dispatcher import Turn
 from collector.outbox.items import Item, ended_items
 from collector.reading.rows import event_of
@@ -56,7 +55,7 @@ class _Round:
     def __init__(self, turn: Turn, alert: Alert, channel: BaseChannel) -> None:
         self._turn, self._alert, self._channel, self._clock = turn, alert, channel, turn.runtime.clock
         self._reader = EventReader(turn.runtime.store, turn.deadline)
-        self._secrets = Secrets(lambda name: turn.deadline.call(lambda: turn.runtime.look_up_secret(name)))
+        self._secrets = turn.runtime.secrets(turn.deadline)
         # No cached_property, whose lock in Python 3.11 would make every channel wait for this one's read.
         self._hidden = cache(lambda: HiddenFlats(turn.runtime.store, self._reader, turn.deadline))
         self._free_at = 0.0
@@ -167,15 +166,14 @@ class _Round:
                 return
 
     def _send_once(self, message: Message) -> None:
-        allowed, deadline = self._alert.rule.allow_private, self._turn.deadline
         try:
             send(
                 self._channel,
                 message,
                 source_of=self._turn.runtime.store.sources.get,
                 secrets=self._secrets,
-                deadline=deadline,
-                allow_private=allowed,
+                deadline=self._turn.deadline,
+                allow_private=self._alert.rule.allow_private,
             )
         except OutOfTime:  # a failure like any other, or a channel that hangs would be tried for ever
             raise SendError(_NO_ANSWER_IN_TIME) from None

@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import groupby, islice
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
+from collector.alerts.memory import Told
 from collector.alerts.phrases import Text
 from collector.alerts.rule import Subject
 from collector.facts.positions import Postcodes
@@ -14,6 +15,7 @@ from collector.facts.reader import Facts
 from collector.matching.pairs import Advert
 from collector.model.deadline import Deadline
 from collector.model.listing import Listing, item_key
+from collector.outbox.items import Item
 from collector.reading.history import Reading, VersionEvent
 from collector.reading.text import listing_text, page_text
 from collector.stores.feed import VersionStep
@@ -25,20 +27,8 @@ _BATCH = 20
 _TEXT_FACTS = ("title", "description", "address", "district", "postcode", "city", "agent")
 
 
-class EventName(Protocol):
-    """Whatever names one version of a listing."""
-
-    @property
-    def id(self) -> str: ...
-    @property
-    def source_id(self) -> str: ...
-    @property
-    def key(self) -> str: ...
-    @property
-    def version(self) -> int: ...
-
-
-N = TypeVar("N", bound=EventName)
+# Whatever names one version of a listing.
+N = TypeVar("N", bound=Item | Told)
 
 
 class Stored(NamedTuple):
@@ -71,12 +61,10 @@ class EventReader:
                     version = (head := heads.get(name.key)) and self._version(head, name.version)
                     yield name, Stored(head, version if version and version.event_id == name.id else None)
 
-    def read(self, names: Iterable[EventName]) -> dict[str, VersionEvent]:
+    def read(self, names: Iterable[Item | Told]) -> dict[str, VersionEvent]:
         """By event id, and without the records. One that was erased, or never written, is left out."""
         return {
-            name.id: self.event(
-                head, version, getattr(name, "facts_of", 0), getattr(name, "previous_facts_of", 0)
-            )
+            name.id: self.event(head, version, name.facts_of, getattr(name, "previous_facts_of", 0))
             for name, (head, version) in self.look_up(names)
             if head and version
         }

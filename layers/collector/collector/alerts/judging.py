@@ -112,19 +112,14 @@ class _Judge:
                 continue
             subject, judged = own(), version
             # What the version lacks, a later one may have: the page, or a price whose path is back.
-            if (
-                alert.rule.examine(subject).lacks
-                and head.version > version.version
-                and head.type != "removed"
-            ):
+            has_a_later = head.version > version.version and head.type != "removed"
+            if has_a_later and alert.rule.examine(subject).lacks:
                 subject, judged = latest(), head
             if wait := self._wait(alert.rule, subject, judged):
                 self._waits[item.id][alert.name] = wait
             elif alert.rule.passes(subject):
-                facts_of, previous = (
-                    0 if judged is version else judged.version,
-                    cut() if reason == "price_cut" else 0,
-                )
+                facts_of = 0 if judged is version else judged.version
+                previous = cut() if reason == "price_cut" else 0
                 message = Item(
                     **{name: getattr(item, name) for name in ("id", "source_id", "key", "version", "at")},
                     reason=reason,
@@ -151,24 +146,18 @@ class _Judge:
         return next(filter(None, (self._dead_path(source_id, fact) for fact in sorted(finding.lacks))), None)
 
     def _is_about_to_come(self, page: Item) -> bool:
-        turn, is_fresh = (
-            self._turn,
-            abs(self._clock() - page.at) < _PATIENCE_WITH_A_PAGE and not page.attempts,
-        )
-        is_at_work = turn.outbox.is_busy_with(FollowUp("detail", page.source_id))
-        return is_fresh and is_at_work and not turn.budget.is_mostly_spent
+        is_fresh = abs(self._clock() - page.at) < _PATIENCE_WITH_A_PAGE and not page.attempts
+        is_at_work = self._turn.outbox.is_busy_with(FollowUp("detail", page.source_id))
+        return is_fresh and is_at_work and not self._turn.budget.is_mostly_spent
 
     def _dead_path(self, source_id: str, fact: str) -> str | None:
         if source_id not in self._states:
             self._states[source_id] = state_of(self._store.states, source_id)
-        state, marks = (
-            self._states[source_id],
-            fingerprints_of(f"facts.{name}" for name in paths_behind(fact)),
-        )
-        if marks.intersection((state.fields.dead or "").split()):
+        state, paths = self._states[source_id], fingerprints_of(f"facts.{x}" for x in paths_behind(fact))
+        if paths.intersection((state.fields.dead or "").split()):
             return f"the path of its {fact} has stopped working. See: collector status {source_id}"
         is_running = state.lease_token or (state.open_pass and state.last_status != "error")
-        if is_running and marks.intersection((state.fields.had or "").split()):
+        if is_running and paths.intersection((state.fields.had or "").split()):
             return f"it has no {fact}, and the end of the poll will show whether others have"
         return None
 

@@ -53,10 +53,8 @@ class SentMemory:
 
     def __init__(self, entries: Entries, alert: str, clock: Clock) -> None:
         self._alert, self._clock = alert, clock
-        self._events, self._turns = (
-            Keyspace(entries, "sent", Told),
-            Keyspace(entries, f"health/{alert}", HealthTurn),
-        )
+        self._events = Keyspace(entries, "sent", Told)
+        self._turns = Keyspace(entries, f"health/{alert}", HealthTurn)
         self._stored: dict[str, list[Told]] = {}
         self._unsaved: dict[str, list[Told]] = defaultdict(list)
         self._unsaved_turns: dict[str, HealthTurn] = {}
@@ -79,9 +77,7 @@ class SentMemory:
         if last and last.id == item.id:  # a crash may have come before the channels had it
             return True
         # A turn that is far later than this one was dated by a clock that was ahead.
-        is_stale = (
-            last is not None and timedelta(0) < last.at - item.at and last.at <= self._clock() + CLOCK_SKEW
-        )
+        is_stale = last is not None and item.at < last.at <= self._clock() + CLOCK_SKEW
         if is_stale or item.is_unhealthy == bool(last and last.is_unhealthy):
             return False
         self._unsaved_turns[name] = HealthTurn(item.id, item.is_unhealthy, item.at)

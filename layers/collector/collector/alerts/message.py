@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from collector.facts.reader import Facts
 from collector.model.text import digest
 from collector.model.times import format_time
 
@@ -23,6 +24,10 @@ class EventMessage:
     @property
     def id(self) -> str:
         return _message_id(self.alert, self.event["source_id"], self.event["event_id"])
+
+    @property
+    def facts(self) -> Mapping[str, Any]:
+        return self.event.get("facts") or {}
 
 
 @dataclass(frozen=True)
@@ -70,8 +75,6 @@ Message = EventMessage | HealthMessage | Digest
 
 def sample_message(alert: str, now: datetime) -> EventMessage:
     """An invented flat, for `collector alerts --test`. Each has a new id, or a receiver would drop it."""
-    from collector.facts.reader import Facts
-
     facts = Facts(
         title="A sample flat from Collector",
         address="1 Example Street",

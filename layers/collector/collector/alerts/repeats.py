@@ -82,13 +82,12 @@ class RepeatFinder:
         """The messages to send, and those that must wait, with why. The rest only go into the memory."""
         for message, event, _ in matches:
             self._known[message.id] = self._compared(event)
-        for at, (item, event, _) in enumerate(matches):
+        for at, match in enumerate(matches):
+            item = match.message
             traits, now = self._of([item])[item.id].traits, self._turn.runtime.clock()
             if not (told := next(iter(memory.under(f"event {item.id}")), None)):
                 try:
-                    cover = self._first_advert(matches[at], memory) or self._cover(
-                        item, event, memory, matches[at:]
-                    )
+                    cover = self._first_advert(match, memory) or self._cover(match, memory, matches[at:])
                 except _Undecided:
                     yield item, _WHETHER_IT_IS_A_REPOST
                     continue
@@ -126,10 +125,7 @@ class RepeatFinder:
         return None
 
     def _may_be_gone(self, listed: list[Told], item: Item) -> bool:
-        """Whether to wait, since the last poll did not show if they are still there.
-
-        Their links are then asked.
-        """
+        """Whether to wait and ask their links, since the last poll did not show if they are still there."""
         state, now = state_of(self._store.states, item.source_id), self._turn.runtime.clock()
         if state.absences.swept or not state.absences.extent or item.time_tried(now) > _PATIENCE_WITH_A_TWIN:
             return False
@@ -146,8 +142,9 @@ class RepeatFinder:
             self._turn.outbox.enqueue(links, asks)
         return True
 
-    def _cover(self, item: Item, event: VersionEvent, memory: SentMemory, rest: list[Match]) -> str | None:
+    def _cover(self, match: Match, memory: SentMemory, rest: list[Match]) -> str | None:
         """The id of the likest event whose message stands for this one, and not rather for a neighbour."""
+        item, event, _ = match
         ours, now = self._of([item])[item.id].traits, self._turn.runtime.clock()
         sent = {
             told.id: told

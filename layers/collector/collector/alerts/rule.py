@@ -11,7 +11,7 @@ from collector.config.fact_keys import checked_country
 from collector.facts.positions import Position, Postcodes
 from collector.facts.reader import Facts
 from collector.http.guard import Guard
-from collector.model.options import Options
+from collector.model.options import Options, checked_by
 from collector.model.text import choices
 
 Reason = Literal["new", "price_cut", "changed", "removed", "relisted", "health"]
@@ -112,7 +112,7 @@ class Rule(Options):
     require: tuple[str, ...] = ()
     unknown: Literal["send", "skip"] = "send"
     enabled: Annotated[bool, Field(strict=True)] = True
-    allow_private: tuple[str, ...] = ()
+    allow_private: Annotated[tuple[str, ...], checked_by(Guard)] = ()
     to: tuple[Channel, ...]
 
     @field_validator("sources", "on", "include", "exclude", "require", "to", mode="before")
@@ -142,19 +142,9 @@ class Rule(Options):
             raise ValueError("a blank text is found in every listing. Remove it")
         return phrases
 
-    @field_validator("allow_private")
-    @classmethod
-    def _are_hosts_or_networks(cls, entries: tuple[str, ...]) -> tuple[str, ...]:
-        Guard(entries)
-        return entries
-
     @property
     def is_on_listings(self) -> bool:
         return bool(set(self.on) - {"health"})
-
-    @property
-    def reads_text(self) -> bool:
-        return bool(self.include or self.exclude or self.require)
 
     def needs(self) -> Iterator[tuple[str, tuple[str, ...]]]:
         """Each filter that is set, with the facts of which it needs one."""
@@ -173,11 +163,9 @@ class Rule(Options):
                 return Finding(fails=True)
         return Finding(False, frozenset(lacks))
 
-    def accepts(self, finding: Finding) -> bool:
-        return not finding.fails and (self.unknown == "send" or not finding.lacks)
-
     def passes(self, subject: Subject) -> bool:
-        return self.accepts(self.examine(subject))
+        finding = self.examine(subject)
+        return not finding.fails and (self.unknown == "send" or not finding.lacks)
 
     def _outcomes(self, subject: Subject) -> Iterator[tuple[str, bool | None]]:
         """For each filter, what it needs and whether it holds. None where the listing lacks that."""
@@ -186,15 +174,14 @@ class Rule(Options):
                 yield name, _is_within(bounds, name, subject.facts)
         if self.near:
             yield "latitude", self.near.holds(subject)
-        if self.reads_text:
+        if self.include or self.exclude or self.require:
             text = subject.text()
             # That a phrase is not found says nothing while some of the text is missing.
             is_whole = not (subject.lacks_its_page or text.is_empty)
             if self.exclude:
                 yield TEXT, False if any(map(text.has, self.exclude)) else is_whole or None
-            is_found = all(map(text.has, self.require)) and (
-                not self.include or any(map(text.has, self.include))
-            )
+            has_all = all(map(text.has, self.require))
+            is_found = has_all and (not self.include or any(map(text.has, self.include)))
             yield TEXT, is_found or (False if is_whole else None)
 
 

@@ -34,9 +34,7 @@ class ChannelStanding:
     @cached_property
     def waiting(self) -> list[Item]:
         ended = {item.id for item in self.ended}
-        return [
-            item for item in in_order(waiting_items(self._store, self._follow_up)) if item.id not in ended
-        ]
+        return [x for x in in_order(waiting_items(self._store, self._follow_up)) if x.id not in ended]
 
     @property
     def next_try_at(self) -> datetime | None:

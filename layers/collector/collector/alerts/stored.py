@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -26,17 +27,12 @@ class Alert(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     # For each entry of `to`, the key of its list of messages. It outlasts an edit to the entry.
     lists: tuple[str, ...]
 
-    @property
+    @cached_property
     def rule(self) -> Rule:
-        if "_rule" not in self.__dict__:
-            try:
-                self.__dict__["_rule"] = Rule.model_validate(self.keys)
-            except ValidationError:
-                raise StoreError(
-                    f"the stored alert {self.name} cannot be read. Run collector apply"
-                ) from None
-        rule: Rule = self.__dict__["_rule"]
-        return rule
+        try:
+            return Rule.model_validate(self.keys)
+        except ValidationError:
+            raise StoreError(f"the stored alert {self.name} cannot be read. Run collector apply") from None
 
     @property
     def is_enabled(self) -> bool:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import replace
 from datetime import timedelta
 from functools import cache
@@ -81,13 +82,10 @@ def check_alerts(
         return [], []
     from collector.alerts.standing import alarming_channels
 
-    outbox = Outbox(runtime, budget)
-    try:
+    with closing(Outbox(runtime, budget)) as outbox:
         for status in statuses:
             tell_of_health(outbox, status)
-    finally:
-        reports = outbox.finish()
-    return reports, alarming_channels(runtime.store, utc_now())
+    return outbox.reports(), alarming_channels(runtime.store, utc_now())
 
 
 @cache

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from collector.collect.details.progress import progress_of_each
 from collector.collect.health.replies import load_reply
-from collector.collect.health.status import Status, every_status, status_of
+from collector.collect.health.status import Status, every_status, progress_of_each, status_of
 from collector.config.names import named_sources
 from collector.model.times import utc_now
 from collector.stores.protocols import Store

@@ -107,7 +107,8 @@ def preview(
     definition: Definition, open_http: OpenHttp, secrets: Secrets, count_request: Callable[[], None]
 ) -> Preview:
     hosts = Hosts()
-    seen = _first_page(definition, open_http, secrets, count_request, hosts)
+    with trial(definition, open_http, secrets, count_request, hosts) as (pages, gate):
+        seen = _first_page(pages, gate, Preparer(definition, secrets), secrets)
     link = next((record.url for record in seen.page.accepted.values() if record.url), None)
     if not (definition.detail and link):
         return seen
@@ -117,34 +118,25 @@ def preview(
     try:
         with open_http(page_source, secrets, Deadline(), hosts, None, count_request) as http:
             link = secrets.redact_query(link)
-            got = download(
-                page_source, http, secrets, link, partial(cut_down, page_source, secrets, link, 1, utc_now)
-            )
+            read = partial(cut_down, page_source, secrets, link, 1, utc_now)
+            return replace(seen, detail=download(page_source, http, secrets, link, read))
     except (SourceError, QuotaSpent) as error:
         return replace(seen, detail=SourceError(str(error)))
-    return replace(seen, detail=got)
 
 
-def _first_page(
-    definition: Definition,
-    open_http: OpenHttp,
-    secrets: Secrets,
-    count_request: Callable[[], None],
-    hosts: Hosts,
-) -> Preview:
-    with trial(definition, open_http, secrets, count_request, hosts) as (pages, gate):
-        preparer, prepared, warnings, is_last = Preparer(definition, secrets), PreparedPage(), [], True
-        for page in islice(pages, _MOST_EMPTY_PAGES):
-            prepared, is_last = preparer.prepare(page), page.last
-            warnings += prepared.warnings
-            if prepared.digest or is_last:
-                break
-        prepared.warnings = warnings + preparer.dropper.warnings
-        gate.is_shut = True
-        try:
-            return Preview(prepared, not is_last and next(pages, None) is not None, None)
-        except _NextRequest as request:
-            return Preview(prepared, True, secrets.redact(str(request)))
-        except SourceError as error:
-            prepared.warnings.append(f"the run would then fail: {error}")
-            return Preview(prepared, False, None)
+def _first_page(pages: Iterator[Page], gate: _Gate, preparer: Preparer, secrets: Secrets) -> Preview:
+    prepared, warnings, is_last = PreparedPage(), [], True
+    for page in islice(pages, _MOST_EMPTY_PAGES):
+        prepared, is_last = preparer.prepare(page), page.last
+        warnings += prepared.warnings
+        if prepared.digest or is_last:
+            break
+    prepared.warnings = warnings + preparer.dropper.warnings
+    gate.is_shut = True
+    try:
+        return Preview(prepared, not is_last and next(pages, None) is not None, None)
+    except _NextRequest as request:
+        return Preview(prepared, True, secrets.redact(str(request)))
+    except SourceError as error:
+        prepared.warnings.append(f"the run would then fail: {error}")
+        return Preview(prepared, False, None)

@@ -32,7 +32,6 @@ from collector.model.memory import Allowance
 from collector.model.page import Id, Page
 from collector.model.quota import QuotaSpent
 from collector.model.report import Failure
-from collector.model.secrets import Secrets
 from collector.model.state import Progress
 from collector.model.verdict import INCREMENTAL, WHOLE, Verdict
 from collector.outbox.dispatcher import Outbox
@@ -67,7 +66,7 @@ class Run:
         # It is brought forward when the source has had its share of the time, and others wait.
         self._deadline = Deadline(parent=budget.deadline)
         self._share = Deadline(budget.slice_seconds)
-        self._secrets = Secrets(lambda name: self._deadline.call(lambda: runtime.look_up_secret(name)))
+        self._secrets = runtime.secrets(self._deadline)
         self._allowance, self._resources = Allowance(runtime.memory, self._deadline), ExitStack()
         self._http: SourceClient | None = None
         self._pages: Generator[Page] | None = None

@@ -4,14 +4,13 @@ import json
 import re
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, urlsplit
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from collector.config.detail_key import DetailRules, detail_rules_of
-from collector.config.fact_keys import fact_reader_of
-from collector.config.mistakes import Mistake, explain
+from collector.config.fact_keys import DetailRules, detail_rules_of, fact_reader_of
+from collector.config.mistakes import M, Mistake, validated
 from collector.config.settings import RecordRules, Settings
 from collector.connectors.contract import Connector, Coverage
 from collector.connectors.registry import Registry, is_built_in
@@ -24,7 +23,6 @@ from collector.model.text import digest
 if TYPE_CHECKING:
     from collector.facts.reader import FactReader
 
-M = TypeVar("M", bound=BaseModel)
 
 SOURCE_KEYS = ("connector", "enabled")
 _LIMIT = re.compile(r"limit|rows|count|size|top$|max$|results|per.?page", re.IGNORECASE)
@@ -167,11 +165,8 @@ def _tracking_by_default(coverage: Coverage, settings: Settings) -> frozenset[st
 
 def _check_rules(definition: Definition) -> None:
     rules, connector = definition.rules, definition.connector
-    if (
-        rules.track_removals
-        and definition.settings.full_every is None
-        and definition.coverage.whole != "always"
-    ):
+    is_never_whole = definition.settings.full_every is None and definition.coverage.whole != "always"
+    if rules.track_removals and is_never_whole:
         raise Mistake(
             "track_removals",
             'with full_every = "never", each pass reads only what is new, so none shows what is gone. '
@@ -189,14 +184,10 @@ def _check_rules(definition: Definition) -> None:
 def _check_detail(definition: Definition) -> None:
     if (detail := definition.detail) is None:
         return
-    kind = type(definition.connector)
+    source, kind = definition.source, type(definition.connector)
     if definition.coverage.yields != "listings":
-        raise Mistake("detail", f"a {definition.source.connector} source links to no other page. Remove it")
-    if (
-        is_built_in(definition.source.connector)
-        and "link" in keys_of(kind)
-        and not definition.source.options.get("link")
-    ):
+        raise Mistake("detail", f"a {source.connector} source links to no other page. Remove it")
+    if is_built_in(source.connector) and "link" in keys_of(kind) and not source.options.get("link"):
         raise Mistake("detail", "it fetches each listing's link, and this source has no link key. Add one")
     if (definition.rules.drop or definition.coverage.drops) and not (detail.select or detail.drop):
         raise Mistake(
@@ -213,10 +204,8 @@ def settings_of(source: Source) -> Settings:
 
 def _validated(model: type[M], options: dict[str, Any]) -> M:
     try:
-        return model.model_validate(options)
-    except ValidationError as error:
-        raise explain(
-            error, model, options, known_keys={*SOURCE_KEYS, *shared_keys(), *keys_of(model)}
-        ) from None
+        return validated(model, options, {*SOURCE_KEYS, *shared_keys(), *keys_of(model)})
+    except Mistake:
+        raise
     except Exception as error:  # noqa: BLE001 - a validator in the user's connector
         raise Mistake("connector", f"checking its options raised {type(error).__name__}: {error}") from None

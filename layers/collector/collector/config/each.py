@@ -5,6 +5,7 @@ import json
 import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import product
 from typing import Any
@@ -29,12 +30,8 @@ def members_of(
 ) -> list[tuple[str, dict[str, Any]]]:
     """Each source's name and options. Of a default, only the keys that the source uses count, if any."""
     _check(each)
-    used = {
-        name
-        for key in _FILLED_KEYS
-        for text in _texts_in(options.get(key))
-        for name in _PLACEHOLDER.findall(text)
-    }
+    texts = _texts_in([options.get(key) for key in _FILLED_KEYS])
+    used = {name for text in texts for name in _PLACEHOLDER.findall(text)}
     if not is_a_default and (unused := sorted(each.keys() - used)):
         problem = f"{{{unused[0]}}} is not in url, params or body, so its sources would all be the same"
         raise Mistake(f"each.{unused[0]}", problem)
@@ -50,14 +47,12 @@ def _check(each: Any) -> None:
         raise Mistake("each", f"must be a table of lists. {_EXAMPLE}")
     for key, values in each.items():
         if not (
-            isinstance(values, list) and values and all(isinstance(x, str | int | float) for x in values)
+            values and isinstance(values, list) and all(isinstance(x, str | int | float) for x in values)
         ):
             raise Mistake(f"each.{key}", f"must be a list of one or more texts or numbers. {_EXAMPLE}")
-        seen = set()
-        for text in map(_text_of, values):
-            if text in seen:
+        for text, times in Counter(map(_text_of, values)).items():
+            if times > 1:
                 raise Mistake(f"each.{key}", f'"{clip(text, 60)}" is there twice')
-            seen.add(text)
 
 
 def _name(group: str, values: Values) -> str:

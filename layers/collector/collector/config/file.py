@@ -183,11 +183,7 @@ def _check_defaults(defaults: dict[str, Any], registry: Registry) -> None:
 
 
 def _sources(
-    source_id: str,
-    table: dict[str, Any],
-    defaults: dict[str, Any],
-    folder: Path,
-    registry: Registry,
+    source_id: str, table: dict[str, Any], defaults: dict[str, Any], folder: Path, registry: Registry
 ) -> list[Source]:
     """The source that a table defines, or with `each` all of them."""
     if not SOURCE_ID.fullmatch(source_id):

@@ -1,14 +1,16 @@
 """Turns pydantic's findings into one message: the key, what is wrong, and the likely mend."""
 
 import re
-from collections.abc import Iterator, Mapping
-from typing import Any, get_args
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from collector.model.errors import ConfigError
 from collector.model.text import choices, clip
+
+M = TypeVar("M", bound=BaseModel)
 
 _EXAMPLES = {
     "url": 'url = "https://example.com/listings"',
@@ -53,22 +55,31 @@ class Mistake(ConfigError):
         self.problem = problem
 
 
-def explain(
-    error: ValidationError,
-    model: type[BaseModel],
+def validated(
+    model: type[M],
     options: dict[str, Any],
-    *,
-    known_keys: set[str],
+    known_keys: Iterable[str] = (),
     examples: Mapping[str, str] = _EXAMPLES,
-) -> Mistake:
-    """Turns pydantic's findings into one Mistake. `examples` show how to write each key."""
+) -> M:
+    """The options as a model. Raises a Mistake, which may quote `examples` of how to write each key.
+
+    A key that is unknown is compared with `known_keys`, or else with the model's own.
+    """
+    try:
+        return model.model_validate(options)
+    except ValidationError as error:
+        findings = error.errors()
     # A misspelt key also makes the right one missing, and the misspelling is the better clue.
-    finding = min(error.errors(), key=lambda finding: finding["type"] != "extra_forbidden")
+    finding = min(findings, key=lambda finding: finding["type"] != "extra_forbidden")
     path = _written_path(finding, options)
-    key = ".".join(path)
     if finding["type"] == "extra_forbidden":
-        known = known_keys if len(path) == 1 else _table_keys(model, path[0], options)
-        return Mistake(key, f"unknown key. {choices(path[-1], known)}")
+        known = (known_keys or model.model_fields) if len(path) == 1 else _table_keys(model, path[0], options)
+        raise Mistake(".".join(path), f"unknown key. {choices(path[-1], known)}")
+    raise _explained(finding, path, examples)
+
+
+def _explained(finding: ErrorDetails, path: list[str], examples: Mapping[str, str]) -> Mistake:
+    key = ".".join(path)
     if finding["type"] == "union_tag_invalid":
         tag, tags = finding["ctx"]["tag"], re.findall(r"'(\w+)'", finding["ctx"]["expected_tags"])
         return Mistake(f"{key}.kind", f'unknown kind "{clip(tag, 40)}". {choices(tag, tags)}')
@@ -105,10 +116,10 @@ def _table_keys(model: type[BaseModel], key: str, options: dict[str, Any]) -> se
     kind = options[key].get("kind") if isinstance(options[key], dict) else None
     field = model.model_fields.get(key)
     return {
-        name
+        each.alias or name
         for table in _models_in(field.annotation if field else None)
         if "kind" not in table.model_fields or kind in get_args(table.model_fields["kind"].annotation)
-        for name in table.model_fields
+        for name, each in table.model_fields.items()
     }
 
 

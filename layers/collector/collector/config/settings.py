@@ -9,7 +9,7 @@ from collector.http.settings import HttpSettings
 from collector.model.cron import Cadence, Cron, checked_cron
 from collector.model.fields import field_paths
 from collector.model.links import checked_patterns
-from collector.model.options import Duration, Options, PageCount, ZoneName
+from collector.model.options import Duration, Options, PageCount, ZoneName, checked_by
 from collector.model.quota import Quota, parse_quota
 from collector.model.times import zone_named
 
@@ -62,18 +62,12 @@ class Settings(HttpSettings):
 class RecordRules(Options):
     """What is kept of a source's records. A connector's own field of the same name comes first."""
 
-    drop: tuple[str, ...] = ()
+    drop: Annotated[tuple[str, ...], checked_by(field_paths)] = ()
     track_changes: bool = False
-    ignore: tuple[str, ...] = ()
+    ignore: Annotated[tuple[str, ...], checked_by(field_paths)] = ()
     track_removals: bool = False
     strip: Annotated[tuple[str, ...], AfterValidator(checked_patterns)] = ()
 
     @property
     def is_tracking(self) -> bool:
         return self.track_changes or self.track_removals
-
-    @field_validator("drop", "ignore")
-    @classmethod
-    def _name_fields(cls, names: tuple[str, ...]) -> tuple[str, ...]:
-        field_paths(names)
-        return names

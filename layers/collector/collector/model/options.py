@@ -1,20 +1,26 @@
 """The base of every model that is read from sources.toml."""
 
+from collections.abc import Callable
 from datetime import timedelta
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from collector.model.times import parse_duration, zone_named
 
 
-def _is_a_zone(name: str) -> str:
-    zone_named(name)
-    return name
+def checked_by(check: Callable[[Any], object]) -> AfterValidator:
+    """A validator that keeps the value as it was written, unless `check` raises ValueError for it."""
+
+    def validate(value: Any) -> Any:
+        check(value)
+        return value
+
+    return AfterValidator(validate)
 
 
 Duration = Annotated[timedelta, BeforeValidator(parse_duration)]
-ZoneName = Annotated[str, AfterValidator(_is_a_zone)]
+ZoneName = Annotated[str, checked_by(zone_named)]
 PageCount = Annotated[int, Field(ge=1, strict=True)]
 
 

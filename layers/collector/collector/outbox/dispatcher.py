@@ -94,7 +94,7 @@ class Outbox:
         with self._changed:
             return any(x.kind == follow_up.kind and x not in self._running for x in self._waiting)
 
-    def finish(self) -> list[FollowUpReport]:
+    def close(self) -> None:
         """Comes when no source runs any more. Waits for the work as long as the tick's time allows."""
         with self._changed:
             self._have_runs_ended = True
@@ -103,7 +103,6 @@ class Outbox:
             self._changed.notify()
         self._end.join(self._thread)
         self.deadline.cancel()
-        return self.reports()
 
     def reports(self) -> list[FollowUpReport]:
         with self._changed:

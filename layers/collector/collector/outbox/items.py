@@ -63,9 +63,15 @@ class Item(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         waited = min(now, self.due(now)) - self.tried_at if self.tried_at else timedelta(0)
         return timedelta(seconds=self.tried_seconds) + max(waited, timedelta(0))
 
-    def next_wait(self, now: datetime) -> timedelta:
-        """It goes by the time tried, so that the many turns of a busy list do not lengthen it."""
-        return min(max(self.time_tried(now), _FIRST_WAIT), _LONGEST_WAIT)
+    def next_wait(
+        self,
+        now: datetime,
+        first: timedelta = _FIRST_WAIT,
+        longest: timedelta = _LONGEST_WAIT,
+        times: int = 1,
+    ) -> timedelta:
+        """So many `times` the time tried. By attempts, the many turns of a busy list would lengthen it."""
+        return min(max(times * self.time_tried(now), first), longest)
 
     def put_off(self, now: datetime, wait: timedelta) -> "Item":
         seconds = round(self.time_tried(now).total_seconds())

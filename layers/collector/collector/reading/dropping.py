@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from collector.collect.listings.dropping import Dropper
 from collector.config.definition import define
-from collector.config.detail_key import detail_rules_of
+from collector.config.fact_keys import detail_rules_of
 from collector.connectors.contract import Coverage
 from collector.connectors.registry import Registry
 from collector.formats.views import view_of

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 from collector.config.definition import Definition
 from collector.connectors.registry import Registry
@@ -18,19 +18,11 @@ from collector.model.times import Clock
 from collector.runtime.isolation import Isolation
 from collector.stores.protocols import Store
 
-
-class OpenHttp(Protocol):
-    """Opens a client on a source's terms: its rate, robots.txt, proxy, guard and quota."""
-
-    def __call__(
-        self,
-        definition: Definition,
-        secrets: Secrets,
-        deadline: Deadline,
-        hosts: Hosts,
-        allowance: Allowance | None = None,
-        count_request: Callable[[], None] = ...,
-    ) -> AbstractContextManager[SourceClient]: ...
+# Opens a client on a source's terms: its rate, robots.txt, proxy, guard and quota.
+OpenHttp = Callable[
+    [Definition, Secrets, Deadline, Hosts, Allowance | None, Callable[[], None]],
+    AbstractContextManager[SourceClient],
+]
 
 
 @dataclass(frozen=True)
@@ -49,3 +41,7 @@ class Runtime:
     handler_for: Callable[[Kind], Callable[[Any], None]]
     # What looks for a mend in a reply.
     diagnose: Callable[[Definition, Response, Witnesses], Diagnosis]
+
+    def secrets(self, deadline: Deadline) -> Secrets:
+        """The secrets of one piece of work, which waits for none of them past its deadline."""
+        return Secrets(lambda name: deadline.call(lambda: self.look_up_secret(name)))

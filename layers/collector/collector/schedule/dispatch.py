@@ -5,7 +5,7 @@ import uuid
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import partial
@@ -118,13 +118,10 @@ class Dispatch:
 
     def _do_follow_ups(self) -> list[FollowUpReport]:
         """Does the due follow-ups here, since the user's consumers would take them for sources."""
-        outbox = Outbox(self._runtime, self._budget)
-        try:
+        with closing(Outbox(self._runtime, self._budget)) as outbox:
             for follow_up in dict.fromkeys(self._follow_ups):
                 outbox.start(follow_up)
-        finally:
-            reports = outbox.finish()
-        return reports
+        return outbox.reports()
 
     def _dispatch(self) -> None:
         with ThreadPoolExecutor(WORKERS, "collector-dispatch") as pool:
@@ -151,11 +148,10 @@ class Dispatch:
             Task(id=str(uuid.uuid4()), url_id=state.id, created_at=now, correlation_id=self._run_id)
             for state in due
         ]
-        with suppress(QueueError):  # they are still due
-            unsent = self._queue.send([Outgoing(task, 0) for task in tasks]) if tasks else {}
-            for state, task in zip(due, tasks, strict=True):
-                if task.id not in unsent and not state.damage:
-                    update(states, state, lambda state: follow_up_transitions.sent_as_a_task(state, now))
+        unsent = self._send_tasks(tasks, now)  # they are still due
+        for state, task in zip(due, tasks, strict=True):
+            if task.id not in unsent and not state.damage:
+                update(states, state, lambda state: follow_up_transitions.sent_as_a_task(state, now))
 
     def _batches(self, pool: ThreadPoolExecutor) -> Iterator[list[_DueSlot]]:
         """The slots that need tasks, in order of time, since their starts are booked in that order."""
@@ -233,11 +229,9 @@ class Dispatch:
         ]
         if host is None:
             return [request.earliest for request in requests]
-        starts = (
-            []
-            if host in self._booked_hosts
-            else self._bookings.book_starts(host, requests, now, self._last_start)
-        )
+        if host in self._booked_hosts:
+            return []
+        starts = self._bookings.book_starts(host, requests, now, self._last_start)
         if len(starts) < len(requests):
             self._booked_hosts.add(host)
         return starts
@@ -271,19 +265,20 @@ class Dispatch:
             not_before=start if self._lookahead else None,
         )
 
-    def _send(self, marked: list[_Marked], pool: ThreadPoolExecutor) -> bool:
-        """Says whether the queue is worth trying again in this tick."""
-        now = self._runtime.clock()
-        tasks = [task for each in marked for task in each.tasks]
+    def _send_tasks(self, tasks: list[Task], now: datetime) -> dict[str, str]:
+        """Returns the reason for each task id that the queue did not confirm."""
         waits = (((task.not_before or now) - now).total_seconds() for task in tasks)
         # Rounded up, since a worker would be paid to wait out the rest of a second.
-        longest = self._queue.longest_delay_seconds
-        delays = (min(max(0, math.ceil(wait - _MOMENT)), longest) for wait in waits)
-        outgoing = [Outgoing(task, delay) for task, delay in zip(tasks, delays, strict=True)]
+        delays = (min(max(0, math.ceil(wait - _MOMENT)), self._queue.longest_delay_seconds) for wait in waits)
         try:
-            unsent = self._queue.send(outgoing) if outgoing else {}
+            return self._queue.send(list(map(Outgoing, tasks, delays))) if tasks else {}
         except QueueError as error:
-            unsent = {task.id: str(error) for task in tasks}
+            return {task.id: str(error) for task in tasks}
+
+    def _send(self, marked: list[_Marked], pool: ThreadPoolExecutor) -> bool:
+        """Says whether the queue is worth trying again in this tick."""
+        now, tasks = self._runtime.clock(), [task for each in marked for task in each.tasks]
+        unsent = self._send_tasks(tasks, now)
 
         def settle(each: _Marked) -> None:
             due, reasons = each.due, [unsent[task.id] for task in each.tasks if task.id in unsent]

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
 
 from collector.collect.job import HostIsBusy, IsSuspect, Job, Wanted
@@ -66,7 +67,7 @@ class Tick:
 
     def run(self, run_id: str) -> Summary:
         """Raises StoreError if nothing could start. A later failure is in `Summary.outage`."""
-        try:
+        with closing(self._outbox):
             self._read_first_batch()
             workers = [
                 threading.Thread(target=self._work, name="collector-worker", daemon=True)
@@ -75,8 +76,6 @@ class Tick:
             for worker in workers:
                 worker.start()
             self._supervise(workers)
-        finally:
-            follow_ups = self._outbox.finish()
         if self._fault and not isinstance(self._fault, StoreError):
             raise self._fault
         for job in self._backlog.waiting:
@@ -87,7 +86,7 @@ class Tick:
         summary = self._due.summary(run_id, self.reports, was_read=was_read)
         if self._fault and not summary.outage:  # in reading the index, so no source's report tells of it
             raise self._fault
-        return replace(summary, follow_ups=follow_ups)
+        return replace(summary, follow_ups=self._outbox.reports())
 
     def _wanted(
         self, only: Sequence[str], tasks: Sequence[Task], wanted: Wanted

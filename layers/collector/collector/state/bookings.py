@@ -47,10 +47,8 @@ class HostBookings:
         def book(booking: HostBooking) -> HostBooking:
             nonlocal start, end
             booking = booking.in_the_present(now)
-            start, length = (
-                _first_free(booking, wanted_at, spacing),
-                max(_SHORTEST_STRETCH - spacing, timedelta(0)),
-            )
+            start = _first_free(booking, wanted_at, spacing)
+            length = max(_SHORTEST_STRETCH - spacing, timedelta(0))
             if (own := self._own.get(host)) and own[1] == booking.until:  # nobody has booked since
                 start = wanted_at
                 if wanted_at - own[1] < _LONGEST_STRETCH / 2:
@@ -68,7 +66,7 @@ class HostBookings:
     def book_starts(
         self, host: str, requests: Sequence[StartRequest], now: datetime, latest: datetime
     ) -> list[datetime | None]:
-        """Books a task's start for each wanted_at, as far as `latest`. None where an earlier one will do."""
+        """Books a task's start for each request, as far as `latest`. None where an earlier one will do."""
         starts: list[datetime | None] = []
 
         def book(booking: HostBooking) -> HostBooking:

@@ -191,9 +191,8 @@ def opened(state: SourceState, definition: Definition, now: datetime) -> SourceS
         is_same = state.scope == definition.scope and "id" not in definition.connector.keeps_cursor
         state = replace(state, ids=replace(state.ids, check=None if is_same else "unproven"))
     state = _with_tracking(_with_request(state, definition), definition)
-    if state.ids.aliases_for and not (
-        definition.rules.strip or state.ids.have_moved or state.ids.part
-    ):  # they would go stale
+    needs_aliases = definition.rules.strip or state.ids.have_moved or state.ids.part
+    if state.ids.aliases_for and not needs_aliases:  # they would go stale
         state = with_aliases(state, None, has_any=False)
     whole = definition.coverage.whole
     if not state.open_pass:

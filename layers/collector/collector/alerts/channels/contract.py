@@ -5,17 +5,17 @@ import math
 from abc import abstractmethod
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
-from http.client import responses
 from typing import Annotated, Any, ClassVar, Literal, Protocol
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator
 
+from collector.alerts.channels.wording import MessageLayout
 from collector.alerts.message import Digest, EventMessage, Message
 from collector.http import urls
 from collector.http.auth import REFERENCE_FORMS
 from collector.http.messages import Headers, Response
-from collector.http.retry import reset_seconds, retry_after_seconds
+from collector.http.retry import reset_seconds, retry_after_seconds, status_line
 from collector.model.errors import CollectorError
 from collector.model.options import Options
 from collector.model.secrets import Secrets, is_reference
@@ -78,6 +78,8 @@ class BaseChannel(Options):
     is_for_people: ClassVar[bool] = True
     # The seconds that the service wants between two messages. Whoever sends several keeps to it.
     gap: ClassVar[float] = 0.0
+    # How a channel for people writes a message, and how much one holds.
+    layout: ClassVar[MessageLayout]
 
     @property
     def key(self) -> str:
@@ -102,7 +104,7 @@ class BaseChannel(Options):
         rest = tuple(events)
         while rest:
             is_last = len(parts) + 1 == MOST_DIGEST_PARTS
-            listed = self._room_for(rest)
+            listed = self.layout.room_for(rest)
             taken = rest if is_last else rest[:listed]
             parts.append(Digest(rest[0].alert, taken, len(taken) - listed, len(parts) + 1))
             rest = rest[len(taken) :]
@@ -112,9 +114,19 @@ class BaseChannel(Options):
     def _destination(self) -> tuple[str, ...]:
         """The keys that say where messages go."""
 
-    def _room_for(self, events: Sequence[EventMessage]) -> int:
-        """How many of the first events one digest can list. At least one."""
-        return len(events)
+
+class UrlChannel(BaseChannel):
+    """A channel whose destination is one URL."""
+
+    url: str
+
+    @property
+    def label(self) -> str:
+        """Whoever knows a hook's path or a topic's name can post there, so neither is shown."""
+        return f"{self.kind} {self.url if is_reference(self.url) else urlsplit(self.url).netloc}"
+
+    def _destination(self) -> tuple[str, ...]:
+        return (self.url,)
 
 
 def _url_or_reference(value: str) -> str:
@@ -141,18 +153,13 @@ def url_of(written: str, secrets: Secrets) -> str:
     return url
 
 
-def shown_url(written: str) -> str:
-    """For a label. Whoever knows a hook's path or a topic's name can post there, so neither is shown."""
-    return written if is_reference(written) else urlsplit(written).netloc
-
-
 def answer_in(
     reply: Response, *, said: object = None, wait: object = None, final: Container[int] = (GONE, *BAD_MESSAGE)
 ) -> str:
     """Raises SendError unless the status is 2xx. `said` and `wait` are what the body gave, if anything."""
-    status = f"{reply.status} {responses.get(reply.status, '')}".rstrip()
+    status = status_line(reply.status)
     words = said if isinstance(said, str) else reply.content.decode("utf-8", "replace").strip()
-    words = words.removeprefix(f"{responses.get(reply.status)}: ")  # as Telegram repeats it
+    words = words.removeprefix(f"{status.partition(' ')[2]}: ")  # as Telegram repeats it
     answer = f"{status}: {words}" if words and not words.startswith("<") else status
     if 200 <= reply.status < 300:
         return answer

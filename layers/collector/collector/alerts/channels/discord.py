@@ -1,21 +1,20 @@
 """A Discord channel, written to through a webhook."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 from collector.alerts.channels.contract import (
     BAD_MESSAGE,
     GONE,
-    BaseChannel,
     Sender,
+    UrlChannel,
     answer_in,
     object_in,
     url_of,
 )
 from collector.alerts.channels.wording import MessageLayout, Notice, utf16_size
-from collector.alerts.message import EventMessage, Message
+from collector.alerts.message import Message
 from collector.http import urls
 from collector.http.auth import Reference
 from collector.http.messages import Response
@@ -40,27 +39,21 @@ def _as_markdown(notice: Notice) -> str:
     return "\n".join(filter(None, (title, *map(_escaped, notice.lines), notice.link and f"<{notice.link}>")))
 
 
-# The limit of an embed's description.
-_LAYOUT = MessageLayout(_as_markdown, limit=4096, size_of=utf16_size, most_entries=40)
-
-
-class DiscordChannel(BaseChannel):
+class DiscordChannel(UrlChannel):
     """One embed, which may mention nobody."""
 
     kind: Literal["discord"]
     url: Reference
 
     # Five in two seconds.
-    gap: ClassVar[float] = 0.5
-
-    @property
-    def label(self) -> str:
-        return f"discord {self.url}"
+    gap = 0.5
+    # The limit of an embed's description.
+    layout = MessageLayout(_as_markdown, limit=4096, size_of=utf16_size, most_entries=40)
 
     def deliver(self, message: Message, sender: Sender) -> str:
-        first, *entries = _LAYOUT.notices(message)
+        first, *entries = self.layout.notices(message)
         rest = [replace(first, title=""), *entries]
-        embed = {"title": _title(first), "description": _LAYOUT.text(rest).strip()}
+        embed = {"title": _title(first), "description": self.layout.text(rest).strip()}
         extras: dict[str, Any] = {"url": first.link} if first.link else {}
         if first.picture:
             extras["image"] = {"url": first.picture}
@@ -79,18 +72,10 @@ class DiscordChannel(BaseChannel):
         url = urls.with_params(url_of(self.url, sender.secrets), {"wait": True})
         return sender.post(url, {"embeds": [embed], "allowed_mentions": {"parse": []}}, _HEADERS)
 
-    def _destination(self) -> tuple[str, ...]:
-        return (self.url,)
-
-    def _room_for(self, events: Sequence[EventMessage]) -> int:
-        return _LAYOUT.room_for(events)
-
 
 def _title(notice: Notice) -> str:
     """An escape or an emoji doubles a character, so half the limit always fits."""
     whole = _escaped(notice.title)
-    return (
-        whole
-        if utf16_size(whole) <= _LONGEST_TITLE
-        else _escaped(notice.shortened(_LONGEST_TITLE // 2).title)
-    )
+    if utf16_size(whole) <= _LONGEST_TITLE:
+        return whole
+    return _escaped(notice.shortened(_LONGEST_TITLE // 2).title)

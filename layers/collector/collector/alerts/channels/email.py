@@ -2,15 +2,15 @@
 
 import html
 import re
-from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from collector.alerts.channels.contract import BaseChannel, Mail, Sender, value_of
 from collector.alerts.channels.wording import MessageLayout, Notice, as_plain_text, needs_encoding
-from collector.alerts.message import EventMessage, Message
+from collector.alerts.message import Message
 from collector.http.auth import Reference
+from collector.model.options import checked_by
 from collector.model.times import utc_now
 
 _IMPLICIT_TLS_PORTS = (465, 2465)
@@ -27,11 +27,6 @@ def _name_and_address(mailbox: str) -> tuple[str, str]:
     return (found["name"] or "").strip(' "'), found["bare"] or found["address"]
 
 
-def _is_a_mailbox(mailbox: str) -> str:
-    _name_and_address(mailbox)
-    return mailbox
-
-
 def _as_html(notice: Notice) -> str:
     title = f"<b>{html.escape(notice.title)}</b>"
     lines = [f'<a href="{html.escape(notice.link)}">{title}</a>' if notice.link else title]
@@ -43,10 +38,7 @@ def _as_html(notice: Notice) -> str:
     return f"<p>{'<br>'.join(lines)}</p>"
 
 
-Mailbox = Annotated[str, AfterValidator(_is_a_mailbox)]
-
-# Gmail hides what comes after about 100 kB.
-_LAYOUT = MessageLayout(_as_html, limit=90_000, size_of=lambda text: len(text.encode()), most_entries=500)
+Mailbox = Annotated[str, checked_by(_name_and_address)]
 
 
 class EmailChannel(BaseChannel):
@@ -62,6 +54,9 @@ class EmailChannel(BaseChannel):
     password: Reference | None = None
     sender: Mailbox = Field(alias="from")
     to: tuple[Mailbox, ...]
+
+    # Gmail hides what comes after about 100 kB.
+    layout = MessageLayout(_as_html, limit=90_000, size_of=lambda text: len(text.encode()), most_entries=500)
 
     @field_validator("host")
     @classmethod
@@ -105,7 +100,7 @@ class EmailChannel(BaseChannel):
             name, spec = _name_and_address(mailbox)
             return Address(name, *spec.split("@"))
 
-        notices, sender = _LAYOUT.notices(message), address(self.sender)
+        notices, sender = self.layout.notices(message), address(self.sender)
         mail = EmailMessage(policy.SMTP.clone(cte_type="7bit", refold_source="none"))
         if needs_encoding(subject := notices[0].title):
             # The policy's own encoder loses spaces where it folds, and obeys encoded words in the text.
@@ -116,7 +111,7 @@ class EmailChannel(BaseChannel):
         mail["Date"], mail["Message-ID"] = utc_now(), f"<{message.id}@{sender.domain}>"
         mail["Auto-Submitted"] = "auto-generated"  # so that no holiday notice answers it
         mail.set_content("\n\n".join(map(as_plain_text, notices)))
-        mail.add_alternative(_LAYOUT.text(notices), subtype="html")
+        mail.add_alternative(self.layout.text(notices), subtype="html")
         return mail.as_bytes()
 
     def _recipients(self) -> tuple[str, ...]:
@@ -124,6 +119,3 @@ class EmailChannel(BaseChannel):
 
     def _destination(self) -> tuple[str, ...]:
         return self.host, str(self.port), *sorted(self._recipients())
-
-    def _room_for(self, events: Sequence[EventMessage]) -> int:
-        return _LAYOUT.room_for(events)

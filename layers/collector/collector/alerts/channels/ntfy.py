@@ -2,7 +2,6 @@
 
 import base64
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 from urllib.parse import urlsplit
@@ -11,22 +10,19 @@ from pydantic import field_validator
 
 from collector.alerts.channels.contract import (
     BAD_MESSAGE,
-    BaseChannel,
     Sender,
     SendError,
+    UrlChannel,
     UrlOrReference,
     answer_in,
     object_in,
-    shown_url,
     url_of,
 )
 from collector.alerts.channels.wording import MessageLayout, as_plain_text, needs_encoding
-from collector.alerts.message import EventMessage, Message
+from collector.alerts.message import Message
 from collector.http.auth import Reference
 from collector.model.secrets import is_reference
 
-# A body of 4,096 bytes or more would become an attached file.
-_LAYOUT = MessageLayout(as_plain_text, limit=4095, size_of=lambda text: len(text.encode()), most_entries=40)
 # ntfy would take /flats/leeds for the topic flats, which strangers may follow.
 _TOPIC = re.compile(r"/[-_A-Za-z0-9]{1,64}/*")
 _NOT_A_TOPIC = "ntfy's url must have only a topic after its host, of up to 64 letters, digits, - and _"
@@ -36,12 +32,17 @@ _TOO_FAST, _DAY_IS_SPENT = 42901, 42908
 _WAITS = {_TOO_FAST: 5, _DAY_IS_SPENT: 3600}
 
 
-class NtfyChannel(BaseChannel):
+class NtfyChannel(UrlChannel):
     """A notification of plain text, which opens the listing when it is tapped."""
 
     kind: Literal["ntfy"]
     url: UrlOrReference
     token: Reference | None = None
+
+    # A body of 4,096 bytes or more would become an attached file.
+    layout = MessageLayout(
+        as_plain_text, limit=4095, size_of=lambda text: len(text.encode()), most_entries=40
+    )
 
     @field_validator("url")
     @classmethod
@@ -50,18 +51,14 @@ class NtfyChannel(BaseChannel):
             raise ValueError('must end in a topic, as "https://ntfy.sh/my-flats-7h2k"')
         return url
 
-    @property
-    def label(self) -> str:
-        return f"ntfy {shown_url(self.url)}"
-
     def check(self) -> None:
         if not (is_reference(self.url) or _TOPIC.fullmatch(urlsplit(self.url).path)):
             raise ValueError(_NOT_A_TOPIC)
 
     def deliver(self, message: Message, sender: Sender) -> str:
-        first, *entries = _LAYOUT.notices(message)
+        first, *entries = self.layout.notices(message)
         url = _topic_url(url_of(self.url, sender.secrets))
-        body = _LAYOUT.text([replace(first, title=""), *entries]).strip()
+        body = self.layout.text([replace(first, title=""), *entries]).strip()
         headers = {"Content-Type": "text/plain; charset=utf-8", "Title": _as_header(first.title)}
         if self.token:
             headers["Authorization"] = f"Bearer {sender.secrets.resolve(self.token)}"
@@ -74,12 +71,6 @@ class NtfyChannel(BaseChannel):
         if code == _DAY_IS_SPENT:
             said += ". Others who send from the same address may have used it up"
         return answer_in(reply, said=said, wait=_WAITS.get(code) if isinstance(code, int) else None)
-
-    def _destination(self) -> tuple[str, ...]:
-        return (self.url,)
-
-    def _room_for(self, events: Sequence[EventMessage]) -> int:
-        return _LAYOUT.room_for(events)
 
 
 def _topic_url(url: str) -> str:

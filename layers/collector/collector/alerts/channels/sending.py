@@ -47,7 +47,7 @@ def send(
 
     It never sleeps. If `deadline` comes first it raises OutOfTime, and the message may have arrived.
     """
-    sender = _NetworkCourier(secrets, deadline, tuple(allow_private))
+    sender = _NetworkSender(secrets, deadline, tuple(allow_private))
     message = _redacted(message, cache(lambda source_id: Redactor(source_of(source_id), secrets.resolve)))
     try:
         return sender.fit_to_show(channel.deliver(message, sender))
@@ -72,7 +72,7 @@ def _redacted(message: Message, redactor_of: Callable[[str], Redactor]) -> Messa
     return of_event(message)
 
 
-class _NetworkCourier:
+class _NetworkSender:
     """The sender of one send. Its connection is new, since one kept alive can die with a request on it."""
 
     def __init__(self, secrets: Secrets, deadline: Deadline, allow_private: tuple[str, ...]) -> None:

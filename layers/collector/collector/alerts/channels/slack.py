@@ -1,12 +1,11 @@
 """A Slack channel, written to through an incoming webhook."""
 
 import html
-from collections.abc import Sequence
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
-from collector.alerts.channels.contract import BAD_MESSAGE, BaseChannel, Sender, answer_in, url_of
+from collector.alerts.channels.contract import BAD_MESSAGE, Sender, UrlChannel, answer_in, url_of
 from collector.alerts.channels.wording import MessageLayout, Notice, as_plain_text, utf16_size
-from collector.alerts.message import EventMessage, Message
+from collector.alerts.message import Message
 from collector.http.auth import Reference
 
 
@@ -14,41 +13,29 @@ def _escaped(text: str) -> str:
     return html.escape(text, quote=False)
 
 
-# All of a message's text is kept within the limit of one section.
-_LAYOUT = MessageLayout(
-    lambda notice: _escaped(as_plain_text(notice)), limit=3000, size_of=utf16_size, most_entries=24
-)
-
-
-class SlackChannel(BaseChannel):
+class SlackChannel(UrlChannel):
     """Blocks of plain text, since Slack's markup has no way to escape an asterisk."""
 
     kind: Literal["slack"]
     url: Reference
 
-    gap: ClassVar[float] = 1.0
-
-    @property
-    def label(self) -> str:
-        return f"slack {self.url}"
+    gap = 1.0
+    # All of a message's text is kept within the limit of one section.
+    layout = MessageLayout(
+        lambda notice: _escaped(as_plain_text(notice)), limit=3000, size_of=utf16_size, most_entries=24
+    )
 
     def deliver(self, message: Message, sender: Sender) -> str:
-        notices, url = _LAYOUT.notices(message), url_of(self.url, sender.secrets)
+        notices, url = self.layout.notices(message), url_of(self.url, sender.secrets)
         blocks = [block for notice in notices for block in _blocks(notice)]
         # `text` is what a phone's notification shows.
-        body = {"text": _LAYOUT.text(notices), "mrkdwn": False, "parse": "none", "unfurl_links": False}
+        body = {"text": self.layout.text(notices), "mrkdwn": False, "parse": "none", "unfurl_links": False}
         if picture := notices[0].picture:
             image = {"type": "image", "image_url": picture, "alt_text": "The listing's picture"}
             reply = sender.post(url, body | {"blocks": [*blocks, image]})
             if reply.status not in BAD_MESSAGE:
                 return answer_in(reply)
         return answer_in(sender.post(url, body | {"blocks": blocks}))
-
-    def _destination(self) -> tuple[str, ...]:
-        return (self.url,)
-
-    def _room_for(self, events: Sequence[EventMessage]) -> int:
-        return _LAYOUT.room_for(events)
 
 
 def _blocks(notice: Notice) -> list[dict[str, Any]]:

@@ -2,8 +2,7 @@
 
 import html
 import re
-from collections.abc import Sequence
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 from pydantic import field_validator
 
@@ -20,7 +19,7 @@ from collector.alerts.channels.contract import (
     value_of,
 )
 from collector.alerts.channels.wording import MessageLayout, Notice, utf16_size
-from collector.alerts.message import EventMessage, Message
+from collector.alerts.message import Message
 from collector.http.auth import Reference
 from collector.http.messages import Response
 
@@ -45,11 +44,6 @@ def _as_html(notice: Notice) -> str:
     return "\n".join((title, *map(_escaped, notice.lines)))
 
 
-# The markup is counted too, though Telegram does not, since it also limits the size of a message's links.
-# An entry has up to three tags, and a message may have a hundred.
-_LAYOUT = MessageLayout(_as_html, limit=4096, size_of=utf16_size, most_entries=30)
-
-
 class TelegramChannel(BaseChannel):
     """A photo with a caption, or else a text."""
 
@@ -58,7 +52,10 @@ class TelegramChannel(BaseChannel):
     chat: str
     url: UrlOrReference = "https://api.telegram.org"
 
-    gap: ClassVar[float] = 1.0
+    gap = 1.0
+    # The markup is counted too, though Telegram does not, since it also limits the size of a message's links.
+    # An entry has up to three tags, and a message may have a hundred.
+    layout = MessageLayout(_as_html, limit=4096, size_of=utf16_size, most_entries=30)
 
     @field_validator("chat", mode="before")
     @classmethod
@@ -72,12 +69,14 @@ class TelegramChannel(BaseChannel):
         return f"telegram {self.chat}"
 
     def deliver(self, message: Message, sender: Sender) -> str:
-        notices = _LAYOUT.notices(message)
-        text, link, picture = _LAYOUT.text(notices), notices[0].link, notices[0].picture
+        notices = self.layout.notices(message)
+        text, link, picture = self.layout.text(notices), notices[0].link, notices[0].picture
         # A title that is a link does not show where it leads.
         if link and len(link) <= _LONGEST_LINK_SPELT_OUT:
             longer = f"{text}\n{html.escape(link, quote=False)}"
-            text = longer if utf16_size(longer) <= (_LONGEST_CAPTION if picture else _LAYOUT.limit) else text
+            text = (
+                longer if utf16_size(longer) <= (_LONGEST_CAPTION if picture else self.layout.limit) else text
+            )
         if picture and utf16_size(text) <= _LONGEST_CAPTION:
             reply = self._call("sendPhoto", {"photo": picture, "caption": text}, sender)
             if reply.status not in BAD_MESSAGE:
@@ -94,9 +93,6 @@ class TelegramChannel(BaseChannel):
 
     def _destination(self) -> tuple[str, ...]:
         return self.url, self.token, self.chat
-
-    def _room_for(self, events: Sequence[EventMessage]) -> int:
-        return _LAYOUT.room_for(events)
 
 
 def _answer(reply: Response) -> str:

@@ -2,16 +2,15 @@
 
 import base64
 import hmac
-from typing import ClassVar, Literal
+from typing import Literal
 
 from collector.alerts.channels.contract import (
     GONE,
-    BaseChannel,
     Sender,
     SendError,
+    UrlChannel,
     UrlOrReference,
     answer_in,
-    shown_url,
     url_of,
 )
 from collector.alerts.message import Digest, HealthMessage, Message
@@ -22,18 +21,14 @@ from collector.model.times import utc_now
 _KEY_PREFIX = "whsec_"
 
 
-class WebhookChannel(BaseChannel):
+class WebhookChannel(UrlChannel):
     """One request for each event, signed if there is a `secret`."""
 
     kind: Literal["webhook"]
     url: UrlOrReference
     secret: Reference | None = None
 
-    is_for_people: ClassVar[bool] = False
-
-    @property
-    def label(self) -> str:
-        return f"webhook {shown_url(self.url)}"
+    is_for_people = False
 
     def deliver(self, message: Message, sender: Sender) -> str:
         body, timestamp = _body(message), str(int(utc_now().timestamp()))
@@ -47,9 +42,6 @@ class WebhookChannel(BaseChannel):
             signature = hmac.digest(key, f"{message.id}.{timestamp}.".encode() + body, "sha256")
             headers["webhook-signature"] = f"v1,{base64.b64encode(signature).decode()}"
         return answer_in(sender.post(url_of(self.url, sender.secrets), body, headers), final=(GONE,))
-
-    def _destination(self) -> tuple[str, ...]:
-        return (self.url,)
 
 
 def _body(message: Message) -> bytes:

@@ -70,7 +70,7 @@ class MessageLayout:
         return min(self.limit // 10, 1000)
 
     def _entry(self, message: EventMessage) -> Notice:
-        lines = _lines(_figures(message), place_of(message.event.get("facts") or {}), _source(message))
+        lines = _lines(_figures(message), place_of(message.facts), _source(message))
         entry = Notice(_title(message), lines, web_link(message.event.get("url")))
         return self._fitted(entry, self.limit - self._for_heading - 2, _WIDTHS_IN_A_DIGEST)
 
@@ -99,7 +99,7 @@ def as_plain_text(notice: Notice) -> str:
 
 
 def _of_event(message: EventMessage) -> Notice:
-    event, facts = message.event, message.event.get("facts") or {}
+    event, facts = message.event, message.facts
     changes = _changes(event.get("diff") or {}) if message.reason == "changed" else ()
     lines = _lines(
         _figures(message), place_of(facts), *changes, f"{_source(message)} · alert {message.alert}"
@@ -154,10 +154,7 @@ def _heading(digest: Digest) -> Notice:
 
 def _title(message: EventMessage) -> str:
     """It is all that a phone's notification or a mail's subject shows, so it must tell the flat."""
-    facts, reason = (
-        message.event.get("facts") or {},
-        _REASONS.get(message.reason, message.reason.capitalize()),
-    )
+    facts, reason = message.facts, _REASONS.get(message.reason, message.reason.capitalize())
     title = _one_line(facts.get("title") or "")
     if _tells_the_flat(title, facts.get("price")):
         return f"{reason}: {title}"
@@ -185,10 +182,9 @@ def _source_name(source_id: str, url: object) -> str:
 
 
 def _figures(message: EventMessage) -> str:
-    facts = message.event.get("facts") or {}
-    price, before = _price(facts), _price(message.event.get("previous_facts") or {})
+    price, before = _price(message.facts), _price(message.event.get("previous_facts") or {})
     prices = f"{price} (was {before})" if price and before and price != before else price
-    return " · ".join(filter(None, (prices, *sizes_of(facts))))
+    return " · ".join(filter(None, (prices, *sizes_of(message.facts))))
 
 
 def sizes_of(facts: Mapping[str, Any]) -> Iterator[str]:

@@ -9,7 +9,7 @@ from http import HTTPStatus
 from typing import NamedTuple, TypeVar
 
 from collector.config.definition import Definition
-from collector.config.detail_key import DetailRules
+from collector.config.fact_keys import DetailRules
 from collector.connectors.watched_page import PageConnector
 from collector.formats.challenges import refuse_a_challenge
 from collector.formats.html_paths import checked_selector
@@ -38,6 +38,7 @@ from collector.stores.invalidations import invalidate
 
 # The source's own Accept may ask an API for JSON, which means nothing to another site.
 _FOR_A_WEB_PAGE = {"Accept": "text/html, */*;q=0.8"}
+_GONE = (HTTPStatus.NOT_FOUND, HTTPStatus.GONE)
 T = TypeVar("T")
 
 
@@ -48,10 +49,7 @@ class DetailFailed(SourceError):
         super().__init__(safe_message(str(error), secrets), kind=error.kind)
         status = error.status if isinstance(error, HttpError) else None
         self.retry_after = error.retry_after if isinstance(error, HttpError) else None
-        self.says_it_is_gone = isinstance(error, Withdrawn) or status in (
-            HTTPStatus.NOT_FOUND,
-            HTTPStatus.GONE,
-        )
+        self.says_it_is_gone = isinstance(error, Withdrawn) or status in _GONE
         # Another try would end alike. A 404 is not final, since a new listing's page may be late.
         self.is_final = (
             isinstance(error, Disallowed) or error.kind in ("address", "limit") or status == HTTPStatus.GONE
@@ -157,11 +155,9 @@ class DetailFetcher:
         It is safe to repeat, and does nothing for a listing that is removed or has no link.
         """
         archive, link = self.runtime.store.archive, head.url
-        if (
-            head.type == "removed"
-            or not link
-            or any(x.version >= head.version for x in load_pages(archive, head))
-        ):
+        if head.type == "removed" or not link:
+            return False
+        if any(page.version >= head.version for page in load_pages(archive, head)):
             return False
         read = partial(cut_down, self.page_source, self.secrets, link, head.version, self.runtime.clock)
         keep_page(archive, head, self.download(link, read).page)
@@ -187,20 +183,16 @@ class DetailFetcher:
         raise DetailFailed(too_slow, self.secrets)
 
     def head(self, key: str, deadline: Deadline) -> Listing | None:
-        return next(
-            iter(self.runtime.store.listings.heads(self.page_source.source.id, [key], deadline)), None
-        )
+        heads = self.runtime.store.listings.heads(self.page_source.source.id, [key], deadline)
+        return heads[0] if heads else None
 
 
 @contextmanager
 def open_fetcher(runtime: Runtime, definition: Definition, budget: Budget) -> Iterator[DetailFetcher]:
-    """Opens the fetcher of a source.
-
-    Its requests keep to the source's rate, quota, proxy and guard, and to robots.txt.
-    """
+    """Opens a fetcher that keeps to the source's rate, quota, proxy and guard, and to robots.txt."""
     deadline, shares = budget.deadline, list[Deadline]()
     page_source, allowance = as_a_page_source(definition), Allowance(runtime.memory, deadline)
-    secrets = Secrets(lambda name: deadline.call(lambda: runtime.look_up_secret(name)))
+    secrets = runtime.secrets(deadline)
     quota = QuotaCounter(runtime.store.states, definition, runtime.clock, runtime.hosts, deadline)
     # A breaker of their own, since broken pages must not stop the source's polls.
     hosts = replace(runtime.hosts, breaker=Breaker())

@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from collector.config.detail_key import detail_rules_of
-from collector.config.fact_keys import fact_reader_of
+from collector.config.fact_keys import detail_rules_of, fact_reader_of
 from collector.model.archive import Archive
 from collector.model.listing import Listing
 from collector.model.source import Source

@@ -68,16 +68,13 @@ def visit_each(
                     on_failure(item, failure)
                     if failure.retry_after:
                         return turn.pause(runtime.clock() + timedelta(seconds=failure.retry_after))
-                    troubles = (
-                        troubles + 1 if failure.kind in _TROUBLES_OF_A_SITE and not failure.is_final else 0
-                    )
+                    is_the_sites = failure.kind in _TROUBLES_OF_A_SITE and not failure.is_final
+                    troubles = troubles + 1 if is_the_sites else 0
     except QuotaSpent as spent:
-        state, is_shared = (
-            state_of(runtime.store.states, definition.source.id),
-            bool(definition.source.group),
-        )
-        turn.report.error, cadence = str(spent), definition.settings.cadence
-        turn.pause(time_after_renewal(state, cadence, spent.balance.renews_at, is_shared=is_shared))
+        source, cadence = definition.source, definition.settings.cadence
+        state = state_of(runtime.store.states, source.id)
+        turn.report.error = str(spent)
+        turn.pause(time_after_renewal(state, cadence, spent.balance.renews_at, is_shared=bool(source.group)))
     return None
 
 

@@ -70,8 +70,7 @@ class FieldCounts:
         paths = self._options.get("facts", {})
         return [
             f"{name} = {json.dumps(paths.get(name.removeprefix('facts.')), ensure_ascii=False)} "
-            f"gives a value "
-            f"for none of {count(self._records_read_for_facts, 'record')}. Check its spelling"
+            f"gives a value for none of {count(self._records_read_for_facts, 'record')}. Check its spelling"
             for name in (self._unmatched if has_read_all and self._records >= _OF_A_WHOLE_PASS else ())
         ]
 
@@ -104,8 +103,5 @@ class FieldCounts:
         )
         if any(name.startswith("facts.") for name in dead):
             message += '. For a fact, put the new path before the old one, as [".new", ".old"]'
-        return (
-            fingerprints_of([*dead, *common]),
-            fingerprints_of(dead),
-            Failure("shape", message) if dead else None,
-        )
+        failure = Failure("shape", message) if dead else None
+        return fingerprints_of([*dead, *common]), fingerprints_of(dead), failure

@@ -65,11 +65,8 @@ def _rhythm_after(journal: Journal, run: PastRun, definition: Definition, is_ful
     if counts["fetched"] > counts["rejected"]:
         return replace(rhythm, last_fetched_at=run.at, is_empty=False)
     # A user's connector may not heed the wish for a full pass.
-    return (
-        replace(rhythm, is_empty=True)
-        if is_full and definition.coverage.whole != "without_cursor"
-        else rhythm
-    )
+    has_read_all = is_full and definition.coverage.whole != "without_cursor"
+    return replace(rhythm, is_empty=True) if has_read_all else rhythm
 
 
 def new_by_day(journal: Journal, today: date) -> list[int]:

@@ -1,6 +1,7 @@
-"""What `status` and the health check say of a source."""
+"""What `status` and the health check say of a source, and of its detail pages."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -14,6 +15,7 @@ from collector.model import rawjson
 from collector.model.archive import Archive
 from collector.model.cron import Cron
 from collector.model.errors import ConfigError
+from collector.model.followup import FollowUp
 from collector.model.journal import Journal
 from collector.model.mend import Mend, toml_lines
 from collector.model.quota import Balance
@@ -22,8 +24,9 @@ from collector.model.secrets import without_written_keys
 from collector.model.source import Source
 from collector.model.state import QuotaCount, SourceState, rows_by_id
 from collector.model.times import format_duration, format_time
+from collector.outbox.items import ended_items, in_order, waiting_items
 from collector.state.quotas import balance_of, count_id
-from collector.state.rows import read_row, state_of
+from collector.state.rows import follow_up_state, read_row, state_of
 from collector.state.slots import time_after_renewal, usual_gap
 from collector.stores.mends import load_mends
 from collector.stores.protocols import Store
@@ -34,6 +37,7 @@ _LEAST_PATIENCE, _MOST_PATIENCE = timedelta(minutes=15), timedelta(weeks=1)
 _MOST_REJECTS = 10
 # After so many passes in a row that could decide no removal, the flaw is no blip.
 _UNDECIDED_PASSES = 3
+_READS_AT_ONCE = 16
 
 
 @dataclass(frozen=True)
@@ -63,10 +67,7 @@ class Status:
 
     @property
     def due_at(self) -> datetime | None:
-        """When the source can next run.
-
-        That is not before its quota renews, even if no tick has found yet that it is spent.
-        """
+        """When the source can next run: not before a spent quota renews, even if no tick has noticed it."""
         due, quota, count = self.state.next_run_at, self.settings.calendar_quota, self.count
         if not (due and quota and count and count.counted_at and count.requests >= quota.limit):
             return due
@@ -146,11 +147,8 @@ class Status:
         if not (mend and mend.holds_for(written)):
             return None
         lines = toml_lines(mend.keys, written)
-        return (
-            {"at": format_time(mend.at), "lines": lines}
-            if lines or (mend.id_part and not mend.keys)
-            else None
-        )
+        is_unwritten = lines or (mend.id_part and not mend.keys)
+        return {"at": format_time(mend.at), "lines": lines} if is_unwritten else None
 
     def _shown(self, text: str | None) -> str | None:
         return text and without_written_keys(str(text), self.source.options)
@@ -197,3 +195,31 @@ def every_status(store: Store, now: datetime) -> list[Status]:
         )
         for source in store.sources.all()
     ]
+
+
+def progress_of_each(store: Store, sources: Sequence[Source]) -> dict[str, dict[str, Any]]:
+    """The progress of each source that has `detail`, by its id."""
+    wanted = {x.id: x for x in sources if x.options.get("detail", False) is not False}
+    with ThreadPoolExecutor(_READS_AT_ONCE, "collector-read") as pool:
+        return dict(zip(wanted, pool.map(lambda x: detail_progress(store, x), wanted.values()), strict=True))
+
+
+def detail_progress(store: Store, source: Source) -> dict[str, Any]:
+    follow_up = FollowUp("detail", source.id)
+    state, waiting = follow_up_state(store.states, follow_up), in_order(waiting_items(store, follow_up))
+    failing, given_up = [item for item in waiting if item.error], in_order(ended_items(store, follow_up))
+    return {
+        "fetched": state.done,
+        "waiting": len(waiting),
+        "failing": len(failing),
+        "given_up": state.given_up,
+        "failures": [
+            {
+                "key": item.key,
+                "error": item.error,
+                "attempts": item.attempts,
+                "given_up_at": item.ended_at and format_time(item.ended_at),
+            }
+            for item in (*sorted(given_up, key=lambda item: item.ended_at or item.at)[-10:], *failing[-10:])
+        ],
+    }

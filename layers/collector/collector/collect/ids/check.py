@@ -14,7 +14,7 @@ from collector.model.page import Page
 from collector.stores.protocols import Listings
 
 _SAMPLE = 20
-# Pages are buffered back meanwhile. The first may well have only listings that are really new.
+# Pages are held back meanwhile. The first may well have only listings that are really new.
 _MOST_PAGES, _MOST_BYTES = 20, 20 * limits.MB
 
 

@@ -47,13 +47,8 @@ class Churn:
     def warn_of_a_moved_window(self) -> None:
         before, counts = self._recorder.before, self._recorder.counts
         is_all_new = counts.new and not (counts.duplicate or counts.changed or before.open_pass)
-        has_polled_before = before.last_full_at and before.page_digest
-        if (
-            self._definition.coverage.is_newest_first
-            and is_all_new
-            and has_polled_before
-            and not self._ids_drift
-        ):
+        is_comparable = before.last_full_at and before.page_digest and not self._ids_drift
+        if self._definition.coverage.is_newest_first and is_all_new and is_comparable:
             self._recorder.warn(_WINDOW_MOVED)
 
 
@@ -101,8 +96,8 @@ def _changing_parameters(gone: list[IdSample], fresh: dict[str, IdSample], ids: 
         differences = [
             [
                 name
-                for name, value in _parameters(item_id)
-                if _parameter_fingerprint(name, value) not in old.parameters
+                for name, x in _parameters(item_id)
+                if _parameter_fingerprint(name, x) not in old.parameters
             ]
             for item_id, new in fresh.items()
             if old.address and new.address == old.address

@@ -26,12 +26,8 @@ from collector.stores.mends import load_mends
 from collector.stores.protocols import Succession
 
 # After a page that is still there, and after a failure. Each later wait is longer.
-_AFTER_AN_ANSWER, _AFTER_A_FAILURE, _LONGEST_WAIT = (
-    timedelta(hours=6),
-    timedelta(seconds=30),
-    timedelta(weeks=1),
-)
-_GIVEN_UP_AFTER = timedelta(weeks=4)
+_AFTER_AN_ANSWER, _AFTER_A_FAILURE = timedelta(hours=6), timedelta(seconds=30)
+_LONGEST_WAIT, _GIVEN_UP_AFTER = timedelta(weeks=1), timedelta(weeks=4)
 # The reason of an item whose listing may still be in view. It is asked once, since an alert waits to know.
 FOR_AN_ALERT = "alert"
 
@@ -112,12 +108,12 @@ class _LinkCheck:
 
 def _ask_later(turn: Turn, item: Item, failure: DetailFailed | None = None) -> None:
     """A page that is still there decides nothing, and nor does a block or a failure."""
-    tried_for = item.time_tried(turn.runtime.clock())
-    if item.reason or tried_for > _GIVEN_UP_AFTER or (failure and failure.is_final):
+    now = turn.runtime.clock()
+    if item.reason or item.time_tried(now) > _GIVEN_UP_AFTER or (failure and failure.is_final):
         _end(turn, item)
     else:
         first = _AFTER_A_FAILURE if failure else _AFTER_AN_ANSWER
-        turn.retry([item], str(failure or ""), min(max(2 * tried_for, first), _LONGEST_WAIT))
+        turn.retry([item], str(failure or ""), item.next_wait(now, first, _LONGEST_WAIT, times=2))
 
 
 def _end(turn: Turn, item: Item) -> None:

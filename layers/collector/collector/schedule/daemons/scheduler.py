@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from aws_lambda_powertools import Logger
@@ -33,29 +34,20 @@ class _Setback(NamedTuple):
     reports: list[SourceReport]
 
 
+@dataclass
 class Scheduler:
     """The scheduler daemon's loop."""
 
-    def __init__(
-        self,
-        tick: Callable[[str, Callable[[SourceReport], None]], Summary],
-        timing: Timing,
-        stop: Stop,
-        logger: Logger,
-        heartbeat: Heartbeat,
-    ) -> None:
-        self._tick, self._timing, self._stop, self._logger, self._heartbeat = (
-            tick,
-            timing,
-            stop,
-            logger,
-            heartbeat,
-        )
+    tick: Callable[[str, Callable[[SourceReport], None]], Summary]
+    timing: Timing
+    stop: Stop
+    logger: Logger
+    heartbeat: Heartbeat
 
     def run(self) -> None:
         """Starts ticks until it is stopped. After an outage, the next comes after a backoff."""
-        (interval, timeout, most_at_once), asked = self._timing, self._stop.asked
-        outage, next_at = self._heartbeat.new_outage(), time.monotonic()
+        (interval, timeout, most_at_once), asked = self.timing, self.stop.asked
+        outage, next_at = self.heartbeat.new_outage(), time.monotonic()
         began: dict[Future[_Setback | None], float] = {}
         with ThreadPoolExecutor(most_at_once, "collector-tick") as pool, suppress(OutOfTime):
             while True:
@@ -69,7 +61,7 @@ class Scheduler:
                 asked.check()
                 now = time.monotonic()
                 if all(now - at <= timeout for at in began.values()):
-                    self._heartbeat.beat()
+                    self.heartbeat.beat()
                 if now >= next_at and len(began) < most_at_once:
                     began[pool.submit(self._logged_tick)] = now
                     next_at += interval * (1 + (now - next_at) // interval)
@@ -81,16 +73,16 @@ class Scheduler:
 
         def log_now(report: SourceReport) -> None:
             if not met_an_outage(report):
-                log_source(self._logger, report, run_id=run_id)
+                log_source(self.logger, report, run_id=run_id)
                 logged.add(report.id)
 
         try:
-            summary = self._tick(run_id, log_now)
+            summary = self.tick(run_id, log_now)
         except CollectorError as error:
-            self._heartbeat.note_tick(run_id, None)
+            self.heartbeat.note_tick(run_id, None)
             return _Setback(str(error), [])
-        self._heartbeat.note_tick(run_id, summary)
-        log_summary(self._logger, summary, logged)
+        self.heartbeat.note_tick(run_id, summary)
+        log_summary(self.logger, summary, logged)
         return _Setback(summary.outage.message, summary.sources) if summary.outage else None
 
 

@@ -22,16 +22,10 @@ class Worker:
     """The worker daemon's loop."""
 
     def __init__(
-        self,
-        runtime: Runtime,
-        queue: Queue,
-        task_seconds: float,
-        stop: Stop,
-        logger: Logger,
-        heartbeat: Heartbeat,
+        self, runtime: Runtime, queue: Queue, timeout: float, stop: Stop, logger: Logger, heartbeat: Heartbeat
     ) -> None:
         self._runtime, self._queue, self._stop, self._logger = runtime, queue, stop, logger
-        self._task_seconds, self._heartbeat = task_seconds, heartbeat
+        self._timeout, self._heartbeat = timeout, heartbeat
         self._queue_outage, self._store_outage = heartbeat.new_outage(), heartbeat.new_outage()
         self._running: dict[Future[bool], Delivery] = {}
 
@@ -78,9 +72,7 @@ class Worker:
         while not self._stop.asked.cancelled:
             run_id = str(uuid.uuid4())
             try:
-                summary = Tick(self._runtime, Budget(self._task_seconds, self._stop), tasks=[task]).run(
-                    run_id
-                )
+                summary = Tick(self._runtime, Budget(self._timeout, self._stop), tasks=[task]).run(run_id)
             except StoreError as error:
                 self._heartbeat.note_tick(run_id, None)
                 self._store_outage.wait(error, source_id=task.url_id)

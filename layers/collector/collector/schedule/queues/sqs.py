@@ -25,11 +25,9 @@ class SqsQueue:
 
     @cached_property
     def _url(self) -> str:
-        return (
-            self._name
-            if "://" in self._name
-            else self._call("get_queue_url", QueueName=self._name)["QueueUrl"]
-        )
+        if "://" in self._name:
+            return self._name
+        return str(self._call("get_queue_url", QueueName=self._name)["QueueUrl"])
 
     @property
     def advice_on_sharing(self) -> str:
