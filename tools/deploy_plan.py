@@ -12,7 +12,7 @@ from collector.config.secret_reach import secret_warnings
 from collector.model.errors import ConfigError
 from collector.model.times import parse_duration
 from collector.stores.aws.clients import client, region, store_errors
-from collector.stores.aws.stacks import NoSuchStack, Stack, find_stack
+from collector.stores.aws.store import NoSuchStack, Stack, find_stack
 from collector.stores.locations import exists
 from tools.parameters import check_parameters, parse_parameters
 from tools.template import load_template

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from collector.connectors.sitemap.memory import PageMemory
+from collector.connectors.sitemap import PageMemory
 from tests.connectors.test_web_pages import CHALLENGE, FLAT, page, script
 from tests.support.site import Reply
 

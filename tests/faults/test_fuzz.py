@@ -13,12 +13,12 @@ from collector.formats.blm import blm_rows, split_at_data
 from collector.formats.csv_table import rows_of, split_at_header
 from collector.formats.cutting import cut_json, cut_xml
 from collector.formats.dates import AmbiguousDate, UnknownZone, read_time
-from collector.formats.flight import Flight
+from collector.formats.embedded_json import Flight
 from collector.formats.json_paths import json_path
 from collector.formats.json_wrappers import json_in_script, unwrapped
 from collector.formats.metadata import ReplyMetadata
-from collector.formats.packing import WantedFile, WantedTable
-from collector.formats.unpacking import unpack
+from collector.formats.packing import unpack
+from collector.formats.rows import WantedFile, WantedTable
 from collector.formats.workbook.numbers import writer_for
 from collector.formats.xml_stream import Splitter
 from collector.formats.xml_tree import tree_of

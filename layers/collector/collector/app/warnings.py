@@ -113,7 +113,7 @@ def blanked_facts_warning(store: Store, edited: Source) -> str | None:
 
 def _unreadable_secrets(configuration: Configuration, location: str) -> list[str]:
     """Warnings of secrets that a stack cannot read. They are no errors, since a worker elsewhere may."""
-    from collector.stores.aws.stacks import find_stack
+    from collector.stores.aws.store import find_stack
 
     prefix, arn = None, ""
     if name := stack_name(location):

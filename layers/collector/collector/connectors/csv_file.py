@@ -9,10 +9,7 @@ from typing import Any, ClassVar
 
 import msgspec
 
-from collector.connectors.contract import Context
-from collector.connectors.paged.file_reader import FileReader
-from collector.connectors.paged.keys import PagedConnector
-from collector.connectors.paged.page_reader import PageReader
+from collector.connectors.paged.file_reader import FileConnector
 from collector.formats.blm import BlmLayout, blm_rows, is_blm, split_at_data
 from collector.formats.csv_table import (
     CsvRow,
@@ -24,22 +21,22 @@ from collector.formats.csv_table import (
     rows_of,
     split_at_header,
 )
-from collector.formats.lines import lines_of
 from collector.formats.metadata import ReplyMetadata
-from collector.formats.packing import WantedFile, WantedTable
 from collector.formats.rows import (
     RecordPaths,
     Row,
     ShortLastRow,
     StreamedRow,
     StreamParser,
+    WantedFile,
+    WantedTable,
     id_of,
+    lines_of,
     no_id,
 )
 from collector.http.messages import unexpected_page
 from collector.model import rawjson
 from collector.model.errors import CutShort, SourceError
-from collector.model.page import Page
 from collector.model.text import choices, count, digest, quoted
 
 _ROUNDED_NUMBER = re.compile(r"\d([.,]\d+)?E\+\d\d")
@@ -47,14 +44,13 @@ _FORMULA_ERROR = re.compile(r"#(N/A|(REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC)!|NAME\
 _TOTAL = re.compile(r"((grand|sub) ?)?totals?:?", re.IGNORECASE)
 
 
-class CsvConnector(PagedConnector):
+class CsvConnector(FileConnector):
     """Stores each row of a table as a JSON object of its cells."""
 
     suffixes: ClassVar = (".csv", ".tsv", ".tab", ".blm", ".xlsx", ".xlsm")
 
     id: Any
     link: Any = None
-    member: str | None = None
     sheet: str | None = None
 
     @cached_property
@@ -71,10 +67,6 @@ class CsvConnector(PagedConnector):
             described=f"a column for id = {' and '.join(map(quoted, paths.ids))}",
         )
         return CsvParser(paths, WantedFile(self.member, self.suffixes, table))
-
-    def fetch_new(self, cursor: str | None, context: Context) -> Iterator[Page]:
-        reader = PageReader if self.paging else FileReader
-        return reader(self, self.parser, cursor, context).pages()
 
 
 @dataclass

@@ -8,22 +8,18 @@ from itertools import chain
 from typing import Any, ClassVar, NamedTuple
 from xml.etree.ElementTree import Element
 
-from collector.connectors.contract import Context, Coverage
-from collector.connectors.paged.file_reader import FileReader
-from collector.connectors.paged.keys import PagedConnector
-from collector.connectors.paged.page_reader import PageReader
+from collector.connectors.contract import Coverage
+from collector.connectors.paged.file_reader import FileConnector
 from collector.connectors.xml_file import ElementParser
 from collector.formats.json_document import Document, starts_with_object
 from collector.formats.json_paths import json_path
 from collector.formats.metadata import ReplyMetadata, members_around
-from collector.formats.packing import WantedFile
-from collector.formats.rows import ParsedReply, RecordPaths, Row, StreamedRow, id_of, no_id
+from collector.formats.rows import ParsedReply, RecordPaths, Row, StreamedRow, WantedFile, id_of, no_id
 from collector.formats.xml_stream import Record, Splitter
 from collector.formats.xml_tree import link_in, xml_path
 from collector.http.messages import Response
 from collector.model import rawjson
 from collector.model.errors import CutShort, SourceError
-from collector.model.page import Page
 from collector.model.text import clip
 
 ITEM_PATHS = [("rss", "channel", "item"), ("rss", "item"), ("RDF", "item"), ("feed", "entry")]
@@ -54,7 +50,7 @@ _IN_JSON = _ItemPaths(
 )
 
 
-class FeedConnector(PagedConnector):
+class FeedConnector(FileConnector):
     """Stores each item of a feed. The feed's format says where its id, link and time are."""
 
     suffixes: ClassVar = (".rss", ".atom", ".xml", ".rdf", ".json")
@@ -62,7 +58,6 @@ class FeedConnector(PagedConnector):
 
     id: Any = None
     updated: str | None = "pubDate"
-    member: str | None = None
 
     @classmethod
     def check_path(cls, path: str) -> None:
@@ -75,21 +70,13 @@ class FeedConnector(PagedConnector):
     @cached_property
     def parser(self) -> "FeedParser":
         paths = RecordPaths(self.id or "guid", updated=self.updated)
-        return FeedParser(paths, WantedFile(self.member, self.suffixes))
-
-    def fetch_new(self, cursor: str | None, context: Context) -> Iterator[Page]:
-        reader = PageReader if self.paging else FileReader
-        return reader(self, self.parser, cursor, context).pages()
+        return FeedParser(paths, WantedFile(self.member, self.suffixes), ITEM_PATHS)
 
 
 class FeedParser(ElementParser):
     """Makes a row of each item of a feed, in XML or in JSON."""
 
     has_a_total = False
-
-    @property
-    def record_paths(self) -> list[tuple[str, ...]]:
-        return list(ITEM_PATHS)
 
     def is_read_whole(self, start: bytes) -> bool:
         return starts_with_object(start)
@@ -127,7 +114,15 @@ class FeedParser(ElementParser):
             raise SourceError("the feed has no channel", kind="shape")
 
     def _json_rows(self, document: Document, metadata: ReplyMetadata) -> list[Row]:
-        rows = [self._json_row(item, raw) for item, raw in _json_items(document, metadata)]
+        items, reply = document.records(_JSON_ITEMS, None), document.envelope
+        metadata.read(members_around(reply, ["items"]))
+        if items is None:
+            keys = clip(", ".join(reply), 120) if isinstance(reply, dict) else "none"
+            problem = f"the reply is JSON, but no feed: {metadata.damage or f'its keys are: {keys}'}"
+            raise document.not_json or SourceError(problem, kind="shape")
+        rows = [self._json_row(item, raw) for item, raw in items]
+        if document.not_json:
+            metadata.damage = "the JSON is cut short"
         if metadata.damage and not rows:
             raise CutShort(metadata.damage)
         return rows
@@ -158,19 +153,6 @@ class FeedParser(ElementParser):
 
 def is_json_feed(reply: Any) -> bool:
     return isinstance(reply, dict) and "jsonfeed.org" in str(reply.get("version"))
-
-
-def _json_items(document: Document, metadata: ReplyMetadata) -> Iterator[tuple[Any, bytes]]:
-    """Each item's value and bytes."""
-    items, reply = document.records(_JSON_ITEMS, None), document.envelope
-    metadata.read(members_around(reply, ["items"]))
-    if items is None:
-        keys = clip(", ".join(reply), 120) if isinstance(reply, dict) else "none"
-        problem = metadata.damage or f"its keys are: {keys}"
-        raise document.not_json or SourceError(f"the reply is JSON, but no feed: {problem}", kind="shape")
-    yield from items
-    if document.not_json:
-        metadata.damage = "the JSON is cut short"
 
 
 def _first(paths: tuple[str, ...], find: Callable[[str], Any]) -> Any:

@@ -16,10 +16,17 @@ from collector.formats import json_hints
 from collector.formats.json_document import Document, parse_value, starts_with_object
 from collector.formats.json_paths import JsonPath, json_path
 from collector.formats.json_wrappers import unwrapped
-from collector.formats.lines import lines_of
 from collector.formats.metadata import ReplyMetadata, members_around
-from collector.formats.packing import WantedFile
-from collector.formats.rows import ParsedReply, RecordPaths, Row, StreamedRow, StreamParser, id_of
+from collector.formats.rows import (
+    ParsedReply,
+    RecordPaths,
+    Row,
+    StreamedRow,
+    StreamParser,
+    WantedFile,
+    id_of,
+    lines_of,
+)
 from collector.http import urls
 from collector.http.messages import Response
 from collector.http.settings import WEB_POLICY, ClientPolicy

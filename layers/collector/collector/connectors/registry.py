@@ -31,7 +31,7 @@ _BUILT_IN = {
     "jsonld": "collector.connectors.jsonld:JsonLdConnector",
     "page": "collector.connectors.watched_page:PageConnector",
     "reso": "collector.connectors.reso:ResoConnector",
-    "sitemap": "collector.connectors.sitemap.connector:SitemapConnector",
+    "sitemap": "collector.connectors.sitemap:SitemapConnector",
     "toastmasters": "collector.toastmasters.connector:ToastmastersConnector",
     "xml": "collector.connectors.xml_file:XmlConnector",
 }

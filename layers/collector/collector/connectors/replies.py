@@ -5,7 +5,7 @@ Most of these are judged by what earlier replies were like, which the cursor kee
 
 from datetime import datetime
 from http import HTTPStatus
-from typing import Any, Literal, Protocol, Self, TypeVar
+from typing import Any, Literal, TypeVar
 
 import msgspec
 
@@ -27,18 +27,18 @@ from collector.model.text import digest
 _LIKELY_RATIO, _LIKELY_RATIO_AT_A_CAP = 20, 200
 
 
-class _Cursor(Protocol):
-    """A cursor that keeps the time at which its source was last modified."""
+class ReplyCursor(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A cursor that keeps how to ask whether its source has changed, and when that last happened."""
 
-    @property
-    def modified(self) -> datetime | None: ...
+    format: int
+    validator: Validator | None = None
+    modified: datetime | None = None
 
-    def with_modified(self, modified: datetime | None) -> Self: ...
+    def dump(self) -> str:
+        return msgspec.json.encode(self).decode()
 
-    def dump(self) -> str: ...
 
-
-C = TypeVar("C", bound=_Cursor)
+C = TypeVar("C", bound=ReplyCursor)
 
 
 def fetch_if_changed(
@@ -62,7 +62,7 @@ def skip_if_not_newer(
         return Page(cursor=saved.dump(), unchanged=True, last=True), saved
     if not compares_times:
         return None, saved
-    after = saved.with_modified(modified_at(reply.headers))
+    after = msgspec.structs.replace(saved, modified=modified_at(reply.headers))
     if warning := stale_warning(reply.headers, saved.modified):
         return Page(cursor=after.dump(), warnings=[warning], partial=True, last=True), after
     return None, after

@@ -16,8 +16,7 @@ from collector.connectors.paged.page_reader import PageReader
 from collector.connectors.paged.paging import FetchedPage, Linked, Position, next_in_link_header
 from collector.formats.json_document import parse_value
 from collector.formats.json_paths import json_path
-from collector.formats.packing import WantedFile
-from collector.formats.rows import ParsedReply, RecordPaths
+from collector.formats.rows import ParsedReply, RecordPaths, WantedFile
 from collector.http import urls
 from collector.http.messages import Response
 from collector.http.settings import ClientPolicy

@@ -2,26 +2,21 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from datetime import datetime
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, NamedTuple
 from urllib.parse import urlsplit
 
-import msgspec
 from msgspec.structs import replace
-from pydantic import field_validator
+from pydantic import AfterValidator
 from selectolax.lexbor import LexborHTMLParser
 
 from collector.connectors.built_in import FORMAT, UrlConnector, load_cursor
 from collector.connectors.contract import Context, Coverage
-from collector.connectors.replies import fetch_if_changed, skip_if_not_newer
+from collector.connectors.replies import ReplyCursor, fetch_if_changed, skip_if_not_newer
 from collector.formats import html_document, html_limits
 from collector.formats.challenges import refuse_a_challenge
 from collector.formats.html_paths import checked_paths, checked_selector
 from collector.formats.views import is_json, is_well_formed, is_xml
-from collector.http.conditional import (
-    Validator,
-    validator_of,
-)
+from collector.http.conditional import validator_of
 from collector.http.messages import Response, shows_its_end
 from collector.http.settings import WEB_POLICY
 from collector.model import limits
@@ -34,8 +29,6 @@ _MEDIA_TYPE = re.compile(r"[\w.+-]{1,50}/[\w.+-]{1,100}", re.ASCII)
 _HTML_TYPES = (html_document.MEDIA_TYPE, "application/xhtml+xml")
 _UNKNOWN_TYPE = "application/octet-stream"
 _HTML_START = re.compile(rb"\W{0,100}<(!doctype html|html)", re.IGNORECASE)
-
-
 _TOKEN_NAME = (
     r"[\w-]*(?:token|csrf|xsrf|nonce|signature|session|timestamp|expires|request.?id)[\w-]*|sid|sig|ts|[_tv]"
 )
@@ -43,19 +36,10 @@ _TOKEN_MEMBER = re.compile(rf'"(?:{_TOKEN_NAME})"\s*:\s*(?:"[^"]*"|\d+)', re.IGN
 _RANDOM_TEXT = re.compile(r'(?<=[="])(?=[\w-]{0,40}\d)(?=[\w-]{0,40}[A-Za-z])[\w+=-]{20,}(?=["&]|$)')
 
 
-class _PageCursor(msgspec.Struct, omit_defaults=True):
-    """How to ask whether the page has changed, and what the last reply was like."""
+class _PageCursor(ReplyCursor, frozen=True):
+    """The cursor of a page, which also keeps whether the last reply had all its tags or brackets closed."""
 
-    format: int
-    validator: Validator | None = None
-    modified: datetime | None = None
     is_closed: bool | None = None
-
-    def with_modified(self, modified: datetime | None) -> Self:
-        return replace(self, modified=modified)
-
-    def dump(self) -> str:
-        return msgspec.json.encode(self).decode()
 
 
 class PageContent(NamedTuple):
@@ -78,18 +62,8 @@ class PageConnector(UrlConnector):
         "track_removals": "a page that is gone answers 404, which is reported as its failure"
     }
 
-    select: str | None = None
-    drop: tuple[str, ...] = ()
-
-    @field_validator("select")
-    @classmethod
-    def _is_a_selector(cls, select: str) -> str:
-        return checked_selector(select)
-
-    @field_validator("drop")
-    @classmethod
-    def _are_paths(cls, drop: tuple[str, ...]) -> tuple[str, ...]:
-        return checked_paths(drop)
+    select: Annotated[str, AfterValidator(checked_selector)] | None = None
+    drop: Annotated[tuple[str, ...], AfterValidator(checked_paths)] = ()
 
     def coverage(self) -> Coverage:
         return Coverage(yields="versions", policy=WEB_POLICY, restate=self._restated, drops=self.drop)

@@ -12,41 +12,43 @@ from xml.etree.ElementTree import Element
 import msgspec
 from pydantic import field_validator
 
-from collector.connectors.contract import Context
-from collector.connectors.paged.file_reader import FileReader
-from collector.connectors.paged.keys import PagedConnector
-from collector.connectors.paged.page_reader import PageReader
+from collector.connectors.paged.file_reader import FileConnector
 from collector.formats.metadata import ReplyMetadata
-from collector.formats.packing import WantedFile
 from collector.formats.rows import (
     ParsedReply,
     RecordPaths,
     Row,
     StreamedRow,
     StreamParser,
+    WantedFile,
     id_of,
     no_id,
 )
-from collector.formats.xml_damage import may_hide_records
-from collector.formats.xml_stream import ANY_NAME, XML_BASE, Open, Record, Splitter, local_name
+from collector.formats.xml_stream import (
+    ANY_NAME,
+    XML_BASE,
+    Open,
+    Record,
+    Splitter,
+    local_name,
+    may_hide_records,
+)
 from collector.formats.xml_tree import MEDIA_TYPE, link_in, parse_tree, tree_of, xml_path
 from collector.http.messages import Response
 from collector.model.errors import SourceError
-from collector.model.page import Page
 from collector.model.text import clip, closest, quoted
 
 _PARTIAL_OPENIMMO = re.compile(rb"""<(\w+:)?uebertragung\b[^<>]*\bumfang\s*=\s*["']TEIL""")
 _REFUSALS = ("error", "errors", "fault")
 
 
-class XmlConnector(PagedConnector):
+class XmlConnector(FileConnector):
     """Stores each element at a path, as the bytes that it was sent as."""
 
     suffixes: ClassVar = (".xml",)
 
     id: Any
     link: Any = None
-    member: str | None = None
     records: str
 
     @classmethod
@@ -63,11 +65,8 @@ class XmlConnector(PagedConnector):
     @cached_property
     def parser(self) -> "XmlParser":
         paths = RecordPaths(self.id, self.link, self.updated)
-        return XmlParser(paths, WantedFile(self.member, self.suffixes), self.records)
-
-    def fetch_new(self, cursor: str | None, context: Context) -> Iterator[Page]:
-        reader = PageReader if self.paging else FileReader
-        return reader(self, self.parser, cursor, context).pages()
+        steps = tuple(map(local_name, self.records.strip("/").split("/")))
+        return XmlParser(paths, WantedFile(self.member, self.suffixes), [steps], self.records)
 
 
 @dataclass
@@ -78,10 +77,7 @@ class ElementParser(StreamParser):
 
     paths: RecordPaths
     wanted_file: WantedFile
-
-    @property
-    @abstractmethod
-    def record_paths(self) -> list[tuple[str, ...]]: ...
+    record_paths: list[tuple[str, ...]]
 
     @abstractmethod
     def row(self, record: Record, tree: Element) -> Row: ...
@@ -149,10 +145,6 @@ class XmlParser(ElementParser):
 
     records: str
 
-    @property
-    def record_paths(self) -> list[tuple[str, ...]]:
-        return [tuple(map(local_name, self.records.strip("/").split("/")))]
-
     def is_incremental(self, start: bytes) -> bool:
         return _PARTIAL_OPENIMMO.search(start) is not None
 
@@ -163,9 +155,7 @@ class XmlParser(ElementParser):
         parts = [find(path) for path in self.paths.ids]
         problem = _no_id_in(tree, self.paths.ids[parts.index(None)]) if None in parts else None
         link = self.paths.link_by(find, lambda path: link_in(record, tree, path))
-        return Row(
-            raw=record.raw, id=id_of(parts), link=link, updated=find(self.paths.updated), problem=problem
-        )
+        return Row(record.raw, id_of(parts), link, find(self.paths.updated), problem=problem)
 
     def check_emptiness(self, splitter: Splitter, metadata: ReplyMetadata) -> None:
         """Fails if the records seem to go by another name, or an error stands in their place."""
@@ -195,7 +185,5 @@ def _root_of(utf8: bytes, rows: list[Row]) -> Element:
 
 def _no_id_in(tree: Element, path: str) -> str:
     names = [*(child.tag for child in tree), *(f"@{name}" for name in tree.attrib)]
-    match = closest(path, names) or next(
-        (name for name in names if name.lower() in ("ref", "id", "@id")), None
-    )
+    match = closest(path, names) or next((x for x in names if x.lower() in ("ref", "id", "@id")), None)
     return no_id(path) + (f". Try id = {quoted(match)}" if match and match != path else "")

@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+from collector.formats.html_document import ancestors_of
 from collector.http import urls
 
 _UNSEEN = (
@@ -16,6 +17,7 @@ _OF_THE_SITE = "nav, body > header, body > footer, [role=navigation], [role=bann
 _WITHIN_A_SENTENCE = frozenset(
     ("a", "abbr", "b", "em", "font", "i", "mark", "small", "strong", "sub", "sup", "u", "wbr")
 )
+_CONTENT = ("main", "article")
 _LONGEST_CARD = 500
 _PARTS_OF_A_CARD = frozenset(("article", "div", "h2", "h3", "h4", "li", "figure"))
 
@@ -23,7 +25,7 @@ _PARTS_OF_A_CARD = frozenset(("article", "div", "h2", "h3", "h4", "li", "figure"
 def own_passages(document: LexborHTMLParser, url: str, *, without: str = "head") -> list[str]:
     """What the page at `url` says of its own listing. All else is taken out of the document."""
     _remove(document.css(_OF_THE_SITE))
-    _remove([x for x in document.css("footer") if not _is_within(x, ("main", "article"))])
+    _remove([x for x in document.css("footer") if all(y.tag not in _CONTENT for y in ancestors_of(x))])
     _remove_other_listings(document, url)
     _remove(document.css(without))
     return passages(document.css("body"))
@@ -49,11 +51,6 @@ def _remove_other_listings(document: LexborHTMLParser, url: str) -> None:
 def _form_of(path: str) -> tuple[str, int]:
     first, *rest = path.strip("/").split("/")
     return first if rest else "", len(rest)
-
-
-def _is_within(node: LexborNode, tags: tuple[str, ...]) -> bool:
-    parent = node.parent
-    return parent is not None and (parent.tag in tags or _is_within(parent, tags))
 
 
 def _remove(nodes: list[LexborNode]) -> None:

@@ -52,8 +52,8 @@ def is_only_a_notice(response: Response, target: str, encoding: str | None = Non
         return False
     base = html_document.base_of(page, response.url)
     links = {urls.joined(base, (node.attributes["href"] or "").strip()) for node in page.css("a[href]")}
-    page.strip_tags(["title", "script", "style", "template"])
-    text = " ".join(page.text(separator=" ").split())
+    page.strip_tags(["title"])
+    text = html_document.text_in(page)
     tells_of_it = links == {target} or _SAYS_IT_HAS_MOVED.search(text) is not None
     return not text or (len(text) <= _LONGEST_NOTICE and tells_of_it)
 

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, ClassVar, NamedTuple
@@ -11,13 +11,14 @@ from urllib.parse import quote
 import msgspec
 
 from collector.formats.metadata import ReplyMetadata
-from collector.formats.packing import WantedFile
 from collector.http.messages import Response
+from collector.model import limits
 from collector.model.errors import CutShort, SourceError
 from collector.model.text import quoted
 from collector.model.verdict import INCREMENTAL, WHOLE
 
 LINK_PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
+_SEPARATORS = b",;|\t"
 
 
 class NoRecords(SourceError):
@@ -134,6 +135,30 @@ class RecordPaths(NamedTuple):
         return self.link and (find_link or find)(self.link)
 
 
+class WantedTable(NamedTuple):
+    """How to find a table in a workbook."""
+
+    # None stands for whichever visible sheet has the table.
+    sheet: str | None
+    # Whether a row's cells could be its header.
+    is_header: Callable[[list[str]], bool]
+    is_id: Callable[[str], bool]
+    # Whether a column of this name is read as its cells' hyperlinks, in place of their text.
+    is_link: Callable[[str], bool]
+    # For messages, as 'a column for id = "ref"'.
+    described: str
+
+
+class WantedFile(NamedTuple):
+    """How to find a connector's file in a zip archive."""
+
+    # Its name, or a pattern. Without one, it is the only file with one of `suffixes`.
+    member: str | None
+    suffixes: tuple[str, ...]
+    # None for a connector that reads no workbooks.
+    table: WantedTable | None = None
+
+
 class Parser(ABC):
     """Turns one format's text into rows. It knows nothing of requests or cursors."""
 
@@ -194,3 +219,22 @@ def no_id(path: str) -> str:
 
 def times_of(rows: Sequence[Row]) -> list[datetime]:
     return [row.time for row in rows if row.time and not row.problem]
+
+
+def lines_of(text: Iterable[bytes]) -> Iterator[bytes]:
+    """A stream's lines, each with whatever end it has, so that their lengths add up to an offset."""
+    pending: list[bytes] = []
+    size = 0
+    for chunk in text:
+        if b"\n" not in chunk and b"\r" not in chunk:
+            pending.append(chunk)
+            size = limits.held_record(size + len(chunk))
+            continue
+        lines = b"".join([*pending, chunk]).splitlines(keepends=True)
+        # A last carriage return may be half of a line end.
+        pending = [] if lines[-1].endswith(b"\n") else [lines.pop()]
+        size = sum(map(len, pending))
+        if lines:  # only the first can be longer than a chunk
+            limits.parsable_record(lines[0], _SEPARATORS)
+        yield from lines
+    yield from limits.parsable_record(b"".join(pending), _SEPARATORS).splitlines(keepends=True)

@@ -10,7 +10,6 @@ from typing import NamedTuple
 from xml.parsers import expat
 
 from collector.formats.metadata import is_about_the_reply
-from collector.formats.xml_damage import end_of, has_run_on, tag_at
 from collector.http.messages import unexpected_page
 from collector.model import limits
 from collector.model.errors import CutShort, SourceError
@@ -41,6 +40,10 @@ _LONGEST_ENTITY = len(b"&quot;")
 _SLICE_BYTES = 32 * 1024
 ANY_NAME = "*"
 XML_BASE = "@xml:base"
+_CDATA = b"<![CDATA["
+_NAME = re.compile(rb"<([^\s/<>!?]+)")
+# Each opening that is never closed would be searched to the end of the text.
+_MOST_UNCLOSED = 20
 
 
 class Open(NamedTuple):
@@ -311,3 +314,58 @@ def _fits(names: tuple[str, ...], path: tuple[str, ...]) -> bool:
         len(names) == len(path)
         and all(step in (name, ANY_NAME) for name, step in zip(names, path, strict=True))
     )
+
+
+def tag_at(text: bytes | bytearray, start: int) -> bytes:
+    """The name in the start tag there. Empty if there is none."""
+    found = _NAME.match(text, start)
+    return bytes(found[1]) if found else b""
+
+
+def end_of(text: bytes | bytearray, start: int, parent: bytes = b"") -> int | None:
+    """Where the element at `start` ends, going by the tags of its own name alone. None if not in `text`.
+
+    If `parent` ends first, the element lacks its end tag, and so ends where the next of its name begins.
+    """
+    name = tag_at(text, start)
+    names = b"|".join(map(re.escape, filter(None, (name, parent))))
+    tags = re.compile(rb"<!--|<!\[CDATA\[|<(/?)(%b)(?=[\s/>])[^<>]*>?" % names)
+    depth, at, next_of_its_name, unclosed = 0, start, None, 0
+    while (tag := tags.search(text, at)) and unclosed < _MOST_UNCLOSED:
+        at = tag.end()
+        if not tag[2]:
+            closing = text.find(b"-->" if tag[0] == b"<!--" else b"]]>", at)
+            if closing >= 0 and _runs_on(text[at:closing], tag[0], name):
+                closing = -1
+            at, unclosed = max(at, closing), unclosed + (closing < 0)
+        elif tag[2] != name:
+            if tag[1]:
+                return next_of_its_name or tag.start()
+        elif at < len(text) or tag[0].endswith(b">"):
+            if depth and not tag[1]:
+                next_of_its_name = next_of_its_name or tag.start()
+            depth += -1 if tag[1] else not tag[0].endswith(b"/>")
+            if not depth:
+                return at
+    return None
+
+
+def has_run_on(raw: bytes) -> bool:
+    """Whether a record parses only because a later one closes its CDATA, as when a text was cut short."""
+    if raw.count(_CDATA) <= raw.count(b"]]>"):
+        return False
+    sections = (part.partition(_CDATA)[2] for part in raw.split(b"]]>"))
+    return any(_runs_on(section, _CDATA, tag_at(raw, 0)) for section in sections)
+
+
+def _runs_on(section: bytes | bytearray, opening: bytes, name: bytes) -> bool:
+    """Whether its element ends in this CDATA or comment, and the opening that its end belongs to follows."""
+    first = re.search(rb"<(/?)%b[\s/>]" % re.escape(name), section)
+    return bool(first and first[1] and section.find(opening, first.end()) >= 0)
+
+
+def may_hide_records(raw: bytes, *, is_of_any_name: bool) -> bool:
+    """Whether later records may have become part of it, through a missing end tag or a stray opening."""
+    name = re.escape(tag_at(raw, 0))
+    lacks_its_end = not re.search(rb"</%b\s*>\Z" % name, raw)
+    return len(re.findall(rb"<%b[\s/>]" % name, raw)) > 1 or (is_of_any_name and lacks_its_end)

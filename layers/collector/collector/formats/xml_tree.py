@@ -9,15 +9,16 @@ from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
-from collector.formats.xml_damage import whole_parts
 from collector.formats.xml_stream import (
     MASK,
     XML_BASE,
     Open,
     Record,
+    end_of,
     local_name,
     masked,
     new_parser,
+    tag_at,
     without_declaration,
 )
 from collector.http import urls
@@ -26,6 +27,7 @@ MEDIA_TYPE = "application/xml"
 
 _MASKED_REFERENCE = re.compile(MASK + r"(#?\w{1,32};)?")
 _PATH = re.compile(r"(?P<up>(?:\.\./?)*)(?P<steps>(?:[^@\[]|\[[^\]]*\])*?)/?(?:@(?P<attribute>[^/\[\]]+))?")
+_START_TAG = re.compile(rb"<!--.*?-->|<!\[CDATA\[.*?\]\]>|<([^\s/<>!?]+)[^<>]*>", re.DOTALL)
 _STANDS_ALONE = re.compile(r"/|[A-Za-z][\w+.-]*:")
 _PREFIX = re.compile(r"""('[^']*'|"[^"]*")|[\w.-]+:""")
 
@@ -96,7 +98,27 @@ def parse_tree(raw: bytes, *, may_be_cut: bool = False, up_to_damage: bool = Fal
 
 def tree_of(record: Record) -> Element:
     """Of a damaged record, it has only the children that are whole."""
-    return parse_tree(whole_parts(record.raw, _parses) if record.damage else record.raw)
+    return parse_tree(_whole_parts(record.raw) if record.damage else record.raw)
+
+
+def _whole_parts(raw: bytes) -> bytes:
+    """The record with only those of its children that parse, as far as it is sure that they are children."""
+    name, opening = tag_at(raw, 0), _START_TAG.match(raw)
+    closing = b"</%b>" % name
+    if not (opening and name):
+        return b"<damaged/>"
+    kept = [opening[0] if _parses(opening[0] + closing) else b"<%b>" % name]
+    at = opening.end()
+    while child := _START_TAG.search(raw, at):
+        if not child[1]:
+            at = child.end()
+        elif end := end_of(raw, child.start()):
+            kept += filter(_parses, [raw[child.start() : end]])
+            at = end
+        else:
+            break
+    whole = b"".join([*kept, closing])
+    return whole if _parses(whole) else b"<damaged/>"
 
 
 def _parses(raw: bytes) -> bool:

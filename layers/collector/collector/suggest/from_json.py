@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from collector.connectors.feed import is_json_feed
-from collector.formats.flight import Flight
+from collector.formats.embedded_json import Flight
 from collector.formats.json_document import parse_value
 from collector.formats.json_paths import json_path, path_to
 from collector.formats.suggested_cards import RECOMMENDED, SUGGESTED_PART

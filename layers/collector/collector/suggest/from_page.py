@@ -12,8 +12,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from collector.formats import html_document
 from collector.formats.challenges import CHALLENGE_WORDS, is_a_challenge
-from collector.formats.embedded_json import flight_in
-from collector.formats.flight import FLIGHT_MARK, is_flight
+from collector.formats.embedded_json import FLIGHT_MARK, flight_in, is_flight
 from collector.formats.html_paths import checked_selector, html_path
 from collector.formats.json_document import parse_value
 from collector.formats.json_wrappers import json_in_script

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
 
 from collector.connectors.feed import ITEM_PATHS, FeedConnector
-from collector.connectors.sitemap.parsing import ENTRY_PATHS
+from collector.connectors.sitemap import ENTRY_PATHS
 from collector.formats.rows import id_of
 from collector.formats.xml_stream import ANY_NAME, Record, Splitter
 from collector.formats.xml_tree import parse_tree, tree_of, unmasked

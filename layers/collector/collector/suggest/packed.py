@@ -9,8 +9,8 @@ from collector.connectors.csv_file import CsvConnector
 from collector.connectors.feed import FeedConnector
 from collector.connectors.json_api import JsonConnector
 from collector.formats.metadata import ReplyMetadata
-from collector.formats.packing import WantedTable
-from collector.formats.unpacking import is_a_workbook, open_member
+from collector.formats.packing import is_a_workbook, open_member
+from collector.formats.rows import WantedTable
 from collector.formats.zip_archive import ZipArchive, spooled
 from collector.model.deadline import Deadline
 from collector.model.errors import SourceError

@@ -11,7 +11,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 from collector.collect.preview import trial
 from collector.config.secrets import look_up_secret
 from collector.connectors.reso import provider_at
-from collector.connectors.sitemap.parsing import is_text_sitemap
+from collector.connectors.sitemap import is_text_sitemap
 from collector.formats.blm import is_blm
 from collector.formats.json_wrappers import unwrapped
 from collector.formats.xml_stream import HTML_ROOTS

@@ -10,17 +10,19 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from http import HTTPStatus
 from itertools import chain, islice
+from typing import Any
 
 from msgspec.structs import replace
 
 from collector.connectors.contract import Context
-from collector.connectors.paged.bookmark import Bookmark, Changed, ChunkStart
 from collector.connectors.paged.keys import PageRequest
+from collector.connectors.paged.watermark import Bookmark, ChunkStart
 from collector.formats.metadata import ReplyMetadata
-from collector.formats.packing import WantedFile, is_zip, refuse_other_packing
-from collector.formats.rows import StreamedRow
+from collector.formats.packing import Unpacked, is_zip, read_whole, refuse_other_packing, unpack
+from collector.formats.rows import StreamedRow, StreamParser
+from collector.formats.zip_archive import spooled
 from collector.http.body import CHUNK_BYTES
-from collector.http.conditional import Validator, conditional_headers, refuse_unasked_304, validator_of
+from collector.http.conditional import Validator, conditional_headers, refuse_unasked_304
 from collector.http.decoding import SAMPLE_BYTES, Charset, Transcoder, declared_charset, detect
 from collector.http.messages import BrokenOff, Headers, Stream, shows_its_end
 from collector.model.errors import HttpError
@@ -32,95 +34,29 @@ _COPIES_OF_UNPACKED_TEXT = 3
 _Placed = tuple[ChunkStart, bytes]
 
 
-class RemoteFile:
-    """A file on a server or on disk. It has one reply open at a time."""
-
-    def __init__(self, request: PageRequest, context: Context) -> None:
-        self._request = request
-        self._context = context
-        self._reply = ExitStack()
-        # Where it was found, after redirects.
-        self.url = request.url
-
-    def close(self) -> None:
-        self._reply.close()
-
-    def open(
-        self, unless: Validator | None = None, whole_if: Callable[[bytes], bool] | None = None
-    ) -> Stream:
-        headers = conditional_headers(unless, digest(self._request.url))
-        try:
-            stream = self._open(headers, whole_if=whole_if)
-        except BrokenOff as broken:
-            if not (start := broken.start).content:
-                raise
-            self.url = start.url
-            stream = Stream(start.status, start.url, start.headers, _up_to(broken), broken.is_gzip_file)
-        refuse_unasked_304(stream.status, headers)
-        return stream
-
-    def validator(self, stream: Stream) -> Validator | None:
-        if self._request.method != "GET":
-            return None
-        return validator_of(digest(self._request.url), stream.headers, self._context.now())
-
-    def open_from(self, start: int, validator: Validator) -> Stream | None:
-        """The bytes as they are on the server, or None if it has no ranges or another edition."""
-        headers = {"Range": f"bytes={start}-", "If-Range": validator.value, "Accept-Encoding": "identity"}
-        try:
-            stream = self._open(headers, unpack=False)
-        except HttpError as error:
-            if error.kind != "request":
-                raise
-            return None
-        # Some servers honour Range and ignore If-Range.
-        is_same = stream.status == HTTPStatus.PARTIAL_CONTENT and self.validator(stream) in (validator, None)
-        begins_right = stream.headers.get("Content-Range", "").startswith(f"bytes {start}-")
-        return stream if is_same and begins_right and "Content-Encoding" not in stream.headers else None
-
-    def _open(
-        self, headers: Headers, *, whole_if: Callable[[bytes], bool] | None = None, unpack: bool = True
-    ) -> Stream:
-        self.close()
-        request = self._request
-        opened = self._context.http.stream(
-            request.url,
-            method=request.method,
-            body=request.body,
-            headers=headers,
-            whole_if=whole_if,
-            unpack=unpack,
-        )
-        stream = self._reply.enter_context(opened)
-        self.url = stream.url
-        return stream
-
-
-def _up_to(broken: BrokenOff) -> Iterator[bytes]:
-    """The chunks of a reply that broke off at each attempt, as they would have been had it done so later."""
-    yield broken.start.content
-    raise broken
+class Changed(Exception):
+    """The file is no longer the one that the bookmark is in."""
 
 
 class Download:
-    """One run's reading of a file, which can give a bookmark for any row."""
+    """One run's reading of a file on a server or on disk, which can give a bookmark for any row."""
 
     def __init__(
         self,
-        file: RemoteFile,
+        request: PageRequest,
         bookmark: Bookmark,
         context: Context,
-        wanted: WantedFile,
+        parser: StreamParser,
         metadata: ReplyMetadata,
     ) -> None:
-        self.file = file
+        self._request, self._bookmark, self._context = request, bookmark, context
+        self._parser, self._metadata = parser, metadata
+        # Where it was found, after redirects.
+        self.url = request.url
         # Set if the text ends where the reply broke off.
         self.broken_off: BrokenOff | None = None
-        self._wanted, self._metadata = wanted, metadata
-        self._is_a_sheet = False
+        # The one reply that is open, and any temporary files.
         self._cleanup = ExitStack()
-        self._context = context
-        self._bookmark = bookmark
         self._chunks: Iterator[bytes] | None = None
         self._place = bookmark.place
         # The chunks that a row may yet end in, each with the offset of its text.
@@ -129,23 +65,26 @@ class Download:
     def close(self) -> None:
         self._cleanup.close()
 
-    def begin(
-        self, validator: Validator | None, encoding: str | None, whole_if: Callable[[bytes], bool]
-    ) -> Stream:
+    def begin(self, validator: Validator | None, encoding: str | None) -> Stream:
         """Asks for the file from its start. Not called when resuming."""
-        stream = self.file.open(validator, lambda start: not is_zip(start) and whole_if(start))
-        first, chunks = next(stream.chunks, b""), stream.chunks
+        whole_if = self._parser.is_read_whole
+        stream = self._open(validator, lambda start: not is_zip(start) and whole_if(start))
+        first = next(stream.chunks, b"")
         refuse_other_packing(first)
         content_type, bookmark = stream.headers.get("Content-Type", ""), self._described(stream, first)
         if bookmark.is_zip:
-            content_type, (first, chunks) = "", self._start_of(self._unzipped(stream, first), whole_if)
-        encoding = "utf-8" if self._is_a_sheet else encoding
+            chunks, is_a_sheet = self._unzipped(stream, first)
+            first, content_type, encoding = next(chunks, b""), "", "utf-8" if is_a_sheet else encoding
+            if whole_if(first):  # as the client would have given it
+                first = read_whole(chain([first], chunks), self._context.allowance)
+        else:
+            chunks = self._until_a_break(stream.chunks)
         charset = detect(first, content_type=content_type, encoding=encoding)
         self._bookmark = replace(bookmark, charset=(charset.name, charset.is_lenient))
         is_open = charset.is_guess or (first.isascii() and charset.name == "utf-8")
         if is_open and not encoding:
             self._bookmark = replace(self._bookmark, open_charset=declared_charset(first, content_type))
-        self._chunks = chain([first], chunks if bookmark.is_zip else self._until_a_break(chunks))
+        self._chunks = chain([first], chunks)
         return stream
 
     @property
@@ -215,42 +154,62 @@ class Download:
         self._bookmark = replace(self._bookmark, charset=(charset.name, True), open_charset=None)
         return charset, ahead
 
-    def _unzipped(self, stream: Stream, first: bytes) -> Iterator[bytes]:
-        """The chunks of an archive's file. Its directory is at its end, so all of it is downloaded first."""
-        from collector.formats.unpacking import unpack
-        from collector.formats.zip_archive import spooled
-
+    def _unzipped(self, stream: Stream, first: bytes) -> Unpacked:
+        """The archive's file. Its directory is at its end, so all of it is downloaded first."""
         stated = stream.headers.get("Content-Length", "")
         file = spooled(chain([first], stream.chunks), self._cleanup, int(stated) if stated.isdecimal() else 0)
-        chunks, self._is_a_sheet = unpack(
-            file, self._wanted, self._metadata, self._context.deadline, self._cleanup
-        )
-        return chunks
-
-    def _start_of(
-        self, chunks: Iterator[bytes], whole_if: Callable[[bytes], bool]
-    ) -> tuple[bytes, Iterator[bytes]]:
-        """An unpacked file's first chunk and the rest, as the client would have given them."""
-        from collector.formats.unpacking import read_whole
-
-        first = next(chunks, b"")
-        if whole_if(first):
-            first = read_whole(chain([first], chunks), self._context.allowance)
-        return first, chunks
+        return unpack(file, self._parser.wanted_file, self._metadata, self._context.deadline, self._cleanup)
 
     def _resumed(self) -> Iterator[bytes]:
         bookmark, start = self._bookmark, self._place.chunk * CHUNK_BYTES
         validator = bookmark.validator if bookmark.ranges == "text" and not bookmark.is_zip else None
-        if validator and (rest := self.file.open_from(start, validator)):
+        if validator and (rest := self._open_from(start, validator)):
             return rest.chunks
         # It may be a later edition. Keeping the old validator makes the next poll read it all.
-        stream = self.file.open()
+        stream = self._open()
         first = next(stream.chunks, b"")
         if is_zip(first) != bookmark.is_zip:
             raise Changed
         if bookmark.is_zip:
-            return self._past_the_beginning(self._unzipped(stream, first))
+            return self._past_the_beginning(self._unzipped(stream, first).chunks)
         return self._until_a_break(self._past_the_beginning(chain([first], stream.chunks)))
+
+    def _open(
+        self, unless: Validator | None = None, whole_if: Callable[[bytes], bool] | None = None
+    ) -> Stream:
+        headers = conditional_headers(unless, digest(self._request.url))
+        try:
+            stream = self._send(headers, whole_if=whole_if)
+        except BrokenOff as broken:
+            if not (start := broken.start).content:
+                raise
+            self.url = start.url
+            stream = Stream(start.status, start.url, start.headers, _up_to(broken), broken.is_gzip_file)
+        refuse_unasked_304(stream.status, headers)
+        return stream
+
+    def _open_from(self, start: int, validator: Validator) -> Stream | None:
+        """The bytes as they are on the server, or None if it has no ranges or another edition."""
+        headers = {"Range": f"bytes={start}-", "If-Range": validator.value, "Accept-Encoding": "identity"}
+        try:
+            stream = self._send(headers, unpack=False)
+        except HttpError as error:
+            if error.kind != "request":
+                raise
+            return None
+        # Some servers honour Range and ignore If-Range.
+        is_same = self._request.validator(stream.headers, self._context.now()) in (validator, None)
+        begins_right = stream.headers.get("Content-Range", "").startswith(f"bytes {start}-")
+        is_a_range = stream.status == HTTPStatus.PARTIAL_CONTENT and begins_right
+        return stream if is_same and is_a_range and "Content-Encoding" not in stream.headers else None
+
+    def _send(self, headers: Headers, **options: Any) -> Stream:
+        self.close()
+        method, url, body = self._request
+        opened = self._context.http.stream(url, method=method, body=body, headers=headers, **options)
+        stream = self._cleanup.enter_context(opened)
+        self.url = stream.url
+        return stream
 
     def _until_a_break(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
         """The chunks up to a break. It ends quietly, so that a parser gives up the records it holds."""
@@ -268,17 +227,28 @@ class Download:
         return chunks
 
     def _described(self, stream: Stream, first: bytes) -> Bookmark:
-        validator = self.file.validator(stream)
-        facts = (stream.headers.get(name, "") for name in ("ETag", "Last-Modified", "Content-Length"))
-        described = replace(self._bookmark, edition=digest(*facts, first), validator=validator, ranges=None)
-        has_an_end = is_zip(first) or stream.is_gzip_file or shows_its_end(stream.headers)
-        described = replace(described, shows_its_end=has_an_end, is_zip=is_zip(first))
-        if validator is None or validator.value.startswith("W/") or "Content-Encoding" in stream.headers:
-            return described
-        return replace(described, ranges="gzip" if stream.is_gzip_file else "text")
+        headers = stream.headers
+        validator = self._request.validator(headers, self._context.now())
+        is_strong = validator is not None and not validator.value.startswith("W/")
+        return replace(
+            self._bookmark,
+            edition=digest(*(headers.get(x, "") for x in ("ETag", "Last-Modified", "Content-Length")), first),
+            validator=validator,
+            ranges="text"
+            if is_strong and not (stream.is_gzip_file or "Content-Encoding" in headers)
+            else None,
+            shows_its_end=is_zip(first) or stream.is_gzip_file or shows_its_end(headers),
+            is_zip=is_zip(first),
+        )
 
 
 def _checksum_of_ids(rows: Iterable[StreamedRow], checksum: int) -> int:
     for each in rows:
         checksum = zlib.crc32(ascii(each.row.id).encode(), checksum)
     return checksum
+
+
+def _up_to(broken: BrokenOff) -> Iterator[bytes]:
+    """The chunks of a reply that broke off at each attempt, as they would have been had it done so later."""
+    yield broken.start.content
+    raise broken

@@ -1,5 +1,6 @@
 """Reads a source that is one file as it arrives, and yields its rows a page at a time."""
 
+from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from http import HTTPStatus
@@ -8,12 +9,12 @@ from itertools import chain
 from msgspec.structs import replace
 
 from collector.connectors.contract import Context
-from collector.connectors.paged.bookmark import Bookmark, Changed
-from collector.connectors.paged.download import Download, RemoteFile
+from collector.connectors.paged.download import Changed, Download
 from collector.connectors.paged.keys import PagedConnector
+from collector.connectors.paged.page_reader import PageReader
 from collector.connectors.paged.paging import unfollowed_headers
 from collector.connectors.paged.progress import PassProgress
-from collector.connectors.paged.watermark import Cursor
+from collector.connectors.paged.watermark import Bookmark, Cursor
 from collector.connectors.replies import Ending, judge_ending, rows_before_a_break, withhold_if_cut
 from collector.formats.metadata import ReplyMetadata, total_in
 from collector.formats.rows import Row, ShortLastRow, StreamedRow, StreamParser, times_of
@@ -29,6 +30,20 @@ _PAGE_BYTES = 2 * MB
 # A longer parser state, such as a wide header, goes to the archive to keep the cursor small.
 _LONGEST_INLINE_STATE = 120
 _IN_ARCHIVE = "@"
+
+
+class FileConnector(PagedConnector):
+    """A connector whose source is one long file, which may be zipped, unless it has `paging`."""
+
+    member: str | None = None
+
+    @property
+    @abstractmethod
+    def parser(self) -> StreamParser: ...
+
+    def fetch_new(self, cursor: str | None, context: Context) -> Iterator[Page]:
+        reader = PageReader if self.paging else FileReader
+        return reader(self, self.parser, cursor, context).pages()
 
 
 class FileReader:
@@ -51,9 +66,8 @@ class FileReader:
         while True:
             try:
                 request = self._source.request_for(self._pass.at, self._context)
-                file = RemoteFile(request, self._context)
-                download = Download(file, bookmark, self._context, self._parser.wanted_file, self._metadata)
-                with closing(file), closing(download):
+                download = Download(request, bookmark, self._context, self._parser, self._metadata)
+                with closing(download):
                     yield from self._read(download, bookmark)
                 return
             except Changed:
@@ -83,11 +97,7 @@ class FileReader:
         except CutShort as cut:
             if not (batch or self._pass.at.bookmark):
                 raise (download.broken_off or cut) from None
-            if (
-                isinstance(cut, ShortLastRow)
-                and not download.broken_off
-                and self._has_ended_so_before(cut, download)
-            ):
+            if isinstance(cut, ShortLastRow) and self._has_ended_so_before(cut, download):
                 batch.append(StreamedRow(cut.row, cut.end, state))
             else:
                 metadata.damage = str(cut)
@@ -95,19 +105,15 @@ class FileReader:
             if batch and batch[-1].end is not None:  # the rows before the damage are good
                 yield self._page(batch, download)
             raise (download.broken_off or error) from None
-        yield from self._last_pages(self._whole_rows(batch, download), download)
-
-    def _whole_rows(self, batch: list[StreamedRow], download: Download) -> list[Row]:
-        """The batch's rows, less one that a break may have cut."""
-        rows = [parsed.row for parsed in batch]
-        if not (download.broken_off or self._pass.at.has_gaps):
-            return rows
-        return rows_before_a_break(rows, download.broken_off, has_earlier_rows=bool(self._pass.at.bookmark))
+        rows, at = [parsed.row for parsed in batch], self._pass.at
+        if download.broken_off or at.has_gaps:
+            rows = rows_before_a_break(rows, download.broken_off, has_earlier_rows=bool(at.bookmark))
+        yield from self._last_pages(rows, download)
 
     def _begin(self, download: Download, *, is_restart: bool) -> Iterable[Page] | None:
         """Asks for the file from its start. Returns the pass's pages, if the reply has nothing to read."""
         validator, self._metadata.verdict = None if is_restart else self._pass.validator, WHOLE
-        stream = download.begin(validator, self._source.encoding, self._parser.is_read_whole)
+        stream = download.begin(validator, self._source.encoding)
         if stream.status == HTTPStatus.NO_CONTENT:
             return self._last_pages([], download)
         if skipped := self._pass.skip_if_not_newer(stream, compares_times=not is_restart):
@@ -120,7 +126,7 @@ class FileReader:
         rows = self._noted([parsed.row for parsed in batch])
         bookmark = download.bookmark(batch, self._kept(batch[-1].state))
         self._pass.at = replace(self._pass.at, bookmark=bookmark)
-        return self._pass.page(rows, download.file.url, self._metadata)
+        return self._pass.page(rows, download.url, self._metadata)
 
     def _last_pages(self, rows: list[Row], download: Download) -> Iterator[Page]:
         if rows and not (self._metadata.damage or self._pass.at.has_gaps):
@@ -128,7 +134,7 @@ class FileReader:
         rows = self._noted(rows)
         self._metadata.count(self._pass.at.rows)
         self._pass.at = replace(self._pass.at, total=self._metadata.total or self._pass.at.total)
-        page = self._pass.last_page(rows, download.file.url, self._metadata, download.validator)
+        page = self._pass.last_page(rows, download.url, self._metadata, download.validator)
         if not self._has_work_files:
             yield page
             return
@@ -145,6 +151,8 @@ class FileReader:
 
     def _has_ended_so_before(self, cut: ShortLastRow, download: Download) -> bool:
         """Whether a short last row is the file's own: it is again the last of a reply of stated length."""
+        if download.broken_off:
+            return False
         saved = self._pass.saved
         self._pass.saved = replace(saved, short_row=cut.fingerprint)
         had_line_end = saved.ending and saved.ending.has_line_end and not self._context.full_pass

@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import timedelta, tzinfo
+from datetime import datetime, timedelta, tzinfo
 from functools import cached_property
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
@@ -18,11 +18,12 @@ from collector.connectors.paged.watermark import Order, Pass, Since
 from collector.formats.dates import AmbiguousDate, DateOrder, UnknownZone, read_time
 from collector.formats.rows import LINK_PLACEHOLDER, LinkTemplate, ParsedReply, Parser, Row
 from collector.http import urls
-from collector.http.messages import Response
+from collector.http.conditional import Validator, validator_of
+from collector.http.messages import Headers, Response
 from collector.model.errors import SourceError
 from collector.model.options import Duration, PageCount, ZoneName
 from collector.model.secrets import with_secrets
-from collector.model.text import clip, quoted
+from collector.model.text import clip, digest, quoted
 from collector.model.times import zone_named
 
 # A parameter named "body.page.size" goes into the body, not the query.
@@ -37,6 +38,10 @@ class PageRequest(NamedTuple):
     method: str
     url: str
     body: Any = None
+
+    def validator(self, headers: Headers, now: datetime) -> Validator | None:
+        """How to ask later whether the reply with these headers has changed."""
+        return validator_of(digest(self.url), headers, now) if self.method == "GET" else None
 
 
 class PagedConnector(UrlConnector):

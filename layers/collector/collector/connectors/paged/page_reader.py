@@ -1,14 +1,14 @@
 """Reads a source page by page: asks for one, parses it, and yields it with the cursor that leads on."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack
 from http import HTTPStatus
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec.structs import replace
 
 from collector.connectors.contract import Context
-from collector.connectors.paged.keys import PagedConnector, PageRequest
+from collector.connectors.paged.keys import PagedConnector
 from collector.connectors.paged.paging import (
     START,
     FetchedPage,
@@ -22,14 +22,14 @@ from collector.connectors.paged.progress import PassProgress
 from collector.connectors.paged.watermark import Pass
 from collector.connectors.replies import fetch_if_changed, rows_before_a_break, withhold_if_cut
 from collector.formats.metadata import ReplyMetadata, meaning_of, total_in
-from collector.formats.packing import is_zip, refuse_other_packing
+from collector.formats.packing import is_zip, read_whole, refuse_other_packing, unpack
 from collector.formats.rows import NoRecords, ParsedReply, Parser, Row, StreamParser, times_of
-from collector.http.conditional import Validator, validator_of
+from collector.formats.zip_archive import spooled
+from collector.http.conditional import Validator
 from collector.http.messages import BrokenOff, Response, shows_its_end
 from collector.model.errors import HttpError, SourceError
 from collector.model.links import Stripper
 from collector.model.page import PAGES_OF_A_POLL, Page
-from collector.model.text import digest
 from collector.model.times import CLOCK_SKEW
 from collector.model.verdict import INCREMENTAL, Verdict
 
@@ -78,10 +78,10 @@ class PageReader:
         fewest = PAGES_OF_A_POLL if self._context.failures else 1
         while at.position.index < max(place.position.index, 1):
             self._pass.at, self._is_resuming = at, False
-            _, fetched = self._fetch()
+            fetched = self._fetch()
             if at.position == START:
                 self._pass.session.note_the_first_page()
-            self._pass.at = at = _counted(self._source, at, fetched)
+            self._pass.at = at = self._counted(at, fetched)
             page = self._page(fetched)
             page.cursor, page.closing_cursor = cursor, None
             yield page
@@ -97,41 +97,85 @@ class PageReader:
 
         It is a call of its own, so that no page outlives its storing.
         """
-        request, fetched = self._fetch_or_fall_back()
-        progress, response, parsed = self._pass, fetched.response, fetched.parsed
+        fetched, progress, source = self._fetch_or_fall_back(), self._pass, self._source
         if progress.at.fallbacks >= _MOST_FALLBACKS:
             progress.at = replace(progress.at, fallbacks=0)
             yield self._page(fetched)
             raise SourceError(_NEVER_FINISHES, kind="stalled")
-        if skipped := progress.skip_if_not_newer(response, compares_times=not self._source.paging):
+        if skipped := progress.skip_if_not_newer(fetched.response, compares_times=not source.paging):
             yield skipped
             return False
         try:
-            step = _step_after(self._source, _counted(self._source, progress.at, fetched), fetched)
+            at, is_last = self._step_after(self._counted(progress.at, fetched), fetched)
         except SourceError:
             # The page is good though the way on is not, so the next run must not resume here.
             progress.at = replace(progress.at.restarted(), pages=0)
             yield self._page(fetched)
             raise
-        self._warnings += step.warnings
-        parsed.note_unfollowed(step.unfollowed)
-        if step.has_met_the_watermark:  # there is more, but it is not wanted
-            parsed.more, step = None, step._replace(at=replace(step.at, total=None))
-            parsed.verdict &= INCREMENTAL
-        validator = self._validator(request, response) if step.finished else None
-        progress.at = replace(step.at, has_reread_first_pages=False)
+        validator, is_capped = self._validator(fetched.response) if is_last else None, False
+        if source.max_pages and not is_last:
+            at = replace(at, pages=at.pages + 1)
+            is_capped = at.pages >= source.max_pages
+        progress.at = replace(at, has_reread_first_pages=False)
         self._is_first_page = self._is_resuming = False
-        is_capped = not step.finished and self._counts_up_to_the_cap()
-        yield self._page(fetched, is_last=step.finished, is_capped=is_capped, validator=validator)
-        return not (step.finished or is_capped)
+        yield self._page(fetched, is_last=is_last, is_capped=is_capped, validator=validator)
+        return not (is_last or is_capped)
 
-    def _counts_up_to_the_cap(self) -> bool:
-        if self._source.max_pages is None:
-            return False
-        self._pass.at = replace(self._pass.at, pages=self._pass.at.pages + 1)
-        return self._pass.at.pages >= self._source.max_pages
+    def _counted(self, at: Pass, fetched: FetchedPage) -> Pass:
+        """The pass with this page counted. Offsets overlap, and an empty page may state a total of 0."""
+        sent, total = len(fetched.parsed.sent), fetched.parsed.total or total_in(fetched.response.headers)
+        if not sent:
+            return replace(at, total=at.total or total)
+        before = at.position.index if isinstance(self._source.paging, Offset) else at.rows
+        return replace(at, rows=max(at.rows, before + sent), total=total or at.total)
 
-    def _fetch_or_fall_back(self) -> tuple[PageRequest, FetchedPage]:
+    def _step_after(self, at: Pass, fetched: FetchedPage) -> tuple[Pass, bool]:
+        """The pass after this page, and whether it has ended. Raises SourceError if paging is lost."""
+        source, paging, parsed = self._source, self._source.paging, fetched.parsed
+        at = at.having_seen(times := times_of(parsed.sent))
+        order = source.order if times and not at.out_of_order else None
+        if order and not at.follows(order, times):
+            problem = f'the records do not follow order = "{order}", or since is ignored'
+            self._warnings.append(f"{problem}. Reading every page")
+            at, order = replace(at, out_of_order=True, reached=None), None
+            if at.asked is not None:  # it has skipped ahead
+                return at.restarted(), False
+
+        if paging is None or (position := paging.advance(at.position, fetched)) is None:
+            parsed.note_unfollowed(self._unfollowed(at, fetched))
+            return at, True
+        at = replace(at, position=position)
+        if position.stepping_back:
+            return at, False
+        if order == "newest_first" and at.floor is not None and times[-1] < at.floor:
+            # It has met the watermark: there is more, but it is not wanted.
+            parsed.more, parsed.verdict = None, parsed.verdict & INCREMENTAL
+            return replace(at, total=None), True
+        if order == "oldest_first" and source.since:
+            at = at.having_reached(times, source.since, source.zone)
+            # Asking again from a time does not slip when rows move, as counting them does.
+            if at.can_ask_from_later and paging.slips(position, fetched):
+                at = at.restarted()
+        return at, False
+
+    def _unfollowed(self, at: Pass, fetched: FetchedPage) -> list[str]:
+        """Warnings of pages that are not followed, or a misspelt `paging` would end a pass silently."""
+        paging, headers = self._source.paging, fetched.response.headers
+        if fetched.has_more is not None or isinstance(paging, Offset | PageNumber):
+            return []
+        if isinstance(paging, Linked) and paging.next_link(fetched):
+            problem = "an empty page ended the pass, though it has a next link"
+            return [f"{problem}. Set paging.has_more if more can follow"]
+        return unfollowed_headers(headers) if fetched.parsed.sent and at.position == START else []
+
+    def _validator(self, response: Response) -> Validator | None:
+        """The validator to save. A 304 says nothing of later pages, nor of a header leading to one."""
+        if not self._is_first_page or (self._source.paging and self._source.paging.reads_headers):
+            return None
+        request = self._source.request_for(self._pass.at, self._context)
+        return request.validator(response.headers, self._context.now())
+
+    def _fetch_or_fall_back(self) -> FetchedPage:
         needs_cookies = self._is_resuming and self._pass.at.cookies
         if needs_cookies and not self._has_cookies:
             self._ask_for(START)
@@ -146,7 +190,7 @@ class PageReader:
             self._pass.at, self._is_resuming = self._pass.at.fallen_back(), False
             return self._fetch()
 
-    def _fetch_in_a_new_session(self) -> tuple[PageRequest, FetchedPage]:
+    def _fetch_in_a_new_session(self) -> FetchedPage:
         """Fetches the saved position with this run's cookies.
 
         A site that does not know the position may say that there are no results, which is not the end.
@@ -155,9 +199,9 @@ class PageReader:
             raise _PositionLost
         self._pass.at, is_numbered = at, isinstance(self._source.paging, PageNumber)
         try:
-            request, fetched = self._fetch()
+            fetched = self._fetch()
             if fetched.parsed.sent or (is_numbered and at.cookies == "steady"):
-                return request, fetched
+                return fetched
             if is_numbered and self._source.read(self._ask_for(Position(index=at.position.index - 1))).sent:
                 return self._fetch()  # now with the cookies of the page before it
         except NoRecords:
@@ -181,29 +225,23 @@ class PageReader:
             is_overdue &= failures.bit_count() == 1 or failures % 16 == 0
         return is_refusal or is_overdue or isinstance(error, _PositionLost)
 
-    def _fetch(self) -> tuple[PageRequest, FetchedPage]:
+    def _fetch(self) -> FetchedPage:
         request = self._source.request_for(self._pass.at, self._context)
         validator = self._pass.validator if self._is_first_page else None
         try:
-            response = fetch_if_changed(
-                self._context.http, validator, request.method, request.url, request.body
-            )
+            response = fetch_if_changed(self._context.http, validator, *request)
         except HttpError as error:
             if not (error.status == HTTPStatus.NOT_FOUND and self._may_be_past_the_end()):
                 raise
             response = Response(HTTPStatus.NO_CONTENT, request.url, {}, b"")
         except BrokenOff as broken:
-            return request, self._fetched(broken.start, self._read_the_start(broken))
+            return self._fetched(broken.start, self._read_the_start(broken))
         self._pass.at = self._pass.session.noted_in(self._pass.at)
         has_more = self._source.has_more
         if response.status == HTTPStatus.NO_CONTENT and has_more and self._pass.at.position != START:
             raise SourceError("the reply is 204 No Content, though has_more promised a page", kind="shape")
-        parsed = (
-            ParsedReply()
-            if response.status in (HTTPStatus.NO_CONTENT, HTTPStatus.NOT_MODIFIED)
-            else self._read(response)
-        )
-        return request, self._fetched(response, parsed)
+        is_empty = response.status in (HTTPStatus.NO_CONTENT, HTTPStatus.NOT_MODIFIED)
+        return self._fetched(response, ParsedReply() if is_empty else self._read(response))
 
     def _fetched(self, response: Response, parsed: ParsedReply) -> FetchedPage:
         has_more = self._source.has_more
@@ -228,19 +266,14 @@ class PageReader:
         refuse_other_packing(response.content)
         if not is_zip(response.content):
             return self._source.read(response)
-        from collector.formats.unpacking import read_whole, unpack
-        from collector.formats.zip_archive import spooled
-
         with ExitStack() as cleanup:
             stored, metadata = spooled([response.content], cleanup), ReplyMetadata()
             unpacked = unpack(stored, parser.wanted_file, metadata, context.deadline, cleanup)
             content = read_whole(unpacked.chunks, context.allowance)
         inner = Response(response.status, response.url, {}, content)
         parsed = parser.parse_reply(content, inner) if unpacked.is_a_sheet else self._source.read(inner)
-        parsed.warnings, parsed.verdict = (
-            metadata.warnings + parsed.warnings,
-            metadata.verdict & parsed.verdict,
-        )
+        parsed.warnings = metadata.warnings + parsed.warnings
+        parsed.verdict = metadata.verdict & parsed.verdict
         return parsed
 
     def _with_ids_stripped(self, parsed: ParsedReply) -> ParsedReply:
@@ -254,13 +287,12 @@ class PageReader:
         try:
             parsed = self._unpack_and_parse(response)
         except NoRecords as error:
-            is_like_the_first = error.site_fingerprints == self._site_fingerprints or set(
-                error.site_fingerprints
-            ) & set(self._site_fingerprints)
+            found, first = error.site_fingerprints, self._site_fingerprints
+            is_like_the_first = found == first or set(found) & set(first)
             if error.may_be_the_end and is_like_the_first and self._may_be_past_the_end():
                 warning = f"a page without records was taken for the end. {error.hint}"
                 return ParsedReply(warnings=[warning], verdict=Verdict("window", warning))
-            is_the_sites_own = set(error.site_fingerprints) & set(self._pass.saved.site_fingerprints)
+            is_the_sites_own = set(found) & set(self._pass.saved.site_fingerprints)
             if error.may_be_the_end and is_the_sites_own and self._is_resuming and not self._context.failures:
                 raise _PositionLost("it has no results any more") from None
             if is_the_sites_own or error.kind == "shape":
@@ -273,9 +305,8 @@ class PageReader:
             self._judge_open_tags(parsed)
         self._site_fingerprints = self._site_fingerprints or parsed.site_fingerprints()
         if self._site_fingerprints and self._is_first_page:
-            self._pass.saved = replace(
-                self._pass.saved, site_fingerprints=tuple(self._site_fingerprints[:_SITE_FINGERPRINTS_KEPT])
-            )
+            kept = tuple(self._site_fingerprints[:_SITE_FINGERPRINTS_KEPT])
+            self._pass.saved = replace(self._pass.saved, site_fingerprints=kept)
         if not (self._context.full_pass and shows_its_end(response.headers)):
             withhold_if_cut(parsed.rows, parsed, self._context)
         return self._with_ids_stripped(parsed)
@@ -313,16 +344,6 @@ class PageReader:
         counts_blindly = isinstance(paging, PageNumber) and not paging.has_more
         return counts_blindly and self._pass.at.position.index > 0 and not self._is_resuming
 
-    def _validator(self, request: PageRequest, response: Response) -> Validator | None:
-        """The validator to save, if any.
-
-        A 304 says nothing of later pages, nor of a header leading to one.
-        """
-        paging = self._source.paging
-        if not self._is_first_page or (paging and paging.reads_headers) or request.method != "GET":
-            return None
-        return validator_of(digest(request.url), response.headers, self._context.now())
-
     def _page(
         self,
         fetched: FetchedPage,
@@ -352,74 +373,3 @@ def _as_flag(value: Any) -> bool | None:
     if value is None:
         return None
     return value.strip().lower() not in ("", "0", "false", "no") if isinstance(value, str) else bool(value)
-
-
-class _Step(NamedTuple):
-    """Where one page leaves a pass."""
-
-    at: Pass
-    finished: bool
-    warnings: list[str]
-    unfollowed: Sequence[str] = ()
-    has_met_the_watermark: bool = False
-
-
-def _counted(source: PagedConnector, at: Pass, fetched: FetchedPage) -> Pass:
-    """The pass with this page's rows counted. Offsets overlap, and an empty page may state a total of 0."""
-    sent, total = len(fetched.parsed.sent), fetched.parsed.total or total_in(fetched.response.headers)
-    if not sent:
-        return replace(at, total=at.total or total)
-    before = at.position.index if isinstance(source.paging, Offset) else at.rows
-    return replace(at, rows=max(at.rows, before + sent), total=total or at.total)
-
-
-def _step_after(source: PagedConnector, at: Pass, fetched: FetchedPage) -> _Step:
-    """Works out the next step from paging and the watermark. Raises SourceError if paging is lost."""
-    times, warnings = times_of(fetched.parsed.sent), []
-    at = at.having_seen(times)
-    order = source.order if times and not at.out_of_order else None
-    if order and not at.follows(order, times):
-        warnings.append(
-            f'the records do not follow order = "{order}", or since is ignored. Reading every page'
-        )
-        has_skipped_ahead = at.asked is not None
-        at, order = replace(at, out_of_order=True, reached=None), None
-        if has_skipped_ahead:
-            return _Step(at.restarted(), False, warnings)
-
-    position = source.paging.advance(at.position, fetched) if source.paging else None
-    if position is None:
-        return _Step(at, True, warnings, _unfollowed(source, at, fetched))
-    at = replace(at, position=position)
-    if position.stepping_back:
-        return _Step(at, False, warnings)
-    if order == "newest_first":
-        has_met = at.floor is not None and times[-1] < at.floor
-        return _Step(at, has_met, warnings, has_met_the_watermark=has_met)
-    if order == "oldest_first" and source.since:
-        at = at.having_reached(times, source.since, source.zone)
-        if _should_requery(source, at, fetched):
-            at = at.restarted()
-    return _Step(at, False, warnings)
-
-
-def _should_requery(source: PagedConnector, at: Pass, fetched: FetchedPage) -> bool:
-    """Whether to ask again from a time, which does not slip when rows move, as counting them does."""
-    if at.reached is None or (at.since is not None and at.reached <= at.since):
-        return False
-    # Asking from a time would hide again the rows that have none, or that are out of order.
-    if at.is_audit and at.asked is None:
-        return False
-    return source.paging is not None and source.paging.slips(at.position, fetched)
-
-
-def _unfollowed(source: PagedConnector, at: Pass, fetched: FetchedPage) -> list[str]:
-    """Warnings of pages that are not followed, so that a misspelt `paging` does not end a pass silently."""
-    paging, headers = source.paging, fetched.response.headers
-    if fetched.has_more is not None or isinstance(paging, Offset | PageNumber):
-        return []
-    if isinstance(paging, Linked) and paging.next_link(fetched):
-        return [
-            "an empty page ended the pass, though it has a next link. Set paging.has_more if more can follow"
-        ]
-    return unfollowed_headers(headers) if fetched.parsed.sent and at.position == START else []

@@ -2,16 +2,15 @@
 
 import re
 from datetime import UTC, datetime, timedelta, tzinfo
-from typing import Literal, Self
+from typing import Literal
 
 import msgspec
 from msgspec.structs import replace
 from pydantic import field_validator
 
 from collector.connectors.built_in import FORMAT, load_cursor
-from collector.connectors.paged.bookmark import Bookmark
 from collector.connectors.paged.paging import START, Position
-from collector.connectors.replies import Ending, RowCount
+from collector.connectors.replies import Ending, ReplyCursor, RowCount
 from collector.formats.metadata import Total
 from collector.http.conditional import Validator
 from collector.model.options import Options
@@ -24,6 +23,7 @@ _PER_SECOND = {"epoch": 1, "epoch_ms": 1000}
 _SAYS_UTC = re.compile(r"Z|UTC|GMT|\+00")
 # Earlier times are placeholders such as 0001-01-01, which no format can send.
 _EPOCH = datetime(1970, 1, 2, tzinfo=UTC)
+_MOST_RESTARTS = 2
 
 
 class Since(Options):
@@ -85,6 +85,48 @@ def _rounded(moment: datetime, pattern: str = "iso", zone: tzinfo = UTC) -> date
         return moment.replace(microsecond=0)
     written = moment.astimezone(zone).strftime(pattern)
     return datetime.strptime(written, pattern).replace(tzinfo=zone).astimezone(UTC)
+
+
+class ChunkStart(msgspec.Struct, frozen=True, array_like=True):
+    """The start of a chunk, with the checksums of all before it and of itself."""
+
+    chunk: int = 0
+    before: int = 0
+    own: int | None = None
+    decoder: tuple[bytes, int] | None = None
+
+
+class Bookmark(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Where in a file a pass goes on, and how to tell that the file is still the same."""
+
+    # The digest of the headers and first chunk, which is empty until the file has been opened.
+    edition: str = ""
+    charset: tuple[str, bool] = ("utf-8", True)
+    # While the text has been all ASCII, its charset is open. This is then the label that it declares, if any.
+    open_charset: str | None = None
+    validator: Validator | None = None
+    # What a range of the file would hold, if one can be asked for. Only "text" is of use.
+    ranges: str | None = None
+    place: ChunkStart = ChunkStart()
+    # How much of the text from `place` on is done with, and the parser's state there.
+    skip: int = 0
+    parser: str = ""
+    restarts: int = 0
+    shows_its_end: bool = False
+    # The chunks are then those of a file in the archive, or of a workbook's sheet.
+    is_zip: bool = False
+    # Only if it `counts_rows`: how many are stored, and the checksum of their ids.
+    rows: int = 0
+    ids: int = 0
+
+    @property
+    def counts_rows(self) -> bool:
+        """Whether the file keeps changing, so that a pass can finish only by skipping rows, not bytes."""
+        return self.restarts >= _MOST_RESTARTS
+
+    def restarted(self) -> "Bookmark":
+        """The bookmark at the start of a file that has changed."""
+        return Bookmark(restarts=self.restarts + 1, rows=self.rows, ids=self.ids)
 
 
 class Pass(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -149,6 +191,12 @@ class Pass(msgspec.Struct, frozen=True, omit_defaults=True):
     def asks_for_all(self) -> bool:
         return self.floor is None and not self.is_continuation
 
+    @property
+    def can_ask_from_later(self) -> bool:
+        """Whether `reached` has moved on. An audit would lose the rows with no time, or out of order."""
+        has_moved_on = self.reached is not None and (self.since is None or self.reached > self.since)
+        return has_moved_on and not (self.is_audit and self.asked is None)
+
     def having_seen(self, times: list[datetime]) -> "Pass":
         latest = max([time for time in times if _EPOCH < time <= self.started], default=None)
         return replace(self, newest=_latest(self.newest, latest and _rounded(latest)))
@@ -166,17 +214,14 @@ class Pass(msgspec.Struct, frozen=True, omit_defaults=True):
         return not behind and rising == sorted(rising)
 
 
-class Cursor(msgspec.Struct, frozen=True, omit_defaults=True):
+class Cursor(ReplyCursor, frozen=True):
     """What a source of records saves: its watermark, and its validator or the pass under way."""
 
-    format: int
     watermark: datetime | None = None
-    validator: Validator | None = None
     open: Pass | None = None
     # What earlier replies were like, to judge the next by.
     site_fingerprints: tuple[str, ...] = msgspec.field(default=(), name="looks")
     short_row: str = ""
-    modified: datetime | None = None
     row_count: RowCount = msgspec.field(default=RowCount(), name="reach")
     ending: Ending | None = None
     closes_its_pages: bool | None = None
@@ -195,12 +240,6 @@ class Cursor(msgspec.Struct, frozen=True, omit_defaults=True):
             saved = replace(saved, open=None)
         is_ahead = saved.watermark and saved.watermark > now + CLOCK_SKEW
         return replace(saved, watermark=None, continuation=None) if is_ahead else saved
-
-    def with_modified(self, modified: datetime | None) -> Self:
-        return replace(self, modified=modified)
-
-    def dump(self) -> str:
-        return msgspec.json.encode(self).decode()
 
     def open_or_begin(self, now: datetime, lookback: timedelta, *, full: bool, may_end_early: bool) -> Pass:
         if self.open:

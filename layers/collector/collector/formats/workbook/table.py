@@ -9,7 +9,7 @@ import msgspec
 
 from collector.formats.csv_table import PREAMBLE_LINES, fold
 from collector.formats.metadata import ReplyMetadata
-from collector.formats.packing import WantedTable
+from collector.formats.rows import WantedTable
 from collector.formats.workbook.book import SHEET_BYTES, Sheet, Workbook, over_the_limit
 from collector.formats.workbook.cells import SheetReader, SheetRow
 from collector.formats.zip_archive import spooled

@@ -7,11 +7,9 @@ from contextlib import contextmanager
 from collector.model.deadline import Deadline
 from collector.model.errors import OutOfTime, Throttled
 from collector.model.listing import RESERVED_PREFIX
-from collector.stores.aws.table import Record, Table
+from collector.stores.aws.table import BETWEEN, WRITES_AT_ONCE, Record, Table, in_batches
 from collector.stores.throttling import when_admitted
 
-_LOOKUP_BATCH = 100
-_WRITES_AT_ONCE = 16
 # A query is billed for all that it reads, and most scans want only their first entries.
 _SCAN_BATCH = 250
 # With throttling. It is less than the time that a tick keeps for its runs to stop.
@@ -26,24 +24,15 @@ class DynamoEntries:
         self._table = table
 
     def get(self, keys: Sequence[str]) -> dict[str, bytes]:
-        wanted = list(map(_key, dict.fromkeys(keys)))
-        return dict(
-            self._entry(record)
-            for start in range(0, len(wanted), _LOOKUP_BATCH)
-            for record in self._look_up(wanted[start : start + _LOOKUP_BATCH])
-        )
+        found: list[Record] = []
+        for batch in in_batches(map(_key, dict.fromkeys(keys))):
+            with _patience() as deadline:
+                found += self._table.get_many(batch, deadline, ConsistentRead=True)
+        return dict(map(self._entry, found))
 
     def scan(self, prefix: str, after: str = "") -> Iterator[tuple[str, bytes]]:
-        records = self._table.query(
-            "source_id = :source AND source_item_id BETWEEN :a AND :b",
-            {
-                ":source": _key(prefix)["source_id"],
-                ":a": max(prefix, after),
-                ":b": prefix + _LAST_CHARACTER,
-            },
-            ConsistentRead=True,
-            Limit=_SCAN_BATCH,
-        )
+        partition, bounds = _key(prefix)["source_id"], (max(prefix, after), prefix + _LAST_CHARACTER)
+        records = self._table.range(partition, BETWEEN, *bounds, ConsistentRead=True, Limit=_SCAN_BATCH)
         return (entry for entry in map(self._entry, records) if entry[0] != after)
 
     def put(self, values: Mapping[str, bytes]) -> None:
@@ -61,10 +50,6 @@ class DynamoEntries:
     def delete(self, keys: Sequence[str]) -> None:
         _write_each(self._table.delete, list(map(_key, keys)))
 
-    def _look_up(self, keys: list[Record]) -> list[Record]:
-        with _patience() as deadline:
-            return self._table.get_many(keys, deadline, ConsistentRead=True)
-
     def _entry(self, record: Record) -> tuple[str, bytes]:
         return self._table.checked(record)["source_item_id"], record["value"]
 
@@ -78,7 +63,7 @@ def _write_each(write: Callable[[Record], bool], records: list[Record]) -> None:
         with _patience() as deadline:
             when_admitted(lambda: write(record), deadline)
 
-    with ThreadPoolExecutor(_WRITES_AT_ONCE, "collector-put") as pool:
+    with ThreadPoolExecutor(WRITES_AT_ONCE, "collector-put") as pool:
         list(pool.map(patiently, records))
 
 

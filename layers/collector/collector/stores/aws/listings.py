@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import datetime
-from itertools import islice
 from typing import Any, TypeVar
 
 from collector.model.archive import Archive
@@ -15,14 +14,12 @@ from collector.model.listing import Listing, item_key
 from collector.stores.aws import items
 from collector.stores.aws.clients import CONNECTIONS
 from collector.stores.aws.items import AFTER_HISTORY, COPIED, HISTORY_PREFIX
-from collector.stores.aws.table import Record, Table
+from collector.stores.aws.table import BETWEEN, WRITES_AT_ONCE, Record, Table, in_batches
 from collector.stores.protocols import Added, Arrival, Succession, Written
 from collector.stores.throttling import when_admitted
 
 T = TypeVar("T")
 
-_LOOKUP_BATCH = 100
-_WRITES_AT_ONCE = 16
 # The second clause of each is for the SDK's retry after a lost reply, which meets its own write.
 _IS_NEW_OR_MINE = "attribute_not_exists(source_id) OR event_id = :mine"
 _IS_OLD_OR_MINE = "event_id = :old OR event_id = :mine"
@@ -45,26 +42,24 @@ class DynamoListings:
 
     def add(self, listings: Sequence[Listing], deadline: Deadline) -> Added:
         new = known = 0
-        for start in range(0, len(listings), _LOOKUP_BATCH):
-            batch = listings[start : start + _LOOKUP_BATCH]
+        for batch in in_batches(listings):
             try:
                 # A refused put is billed as a write, at many times the price of looking first.
                 stored = self.known(batch[0].source_id, [item.source_item_id for item in batch], deadline)
             except OutOfTime:
                 break
             unknown = [listing for listing in batch if listing.source_item_id not in stored]
-            outcomes = self._write_each(self._put_new, unknown, deadline)
+            outcomes = self._write_each(self._put_head, unknown, deadline)
             new += outcomes.count(True)
             known += outcomes.count(False) + len(batch) - len(unknown)
         return Added(new=new, known=known)
 
     def known(self, source_id: str, item_ids: Sequence[str], deadline: Deadline) -> set[str]:
         by_key = {item_key(item_id): item_id for item_id in item_ids}
-        keys = [_key(source_id, key) for key in by_key]
         return {
             by_key[found["source_item_id"]]
-            for start in range(0, len(keys), _LOOKUP_BATCH)
-            for found in self._table.get_many(keys[start : start + _LOOKUP_BATCH], deadline, **_IDS_ONLY)
+            for batch in in_batches(_key(source_id, key) for key in by_key)
+            for found in self._table.get_many(batch, deadline, **_IDS_ONLY)
         }
 
     def heads(self, source_id: str, keys: Sequence[str], deadline: Deadline) -> list[Listing]:
@@ -89,9 +84,7 @@ class DynamoListings:
         if head.version <= first:
             return iter(())
         bounds = (items.history_key(head, version) for version in (first, head.version - 1))
-        return map(
-            self._listing, self._range(head.source_id, "BETWEEN :a AND :b", *bounds, ConsistentRead=True)
-        )
+        return map(self._listing, self._table.range(head.source_id, BETWEEN, *bounds, ConsistentRead=True))
 
     def feed(self, source_id: str, since: datetime) -> Iterator[Written]:
         from collector.stores.aws.written import written_since  # it needs sqlite3, and a tick does not
@@ -117,18 +110,18 @@ class DynamoListings:
         """DynamoDB keeps no copy that could be cleared from here."""
         return True
 
-    def _put_new(self, listing: Listing) -> bool:
-        return self._table.put(
-            items.head_item(listing, self._archive), _IS_NEW_OR_MINE, {":mine": listing.event_id}
-        )
+    def _put_head(self, listing: Listing, old: Listing | None = None, *, is_a_copy: bool = False) -> bool:
+        """Stores a head in place of `old`, or of none, and says whether that was what it found."""
+        item = items.head_item(listing, self._archive) | {COPIED: is_a_copy or None}
+        ids = {":mine": listing.event_id, ":old": old.event_id if old else None}
+        return self._table.put(item, _IS_OLD_OR_MINE if old else _IS_NEW_OR_MINE, ids)
 
     def _supersede(self, succession: Succession) -> bool:
         old, new = succession
         # Every writer of this key writes the same, so it needs no condition.
         copy = items.history_item(old, self._archive)
         self._table.put(copy)
-        ids = {":old": old.event_id, ":mine": new.event_id}
-        if self._table.put(items.head_item(new, self._archive), _IS_OLD_OR_MINE, ids):
+        if self._put_head(new, old):
             return True
         # If the listing was purged in the meantime, the copy must not bring it back.
         if not self.heads(old.source_id, [item_key(old.source_item_id)], Deadline()):
@@ -141,16 +134,10 @@ class DynamoListings:
         head, (*older, latest) = arrival
         for version in [head, *older] if head else older:
             self._table.put(items.history_item(version, self._archive))
-        item, mine = items.head_item(latest, self._archive) | {COPIED: True}, {":mine": latest.event_id}
-        if head is None:
-            return self._table.put(item, _IS_NEW_OR_MINE, mine)
-        return self._table.put(item, _IS_OLD_OR_MINE, mine | {":old": head.event_id})
+        return self._put_head(latest, head, is_a_copy=True)
 
     def _delete(self, keys: Iterator[Record]) -> int:
-        deleted = 0
-        while batch := list(islice(keys, _LOOKUP_BATCH)):
-            deleted += len(self._write_each(self._table.delete, batch, Deadline()))
-        return deleted
+        return sum(len(self._write_each(self._table.delete, batch, Deadline())) for batch in in_batches(keys))
 
     def _write_each(
         self, write: Callable[[T], bool], each: Iterable[T], deadline: Deadline
@@ -166,26 +153,19 @@ class DynamoListings:
                 return when_admitted(lambda: in_a_slot(one), deadline)
             return None
 
-        with ThreadPoolExecutor(_WRITES_AT_ONCE, "collector-put") as pool:
+        with ThreadPoolExecutor(WRITES_AT_ONCE, "collector-put") as pool:
             return list(pool.map(in_time, each))
 
     def _heads_after(self, key: str, source_id: str, **options: Any) -> Iterator[Record]:
         """In two ranges, so that the history between them is not read and billed."""
         if key < HISTORY_PREFIX:
-            condition = ("BETWEEN :a AND :b", key, HISTORY_PREFIX) if key else ("< :a", HISTORY_PREFIX)
-            yield from (
-                r for r in self._range(source_id, *condition, **options) if r["source_item_id"] != key
-            )
-        yield from self._range(source_id, "> :a", max(key, AFTER_HISTORY), **options)
+            condition = (BETWEEN, key, HISTORY_PREFIX) if key else ("< :a", HISTORY_PREFIX)
+            records = self._table.range(source_id, *condition, **options)
+            yield from (record for record in records if record["source_item_id"] != key)
+        yield from self._table.range(source_id, "> :a", max(key, AFTER_HISTORY), **options)
 
     def _history_keys(self, source_id: str, prefix: str) -> Iterator[Record]:
-        return self._range(
-            source_id, "BETWEEN :a AND :b", prefix, f"{prefix}~", ConsistentRead=True, **_KEYS_ONLY
-        )
-
-    def _range(self, source_id: str, comparison: str, *bounds: str, **options: Any) -> Iterator[Record]:
-        values = {":source": source_id, **dict(zip((":a", ":b"), bounds, strict=False))}
-        return self._table.query(f"source_id = :source AND source_item_id {comparison}", values, **options)
+        return self._table.range(source_id, BETWEEN, prefix, f"{prefix}~", ConsistentRead=True, **_KEYS_ONLY)
 
     def _listing(self, record: Record) -> Listing:
         return items.listing_of(self._table.checked(record), self._archive)

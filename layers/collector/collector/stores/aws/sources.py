@@ -19,7 +19,7 @@ DUE_INDEX = "due"
 # Each shard takes 1,000 index writes a second, and costs each tick a query. Part of the stored format.
 _SHARDS = 4
 _SLOT_BATCH = 100
-# A journal lies in the state table under its source's id and this, which no id can hold.
+# These lie in the state table under a source's id and a suffix, which no id can hold.
 _INVENTORY = "#inventory"
 _JOURNAL = "#journal"
 
@@ -71,21 +71,16 @@ class DynamoStates:
             yield Slot(formats.due_time(record["next_run_at"]), record["source_id"])
 
     def _due(self, shard: str, bound: str, **options: int) -> Iterator[Record]:
-        condition = "due_shard = :shard AND next_run_at <= :bound"
-        return self._table.query(
-            condition, {":shard": shard, ":bound": bound}, IndexName=DUE_INDEX, **options
-        )
+        condition, values = "due_shard = :shard AND next_run_at <= :bound", {":shard": shard, ":bound": bound}
+        return self._table.query(condition, values, IndexName=DUE_INDEX, **options)
 
     def swap(self, revision: str, state: StateRow) -> bool:
         record = formats.state_record(state)
         if "next_run_at" in record:
             record["due_shard"] = str(zlib.crc32(state.id.encode()) % _SHARDS)
-        is_my_own_retry = "revision = :new"
-        if revision:
-            condition, values = f"revision = :old OR {is_my_own_retry}", {":old": revision}
-        else:
-            condition, values = f"attribute_not_exists(revision) OR {is_my_own_retry}", {}
-        return self._table.put(record, condition, values | {":new": state.revision})
+        is_as_seen = "revision = :old" if revision else "attribute_not_exists(revision)"
+        is_my_own_retry, values = "revision = :new", {":old": revision or None, ":new": state.revision}
+        return self._table.put(record, f"{is_as_seen} OR {is_my_own_retry}", values)
 
     def new_lease_token(self) -> str:
         return secrets.token_hex(8)

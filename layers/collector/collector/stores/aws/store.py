@@ -1,13 +1,14 @@
-"""Opens the store of a stack, from inside its function, or from outside by its name or its tables'."""
+"""Finds a stack, and opens its store: from inside its function, or by its name or its tables' names."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 
-from collector.model.errors import ConfigError
+from collector.model.errors import ConfigError, StoreError
 from collector.stores.aws.archive import S3Archive
+from collector.stores.aws.clients import client, code_behind, region, store_errors
 from collector.stores.aws.entries import DynamoEntries
 from collector.stores.aws.listings import DynamoListings
 from collector.stores.aws.sources import DynamoInventories, DynamoJournals, DynamoSources, DynamoStates
-from collector.stores.aws.stacks import find_stack
 from collector.stores.aws.table import Table
 from collector.stores.protocols import Store
 
@@ -21,17 +22,54 @@ OUTPUT_OF_VARIABLE = {
 _TABLES_FORM = "tables:SOURCES,STATE,LISTINGS,BUCKET"
 
 
+class NoSuchStack(StoreError):
+    """A stack that is not in the region, though it may be in another."""
+
+
+@dataclass(frozen=True)
+class Stack:
+    """A stack as it is deployed."""
+
+    arn: str
+    status: str
+    parameters: dict[str, str]
+    outputs: dict[str, str]
+
+
+def find_stack(name: str) -> Stack:
+    if not name:
+        raise ConfigError("aws: needs the stack's name, as aws:collector")
+    try:
+        with store_errors(f"the stack {name}"):
+            found = client("cloudformation").describe_stacks(StackName=name)["Stacks"][0]
+    except StoreError as error:
+        # CloudFormation gives a malformed name the same code.
+        if code_behind(error) == "ValidationError" and "does not exist" in str(error):
+            raise NoSuchStack(
+                f"the stack {name} does not exist in the region {region()}. "
+                "If it is in another, set AWS_REGION, and if in another account, AWS_PROFILE"
+            ) from error
+        raise
+    return Stack(
+        arn=found["StackId"],
+        status=found["StackStatus"],
+        parameters={each["ParameterKey"]: each["ParameterValue"] for each in found.get("Parameters", ())},
+        outputs={each["OutputKey"]: each["OutputValue"] for each in found.get("Outputs", ())},
+    )
+
+
 def open_aws_store(variables: Mapping[str, str]) -> Store:
     if missing := [name for name in OUTPUT_OF_VARIABLE if not variables.get(name)]:
         raise ConfigError(f"the function's environment lacks {', '.join(missing)}")
     archive = S3Archive(variables["ARCHIVE_BUCKET"])
+    state, listings = Table(variables["STATE_TABLE"]), Table(variables["LISTINGS_TABLE"])
     return Store(
         sources=DynamoSources(Table(variables["SOURCES_TABLE"])),
-        states=DynamoStates(Table(variables["STATE_TABLE"])),
-        journals=DynamoJournals(Table(variables["STATE_TABLE"])),
-        inventories=DynamoInventories(Table(variables["STATE_TABLE"])),
-        entries=DynamoEntries(Table(variables["LISTINGS_TABLE"])),
-        listings=DynamoListings(Table(variables["LISTINGS_TABLE"]), archive),
+        states=DynamoStates(state),
+        journals=DynamoJournals(state),
+        inventories=DynamoInventories(state),
+        entries=DynamoEntries(listings),
+        listings=DynamoListings(listings, archive),
         archive=archive,
         close=lambda: None,  # the clients belong to the process
     )

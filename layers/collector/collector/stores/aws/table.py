@@ -1,8 +1,9 @@
 """One DynamoDB table, with flat records in place of typed attributes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
-from typing import Any
+from itertools import islice
+from typing import Any, TypeVar
 
 from collector.model.deadline import Deadline
 from collector.model.errors import StoreError
@@ -11,6 +12,11 @@ from collector.stores.formats import FORMAT, check_format
 from collector.stores.throttling import wait_out, when_admitted
 
 Record = dict[str, Any]
+T = TypeVar("T")
+
+BETWEEN = "BETWEEN :a AND :b"
+WRITES_AT_ONCE = 16
+_KEYS_AT_ONCE = 100
 
 # boto3's serializer handles nesting that we never store, at several times the cost.
 _TYPE_TAGS = {str: "S", bytes: "B", bool: "BOOL"}
@@ -32,10 +38,7 @@ class Table:
         """Says whether the condition held."""
         request: Record = {"Item": typed_item({**record, "format": FORMAT}), **options}
         if condition:
-            request |= {
-                "ConditionExpression": condition,
-                "ExpressionAttributeValues": typed_item(values or {}),
-            }
+            request.update(ConditionExpression=condition, ExpressionAttributeValues=typed_item(values or {}))
         try:
             self._call("put_item", **request)
         except StoreError as error:
@@ -56,8 +59,13 @@ class Table:
         request = {"KeyConditionExpression": condition, "ExpressionAttributeValues": typed_item(values)}
         return self._pages("query", request | options)
 
+    def range(self, source_id: str, comparison: str, *bounds: str, **options: Any) -> Iterator[Record]:
+        """The items of one partition of the listings table whose keys compare so with :a and :b."""
+        values = {":source": source_id, **dict(zip((":a", ":b"), bounds, strict=False))}
+        return self.query(f"source_id = :source AND source_item_id {comparison}", values, **options)
+
     def get_many(self, keys: list[Record], deadline: Deadline, **options: Any) -> list[Record]:
-        """Those of up to 100 keys that exist."""
+        """Those of one batch of keys that exist."""
         found: list[Record] = []
         request = {"Keys": [typed_item(key) for key in keys], **options}
         empty_rounds = 0
@@ -78,9 +86,7 @@ class Table:
 
     def key_names(self) -> set[str]:
         """The attributes that are keys of the table or of an index."""
-        return {
-            each["AttributeName"] for each in self._call("describe_table")["Table"]["AttributeDefinitions"]
-        }
+        return {x["AttributeName"] for x in self._call("describe_table")["Table"]["AttributeDefinitions"]}
 
     def checked(self, record: Record) -> Record:
         check_format(record.get("format"), f"an item of the table {self._name}")
@@ -99,6 +105,12 @@ class Table:
             request["TableName"] = self._name
         with store_errors(f"the table {self._name}"):
             return getattr(client("dynamodb"), operation)(**request)
+
+
+def in_batches(each: Iterable[T]) -> Iterator[list[T]]:
+    """As many at a time as DynamoDB looks up in one call."""
+    rest = iter(each)
+    return iter(lambda: list(islice(rest, _KEYS_AT_ONCE)), [])
 
 
 def typed_item(record: Record) -> Record:
