@@ -102,7 +102,7 @@ def _item(old: dict[str, Any]) -> Item:
 def _move_the_memory(store: Store, alert: str, clock: Clock) -> None:
     """Each event is filed again under today's keys, which are computed from its listing."""
     from collector.alerts.events import EventReader
-    from collector.alerts.memory import HealthTurn, SentMemory, Told
+    from collector.alerts.memory import HealthChange, SentMemory, Told
     from collector.alerts.repeats import keys_to_file_under
     from collector.matching.pairs import Traits
 
@@ -124,10 +124,10 @@ def _move_the_memory(store: Store, alert: str, clock: Clock) -> None:
             memory.add(told[event_id], keys_to_file_under(told[event_id], Traits(reader.advert(event))))
         memory.save()
         turns = {
-            x: HealthTurn("", was, datetime.fromisoformat(at))
+            x: HealthChange("", was, datetime.fromisoformat(at))
             for x, (was, at) in file.get("turns", {}).items()
         }
-        health = Keyspace(store.entries, f"health/{alert}", HealthTurn)
+        health = Keyspace(store.entries, f"health/{alert}", HealthChange)
         health.put(turns | health.get(turns))  # a repeated copy brings older ones
         store.archive.delete(f"{folder}/{name}")
         moved.update(told)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from collector.alerts.checking import WantedAlert, entries_of
-from collector.alerts.stored import Alert, store_alerts, stored_alerts
+from collector.alerts.stored import Alert, enabled_alerts, store_alerts, stored_alerts
 from collector.collect.health.notices import health_item
 from collector.collect.health.status import status_of
 from collector.config.fact_keys import fact_reader_of
@@ -77,8 +77,7 @@ def apply_alerts(store: Store, wanted: Sequence[WantedAlert], now: datetime) -> 
 
 def subscribe_again(store: Store) -> None:
     """Subscribes the alerts to their sources again, since a damaged state loses that when it is reset."""
-    alerts = [alert for alert in stored_alerts(store.archive).values() if alert.is_enabled]
-    _subscribe(store, alerts, source_states(store.states))
+    _subscribe(store, enabled_alerts(store.archive), source_states(store.states))
 
 
 def _since(old: Alert | None, is_enabled: bool, now: datetime) -> datetime:

@@ -50,7 +50,7 @@ def deliver(turn: Turn) -> None:
 
 
 class _Round:
-    """One go at all that waits for a channel. When one message is due, the others are worth a try too."""
+    """Sends all that waits for a channel. When one message is due, the others are worth a try too."""
 
     def __init__(self, turn: Turn, alert: Alert, channel: BaseChannel) -> None:
         self._turn, self._alert, self._channel, self._clock = turn, alert, channel, turn.runtime.clock

@@ -39,7 +39,7 @@ class Stored(NamedTuple):
 
 
 class EventReader:
-    """Keeps what it has read of each source's keys."""
+    """Looks up versions and their events. It keeps what it has read of each source's keys."""
 
     def __init__(self, store: Store, deadline: Deadline) -> None:
         self._store, self._deadline = store, deadline

@@ -17,7 +17,7 @@ from collector.alerts.memory import SentMemory
 from collector.alerts.prices import cut_from, is_cheaper, price_ratio
 from collector.alerts.repeats import Match, RepeatFinder
 from collector.alerts.rule import TEXT, Rule, Subject, paths_behind
-from collector.alerts.stored import Alert, stored_alerts
+from collector.alerts.stored import Alert, enabled_alerts
 from collector.facts.positions import Postcodes
 from collector.model.followup import FollowUp
 from collector.model.listing import Listing
@@ -47,11 +47,11 @@ def judge_events(turn: Turn) -> None:
 
 
 class _Judge:
-    """One go at the waiting events, for all alerts."""
+    """Judges the waiting events for all alerts, in one turn."""
 
     def __init__(self, turn: Turn) -> None:
         self._turn, self._store, self._clock = turn, turn.runtime.store, turn.runtime.clock
-        self._alerts = [alert for alert in stored_alerts(self._store.archive).values() if alert.is_enabled]
+        self._alerts = enabled_alerts(self._store.archive)
         self._reader = EventReader(self._store, turn.deadline)
         warn = partial(setattr, turn.report, "error")
         self._postcodes = Postcodes(self._store.archive, warn, self._clock, turn.budget.deadline)
@@ -163,7 +163,7 @@ class _Judge:
 
     def _pass_on(self, alert: Alert, batch: list[Item], repeats: RepeatFinder) -> None:
         memory, matches = SentMemory(self._store.entries, alert.name, self._clock), self._matches[alert.name]
-        messages = [replace(x, reason="health") for x in batch if _is_a_turn_to_tell(alert, x, memory)]
+        messages = [replace(x, reason="health") for x in batch if _is_health_news(alert, x, memory)]
         for item, wait in repeats.news_among([matches[x.id] for x in batch if x.id in matches], memory):
             if wait:
                 self._waits[item.id][alert.name] = wait
@@ -199,6 +199,6 @@ def _cut_from(reading: Reading, version: Listing, event: VersionEvent) -> int:
     return cut_from(islice(reading.fact_history(version), version.version - 1))
 
 
-def _is_a_turn_to_tell(alert: Alert, item: Item, memory: SentMemory) -> bool:
+def _is_health_news(alert: Alert, item: Item, memory: SentMemory) -> bool:
     is_wanted = item.status and item.source_id in alert.source_ids and "health" in alert.rule.on
-    return bool(is_wanted) and (item.is_a_mend or memory.takes_health(item))
+    return bool(is_wanted) and (item.is_a_mend or memory.note_health(item))

@@ -37,7 +37,7 @@ class Told(msgspec.Struct, frozen=True, omit_defaults=True):
     is_passed_on: bool = False
 
 
-class HealthTurn(msgspec.Struct, frozen=True):
+class HealthChange(msgspec.Struct, frozen=True):
     """The last that an alert has said of a source's health."""
 
     id: str
@@ -54,10 +54,10 @@ class SentMemory:
     def __init__(self, entries: Entries, alert: str, clock: Clock) -> None:
         self._alert, self._clock = alert, clock
         self._events = Keyspace(entries, "sent", Told)
-        self._turns = Keyspace(entries, f"health/{alert}", HealthTurn)
+        self._health = Keyspace(entries, f"health/{alert}", HealthChange)
         self._stored: dict[str, list[Told]] = {}
         self._unsaved: dict[str, list[Told]] = defaultdict(list)
-        self._unsaved_turns: dict[str, HealthTurn] = {}
+        self._unsaved_health: dict[str, HealthChange] = {}
 
     def under(self, key: str) -> list[Told]:
         """The latest events under a key, newest first."""
@@ -70,17 +70,17 @@ class SentMemory:
         for key in keys:
             self._unsaved[key].append(told)
 
-    def takes_health(self, item: Item) -> bool:
+    def note_health(self, item: Item) -> bool:
         """Says whether a notice of a source's health is news, and if so remembers it."""
         name = item.source_id
-        last = (self._turns.get([name]) | self._unsaved_turns).get(name)
+        last = (self._health.get([name]) | self._unsaved_health).get(name)
         if last and last.id == item.id:  # a crash may have come before the channels had it
             return True
-        # A turn that is far later than this one was dated by a clock that was ahead.
+        # A change that is far later than this one was dated by a clock that was ahead.
         is_stale = last is not None and item.at < last.at <= self._clock() + CLOCK_SKEW
         if is_stale or item.is_unhealthy == bool(last and last.is_unhealthy):
             return False
-        self._unsaved_turns[name] = HealthTurn(item.id, item.is_unhealthy, item.at)
+        self._unsaved_health[name] = HealthChange(item.id, item.is_unhealthy, item.at)
         return True
 
     def save(self) -> None:
@@ -90,7 +90,7 @@ class SentMemory:
             for told in events
         }
         self._events.put(entries)
-        self._turns.put(self._unsaved_turns)
+        self._health.put(self._unsaved_health)
         if entries:
             self._events.thin_out(self._is_forgotten, len(entries))
 

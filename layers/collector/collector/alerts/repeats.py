@@ -70,7 +70,7 @@ def _keys_of(traits: Traits, tolerance: float) -> list[str]:
 
 
 class RepeatFinder:
-    """For one batch and all alerts, so that the facts of an earlier event are computed once."""
+    """Finds the repeats in one batch, for all alerts, so that an earlier event's facts are computed once."""
 
     def __init__(self, turn: Turn, reader: EventReader) -> None:
         self._turn, self._reader, self._store = turn, reader, turn.runtime.store

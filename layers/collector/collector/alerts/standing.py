@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from collector.alerts.channels.contract import BaseChannel
-from collector.alerts.stored import Alert, stored_alerts
+from collector.alerts.stored import Alert, enabled_alerts
 from collector.model.followup import ALERTS, FollowUp
 from collector.model.times import format_time
 from collector.outbox.items import Item, ended_items, in_order, waiting_items
@@ -79,5 +79,5 @@ def unjudged_events(store: Store, alert: Alert) -> list[Item]:
 
 
 def alarming_channels(store: Store, now: datetime) -> list[ChannelStanding]:
-    alerts = (alert for alert in stored_alerts(store.archive).values() if alert.is_enabled)
+    alerts = enabled_alerts(store.archive)
     return [x for alert in alerts for x in standings_of(store, alert) if x.raises_the_alarm(now)]

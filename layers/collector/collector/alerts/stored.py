@@ -63,5 +63,9 @@ def stored_alerts(archive: Archive) -> dict[str, Alert]:
     return {alert.name: alert for alert in alerts}
 
 
+def enabled_alerts(archive: Archive) -> list[Alert]:
+    return [alert for alert in stored_alerts(archive).values() if alert.is_enabled]
+
+
 def store_alerts(archive: Archive, alerts: list[Alert]) -> None:
     archive.put(ALERTS_KEY, msgspec.json.encode(_AlertsFile(alerts), order="deterministic"))

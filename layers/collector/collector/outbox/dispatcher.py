@@ -90,12 +90,12 @@ class Outbox:
     def is_busy_with(self, follow_up: FollowUp) -> bool:
         return follow_up in self._waiting or follow_up in self._running
 
-    def is_in_the_way(self, follow_up: FollowUp) -> bool:
+    def keeps_others_waiting(self, follow_up: FollowUp) -> bool:
         with self._changed:
             return any(x.kind == follow_up.kind and x not in self._running for x in self._waiting)
 
     def close(self) -> None:
-        """Comes when no source runs any more. Waits for the work as long as the tick's time allows."""
+        """Waits for the work as long as the tick's time allows. Call it when no source runs any more."""
         with self._changed:
             self._have_runs_ended = True
             for follow_up in self._fed:  # a turn may have come between an item and its version's write
@@ -228,7 +228,7 @@ class Turn:
         self.deadline.check()
         if self.budget.is_stopping:
             raise OutOfTime
-        if self._share.expired and self.outbox.is_in_the_way(self.follow_up):
+        if self._share.expired and self.outbox.keeps_others_waiting(self.follow_up):
             self.outbox.start(self.follow_up)  # behind those that wait
             raise OutOfTime
         self.prove_the_lease()

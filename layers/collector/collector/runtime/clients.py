@@ -24,8 +24,7 @@ def open_http(
     url, settings, policy = definition.url, definition.settings, definition.policy
     # There is no telling where in a reply's first bytes a dropped field is.
     quotes = not (definition.rules.drop or definition.coverage.drops)
-    return closing(
-        Client(
-            url, settings, policy, secrets, deadline, hosts, allowance, count_request, quotes_replies=quotes
-        )
+    client = Client(
+        url, settings, policy, secrets, deadline, hosts, allowance, count_request, quotes_replies=quotes
     )
+    return closing(client)

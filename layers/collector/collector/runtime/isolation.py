@@ -9,7 +9,7 @@ from collector.model.deadline import POLL_SECONDS, Deadline
 
 
 @dataclass(eq=False)
-class _Entrant:
+class _Arrival:
     """A run that is under way, or is waiting to begin."""
 
     source_id: str
@@ -20,7 +20,7 @@ class Isolation:
     """Lets runs in, in order of arrival: any number at once, but a suspect only by itself."""
 
     def __init__(self) -> None:
-        self._entrants: list[_Entrant] = []
+        self._arrivals: list[_Arrival] = []
         self._changed = threading.Condition()
         self._waiting = 0
 
@@ -30,11 +30,11 @@ class Isolation:
 
     @contextmanager
     def entered(self, source_id: str, deadline: Deadline, *, is_suspect: bool) -> Iterator[None]:
-        entrant = _Entrant(source_id, is_suspect)
+        arrival = _Arrival(source_id, is_suspect)
         try:
             with self._changed:
-                self._entrants.append(entrant)
-                while self._must_wait(entrant):
+                self._arrivals.append(arrival)
+                while self._must_wait(arrival):
                     deadline.check()
                     self._waiting += 1
                     self._changed.wait(POLL_SECONDS)
@@ -42,12 +42,12 @@ class Isolation:
             yield
         finally:
             with self._changed:
-                self._entrants.remove(entrant)
+                self._arrivals.remove(arrival)
                 self._changed.notify_all()
 
-    def _must_wait(self, entrant: _Entrant) -> bool:
+    def _must_wait(self, arrival: _Arrival) -> bool:
         """Not for an earlier run of the same source, which the lease deals with."""
         return any(
-            (other.is_suspect or entrant.is_suspect) and other.source_id != entrant.source_id
-            for other in self._entrants[: self._entrants.index(entrant)]
+            (other.is_suspect or arrival.is_suspect) and other.source_id != arrival.source_id
+            for other in self._arrivals[: self._arrivals.index(arrival)]
         )

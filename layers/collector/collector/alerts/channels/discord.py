@@ -48,7 +48,7 @@ class DiscordChannel(UrlChannel):
     # Five in two seconds.
     gap = 0.5
     # The limit of an embed's description.
-    layout = MessageLayout(_as_markdown, limit=4096, size_of=utf16_size, most_entries=40)
+    layout = MessageLayout(_as_markdown, limit=4096, most_entries=40)
 
     def deliver(self, message: Message, sender: Sender) -> str:
         first, *entries = self.layout.notices(message)

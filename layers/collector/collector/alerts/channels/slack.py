@@ -4,7 +4,7 @@ import html
 from typing import Any, Literal
 
 from collector.alerts.channels.contract import BAD_MESSAGE, Sender, UrlChannel, answer_in, url_of
-from collector.alerts.channels.wording import MessageLayout, Notice, as_plain_text, utf16_size
+from collector.alerts.channels.wording import MessageLayout, Notice, as_plain_text
 from collector.alerts.message import Message
 from collector.http.auth import Reference
 
@@ -21,9 +21,7 @@ class SlackChannel(UrlChannel):
 
     gap = 1.0
     # All of a message's text is kept within the limit of one section.
-    layout = MessageLayout(
-        lambda notice: _escaped(as_plain_text(notice)), limit=3000, size_of=utf16_size, most_entries=24
-    )
+    layout = MessageLayout(lambda notice: _escaped(as_plain_text(notice)), limit=3000, most_entries=24)
 
     def deliver(self, message: Message, sender: Sender) -> str:
         notices, url = self.layout.notices(message), url_of(self.url, sender.secrets)

@@ -55,7 +55,7 @@ class TelegramChannel(BaseChannel):
     gap = 1.0
     # The markup is counted too, though Telegram does not, since it also limits the size of a message's links.
     # An entry has up to three tags, and a message may have a hundred.
-    layout = MessageLayout(_as_html, limit=4096, size_of=utf16_size, most_entries=30)
+    layout = MessageLayout(_as_html, limit=4096, most_entries=30)
 
     @field_validator("chat", mode="before")
     @classmethod

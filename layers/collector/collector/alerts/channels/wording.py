@@ -24,6 +24,11 @@ _MOST_WORDS_OF_A_PRICE = 3
 _ID_OF_A_URL = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
+def utf16_size(text: str) -> int:
+    """Characters as the chat services count them, where an emoji is two."""
+    return len(text.encode("utf-16-le")) // 2
+
+
 @dataclass(frozen=True)
 class Notice:
     """Something to tell. No text has a line break, and the URLs are http or https, in ASCII."""
@@ -44,8 +49,8 @@ class MessageLayout:
 
     write: Callable[[Notice], str]
     limit: int
-    size_of: Callable[[str], int]
     most_entries: int
+    size_of: Callable[[str], int] = utf16_size
 
     def notices(self, message: Message) -> list[Notice]:
         """The message's own notice, and then a digest's entries. Together they keep to the limit."""
@@ -82,11 +87,6 @@ class MessageLayout:
             unlinked = replace(notice, link=None, lines=(*notice.lines, "Its link is too long."))
             return self._fitted(unlinked, room, widths)
         return shorter
-
-
-def utf16_size(text: str) -> int:
-    """Characters as the chat services count them, where an emoji is two."""
-    return len(text.encode("utf-16-le")) // 2
 
 
 def needs_encoding(header: str) -> bool:

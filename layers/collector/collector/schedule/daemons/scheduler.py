@@ -27,7 +27,7 @@ class Timing(NamedTuple):
     most_at_once: int
 
 
-class _Setback(NamedTuple):
+class _TickOutage(NamedTuple):
     """An outage that a tick met, and what the tick did with its sources."""
 
     error: str
@@ -48,13 +48,13 @@ class Scheduler:
         """Starts ticks until it is stopped. After an outage, the next comes after a backoff."""
         (interval, timeout, most_at_once), asked = self.timing, self.stop.asked
         outage, next_at = self.heartbeat.new_outage(), time.monotonic()
-        began: dict[Future[_Setback | None], float] = {}
+        began: dict[Future[_TickOutage | None], float] = {}
         with ThreadPoolExecutor(most_at_once, "collector-tick") as pool, suppress(OutOfTime):
             while True:
                 finished = [future for future in began if future.done()]
                 began = {future: at for future, at in began.items() if future not in finished}
-                if setback := next(filter(None, (future.result() for future in finished)), None):
-                    outage.wait(setback.error, **outage_fields(setback.reports))
+                if met := next(filter(None, (future.result() for future in finished)), None):
+                    outage.wait(met.error, **outage_fields(met.reports))
                     next_at = time.monotonic()
                 elif finished:
                     outage.end()
@@ -67,7 +67,7 @@ class Scheduler:
                     next_at += interval * (1 + (now - next_at) // interval)
                 asked.sleep(POLL_SECONDS)
 
-    def _logged_tick(self) -> _Setback | None:
+    def _logged_tick(self) -> _TickOutage | None:
         """Performs a tick and logs it, but for an outage, which it returns."""
         run_id, logged = str(uuid.uuid4()), set[str]()
 
@@ -80,10 +80,10 @@ class Scheduler:
             summary = self.tick(run_id, log_now)
         except CollectorError as error:
             self.heartbeat.note_tick(run_id, None)
-            return _Setback(str(error), [])
+            return _TickOutage(str(error), [])
         self.heartbeat.note_tick(run_id, summary)
         log_summary(self.logger, summary, logged)
-        return _Setback(summary.outage.message, summary.sources) if summary.outage else None
+        return _TickOutage(summary.outage.message, summary.sources) if summary.outage else None
 
 
 class ClockWatch:
