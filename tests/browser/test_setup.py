@@ -7,7 +7,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from collector.app.polling import Poller
+from collector.app.daemons import Poller
 from collector.http import guard
 from collector.runtime.budget import Stop
 from tests.support.portal_site import ALLOWS_LOOPBACK, serve_portal

@@ -5,8 +5,9 @@ from unittest.mock import Mock
 
 import pytest
 
-from collector.app import following
+from collector.app import followed_file
 from collector.model.errors import StoreError
+from collector.reading import following
 
 
 class Followed:
@@ -15,7 +16,7 @@ class Followed:
         self.config.write_text('[[url_lists]]\nfile = "urls.txt"\n')
         self.list.write_text("https://example.com/a")
         self.load, self.logger = Mock(wraps=following.read_configuration), Mock()
-        monkeypatch.setattr(following, "read_configuration", self.load)
+        monkeypatch.setattr(followed_file, "read_configuration", self.load)
         self._file = following.FollowedFile(self.config, self.logger)
         self._file.apply(world.runtime)
 

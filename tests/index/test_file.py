@@ -15,10 +15,9 @@ from benchmarks.city import city
 from collector.app.copy.transfer import Transfer
 from collector.app.erase import purge
 from collector.app.flats import find_flats
-from collector.app.index import file, location
-from collector.app.index.file import Index
+from collector.app.index import file
+from collector.app.index.file import Index, create, folder_for
 from collector.app.index.filters import Filter
-from collector.app.index.location import folder_for
 from collector.model.deadline import Deadline
 from collector.model.times import utc_now
 from collector.reading.flats import FlatIds
@@ -156,7 +155,7 @@ def test_a_store_that_cannot_be_written_still_lists(town, monkeypatch):
     def refuse(store, path):
         if folder_for(store) in path.parents:
             raise PermissionError
-        location.create(store, path)
+        create(store, path)
 
     town.put(1), monkeypatch.setattr(file, "create", refuse)
     with town.index:

@@ -10,7 +10,7 @@ from collector.app.copy.transfer import Transfer
 from collector.app.erase import purge, reset
 from collector.app.flats import flat_of
 from collector.app.index.file import Index
-from collector.app.marks import MarkConflict, NoSuchFlat, change_mark
+from collector.app.marks import MarkConflict, change_mark
 from collector.model.errors import ConfigError
 from collector.model.times import utc_now
 from collector.stores.local.store import open_local_store
@@ -79,7 +79,7 @@ def test_bad_marks_are_refused(town):
     for wanted in ({"note": "x" * 5001}, {"stage": "married"}):
         with pytest.raises(ConfigError):
             mark(town.index, 1, **wanted)
-    with pytest.raises(NoSuchFlat):
+    with pytest.raises(ConfigError, match="no longer in the store"):
         mark(town.index, 2, saved=True)
 
 

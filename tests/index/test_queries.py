@@ -137,7 +137,7 @@ def test_the_map_alone_fetches_postcodes_and_counts_flats_with_no_position(town,
         False,
     )
     monkeypatch.setattr(flats, "MOST_POINTS", 2)
-    assert ([x.title for x in flat_map(town.index).points], flat_map(town.index).is_truncated) == (
+    assert ([x.flat.facts.title for x in flat_map(town.index).points], flat_map(town.index).is_truncated) == (
         ["Flat 2"],
         True,
     )

@@ -133,6 +133,17 @@ def test_no_screen_shows_a_sources_key(web_site, shell, site, monkeypatch, has_f
         assert key not in response.text
 
 
+def test_a_draft_alert_shows_no_key_of_a_source_that_it_leaves_out(client, shell, site, monkeypatch):
+    monkeypatch.setenv("RIVAL_KEY", key := "k3y-0123456789abcdef")
+    portal = Portal(shell, site)
+    copy = portal.rows[1] | {"image": f"{portal.rows[1].pop('image')}?api_key={key}"}
+    rival = {"url": site.serve("/rival", [copy]), "params": {"api_key": "env:RIVAL_KEY"}}
+    shell.configure(acme=portal.keys, rival=portal.keys | rival)
+    shell("run")
+    page = client.get("/alerts/new?source=acme&price_max=500")
+    assert attributes(page, ".photo img", "src") == [f"{site.url}/photo.jpg"]
+
+
 def test_a_source_with_no_facts_is_shown_too(client, shell, site):
     shell.configure(
         acme={"url": site.serve("/bare", [{"id": 1, "remark": "A room in the attic"}]), "id": "id"}

@@ -8,7 +8,7 @@ import pytest
 import requests
 from aws_lambda_powertools import Logger
 
-from collector.app import polling
+from collector.app import daemons
 from collector.runtime.budget import Stop
 from tests.support.page import Portal, signed_in, texts
 from tests.support.shell import wait_for
@@ -16,7 +16,7 @@ from tests.support.shell import wait_for
 
 @contextmanager
 def polled(site):
-    poller, stop = polling.Poller(site.config, site.location), Stop()
+    poller, stop = daemons.Poller(site.config, site.location), Stop()
     thread = threading.Thread(target=poller.run, args=(stop, Logger(service="test-serve")))
     thread.start()
     try:
@@ -39,7 +39,7 @@ def test_a_mistake_is_shown_and_polling_begins_when_it_is_mended(web_site, shell
 
 
 def test_a_dead_scheduler_is_shown(web_site, monkeypatch):
-    monkeypatch.setattr(polling, "run_scheduler", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr(daemons, "run_scheduler", lambda *_, **__: 1 / 0)
     web_site.config.write_text("")
     with polled(web_site) as (poller, client):
         wait_for(lambda: poller.failure)

@@ -1,24 +1,27 @@
-"""What alerts have sent, what waits and what was given up, and sending a test."""
+"""What a user does with alerts: see what they have sent, send a test, and draft a new one from a form."""
 
+import os
+import secrets
 from collections import Counter
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from collector.alerts.channels.contract import BaseChannel, SendError
-from collector.alerts.checking import WantedAlert
+from collector.alerts.checking import WantedAlert, checked_alerts
 from collector.alerts.events import EventReader
 from collector.alerts.message import sample_message
 from collector.alerts.rule import Rule
 from collector.alerts.standing import ChannelStanding, standings_of, unjudged_events
 from collector.alerts.stored import Alert, stored_alerts
-from collector.app.configuration import read_configuration
+from collector.app.configuration import Configuration, read_configuration
 from collector.app.opening import open_store
 from collector.config.secrets import look_up_secret
 from collector.model.deadline import Deadline
 from collector.model.errors import ConfigError
-from collector.model.secrets import Secrets
-from collector.model.text import choices, clip
+from collector.model.secrets import Secrets, references_in
+from collector.model.text import choices, clip, digest, toml_value
 from collector.model.times import format_time, utc_now
 from collector.model.written_keys import masked
 from collector.outbox.items import Item
@@ -29,6 +32,8 @@ T = TypeVar("T")
 
 HOW_TO_ADD_ONE = "Add one to sources.toml, as [alerts.cheap], and run collector apply"
 _MOST_MESSAGES_SHOWN = 50
+# None that can be taken for another, since a topic is typed into a phone.
+_TOPIC_LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"
 
 
 class SendResult(NamedTuple):
@@ -54,10 +59,7 @@ def alert_documents(store: Store, name: str | None = None) -> list[dict[str, Any
 def rule_named(config: Path, location: str, store: Store, name: str) -> tuple[Rule, frozenset[str]]:
     """An alert's rule and its sources' ids. The file comes first, so that an edit can be tried unapplied."""
     in_the_file = read_configuration(config).alerts if _follows_the_file(config, location) else []
-    known: dict[str, Alert | WantedAlert] = {
-        **stored_alerts(store.archive),
-        **{x.name: x for x in in_the_file},
-    }
+    known = stored_alerts(store.archive) | {alert.name: alert for alert in in_the_file}
     alert = _chosen(known, name)[name]
     return alert.rule, alert.source_ids
 
@@ -146,3 +148,59 @@ def _messages(store: Store, standings: list[ChannelStanding], unjudged: list[Ite
         }
         for channel, fate, item in fates
     ]
+
+
+class ChannelChoice(NamedTuple):
+    """A channel that a new alert can send to. A form names it by its `key`, which tells nothing of it."""
+
+    # As an alert's `to` has it.
+    entry: dict[str, Any]
+    label: str = ""
+    # The first alert that has it, and the private hosts which that may reach.
+    used_by: str = ""
+    allow_private: Sequence[str] = ()
+
+    @property
+    def key(self) -> str:
+        return digest(toml_value(dict(sorted(self.entry.items()))), length=12)
+
+
+def channels_in(configuration: Configuration) -> dict[str, ChannelChoice]:
+    """Each destination of the file's alerts, once."""
+    found: dict[str, ChannelChoice] = {}
+    for name, keys, rule, _ in configuration.alerts:
+        entries = keys["to"] if isinstance(keys["to"], list) else [keys["to"]]
+        for entry, channel in zip(entries, rule.to, strict=True):
+            found.setdefault(channel.key, ChannelChoice(entry, channel.label, name, rule.allow_private))
+    return {choice.key: choice for choice in found.values()}
+
+
+def new_ntfy_channel() -> ChannelChoice:
+    """A topic that nobody can guess, since anyone who knows one can read it."""
+    server = (os.environ.get("COLLECTOR_NTFY") or "https://ntfy.sh").rstrip("/")
+    groups = ("".join(secrets.choice(_TOPIC_LETTERS) for _ in range(4)) for _ in range(4))
+    return ChannelChoice({"kind": "ntfy", "url": f"{server}/flats-{'-'.join(groups)}"})
+
+
+def draft_alert(
+    configuration: Configuration, name: str, typed: dict[str, Any], channels: Sequence[ChannelChoice]
+) -> WantedAlert:
+    """The checked alert that has the `typed` keys and sends to these channels."""
+    if references_in(typed):
+        raise ConfigError('a form cannot name a secret, as "env:NAME" does. Remove it')
+    hosts = [*configuration.allow_private, *(host for x in channels for host in x.allow_private)]
+    keys = typed | {"to": [x.entry for x in channels], "allow_private": list(dict.fromkeys(hosts))}
+    try:
+        (alert,) = checked_alerts(configuration.path, {name: keys}, configuration.sources)
+    except ConfigError as error:
+        raise ConfigError(str(error).removeprefix(f"{configuration.path}: [alerts.{name}] ")) from None
+    return alert
+
+
+def alert_toml(configuration: Configuration, alert: WantedAlert) -> str:
+    """The alert's table, without what it gets from [defaults]."""
+    keys = dict(alert.keys)
+    if set(keys["allow_private"]) == set(configuration.allow_private):
+        del keys["allow_private"]
+    header = f"[alerts.{toml_value(alert.name) if '.' in alert.name else alert.name}]\n"
+    return header + "".join(f"{key} = {toml_value(value)}\n" for key, value in keys.items())

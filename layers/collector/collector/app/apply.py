@@ -108,11 +108,8 @@ def plan_edits(store: Store, wanted: Sequence[Source]) -> list[Edit]:
 def apply_edits(store: Store, edits: Sequence[Edit], clock: Clock) -> None:
     changed = [edit.source for edit in edits if edit.action != "unchanged"]
     mend_clock_damage(store.states, store.states.all(), clock())
-    pool = ThreadPoolExecutor(_EDITS_AT_ONCE, "collector-apply")
-    try:
+    with ThreadPoolExecutor(_EDITS_AT_ONCE, "collector-apply") as pool:
         list(pool.map(lambda source: _apply(store, source, clock), changed))
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def _apply(store: Store, source: Source, clock: Clock) -> None:

@@ -5,8 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from collector.app.opening import open_store, stack_output
-from collector.app.queues import QueueName, open_queue
+from collector.app.opening import QueueName, open_queue, open_store, stack_output
 from collector.model.archive import work_folder
 from collector.model.errors import CollectorError, StoreError
 from collector.model.state import SourceState

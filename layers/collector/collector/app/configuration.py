@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from collector.app.opening import registry_for
 from collector.config.file import load_configuration
 from collector.config.url_lists import Warn
 from collector.connectors.registry import Registry
@@ -14,6 +13,8 @@ from collector.model.source import Source
 
 if TYPE_CHECKING:
     from collector.alerts.checking import WantedAlert
+
+_CONNECTORS = Path("collector_fn/connectors")
 
 
 @dataclass(frozen=True)
@@ -53,3 +54,9 @@ def check_for_aws(configuration: Configuration) -> None:
                 f"{configuration.path}: [sources.{source.table}] url: a deployed function cannot read a file "
                 "of yours. Serve it over http or https, or use a local store"
             )
+
+
+def registry_for(config: Path) -> Registry:
+    """The built-in connectors and the user's, which are beside the file or under the working folder."""
+    beside = config.parent / _CONNECTORS
+    return Registry([beside if beside.is_dir() else _CONNECTORS])

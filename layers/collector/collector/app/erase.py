@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 
-from collector.app.index.location import delete_cached_index
+from collector.app.index.file import delete_cached_index
 from collector.collect.erasure import erase_owned, erase_progress, erase_traces
 from collector.collect.health.status import status_of
 from collector.collect.ids.aliases import ids_today, stored_copies
@@ -24,6 +24,7 @@ from collector.model.times import Clock, utc_now
 from collector.state import transitions
 from collector.state.lease import is_held
 from collector.state.rows import state_of, update
+from collector.state.transitions import Change
 from collector.stores.absences import entry_key, purged
 from collector.stores.protocols import Store
 
@@ -53,7 +54,7 @@ def purge(store: Store, name: str, item_ids: Sequence[str] | None) -> Purge:
         done = Purge(erased=sum(purge_source(store, source.id, utc_now) for source in sources))
         pending.clear()
     else:
-        done = purge_ids(store, sources, list(dict.fromkeys(item_ids)), utc_now)
+        done = _purge_ids(store, sources, list(dict.fromkeys(item_ids)))
     absent = [item_id for item_id in done.absent if not pending.has(item_id)]
     delete_cached_index(store)
     is_scrubbed = store.listings.scrub()
@@ -80,15 +81,11 @@ def reset(store: Store, name: str) -> None:
 def reset_source(store: Store, source_id: str, clock: Clock) -> None:
     source = store.sources.get(source_id) or require_source(store, source_id)
     has_listings = store.listings.has_any(source.id)
-    update(
-        store.states,
-        state_of(store.states, source.id),
-        lambda state: transitions.reset(state, source, clock(), has_listings=has_listings),
-    )
+    _change(store, source.id, lambda x: transitions.reset(x, source, clock(), has_listings=has_listings))
     erase_progress(store, source.id)
 
 
-def purge_ids(store: Store, sources: Sequence[Source], item_ids: Sequence[str], clock: Clock) -> Purge:
+def _purge_ids(store: Store, sources: Sequence[Source], item_ids: Sequence[str]) -> Purge:
     """Erases the listings with these ids, and keeps them away until their source is reset.
 
     A stored id names that listing alone. Any other names the stored copies of the listing it continues.
@@ -101,7 +98,7 @@ def purge_ids(store: Store, sources: Sequence[Source], item_ids: Sequence[str], 
         if found := [x for x in item_ids if x in stored or copies.get(x)]:
             # The source gives a listing by today's id, unless another copy of it is to go on.
             alone = [x for x in found if x not in stored or not copies.get(x)]
-            _write_tombstones(store, source.id, [*found, *ids_today(store, source, alone).values()], clock)
+            _write_tombstones(store, source.id, [*found, *ids_today(store, source, alone).values()])
         erased = set(purge_listings(store, source.id, list(dict.fromkeys(chain(*meant.values())))))
         done.erased += len(erased)
         done.absent = [item_id for item_id in done.absent if erased.isdisjoint(meant[item_id])]
@@ -109,9 +106,9 @@ def purge_ids(store: Store, sources: Sequence[Source], item_ids: Sequence[str], 
     return done
 
 
-def _write_tombstones(store: Store, source_id: str, item_ids: list[str], clock: Clock) -> None:
-    purged(store.entries, source_id).put({entry_key(item_key(item_id)): clock() for item_id in item_ids})
-    update(store.states, state_of(store.states, source_id), transitions.with_listings_purged)
+def _write_tombstones(store: Store, source_id: str, item_ids: list[str]) -> None:
+    purged(store.entries, source_id).put({entry_key(item_key(item_id)): utc_now() for item_id in item_ids})
+    _change(store, source_id, transitions.with_listings_purged)
 
 
 def purge_listings(store: Store, source_id: str, item_ids: Sequence[str]) -> list[str]:
@@ -128,15 +125,18 @@ def purge_source(store: Store, source_id: str, clock: Clock) -> int:
     reset_source(store, source_id, clock)
     erased = store.listings.erase_all(source_id)
     erase_owned(store, source_id)
-    update(store.states, state_of(store.states, source_id), transitions.before_its_first_pass)
+    _change(store, source_id, transitions.before_its_first_pass)
     reset_source(store, source_id, clock)  # or a run in the meantime would leave its cursor past them
     return erased
 
 
 def _fence_runs(store: Store, source_id: str) -> None:
     """Takes the lease from any run, and makes the next look every listing up again."""
-    state = state_of(store.states, source_id)
-    update(store.states, state, lambda state: transitions.unsettled(state.released()))
+    _change(store, source_id, lambda state: transitions.unsettled(state.released()))
+
+
+def _change(store: Store, source_id: str, change: Change) -> None:
+    update(store.states, state_of(store.states, source_id), change)
 
 
 def _is_running(store: Store, sources: Sequence[Source]) -> bool:

@@ -14,12 +14,13 @@ from collector.app.index.filters import NO_FILTER, Filter, Selection
 from collector.app.index.grouping import mark_among
 from collector.app.index.refresh import Progress
 from collector.app.index.schema import Summary
+from collector.config.url_lists import Warn
 from collector.facts.positions import Position, Postcodes, coordinates_of
 from collector.facts.reader import FactReader, Facts
 from collector.model.errors import ConfigError
 from collector.model.listing import Listing, item_key
 from collector.model.source import Source, label_of
-from collector.model.text import choices, clip
+from collector.model.text import choices
 from collector.reading.history import Reading, VersionEvent
 from collector.reading.text import listing_text, page_text
 from collector.stores.marks import Mark
@@ -27,12 +28,7 @@ from collector.stores.protocols import Store
 
 MOST_COUNTED = 1000
 MOST_POINTS = 2000
-
-Warn = Callable[[str], None]
-
-
-def _ignore(warning: str) -> None:
-    pass
+_MOST_PLACES = 200
 
 
 class Link(NamedTuple):
@@ -56,8 +52,7 @@ class Flat(NamedTuple):
     image: str | None
     # The earliest that is in the same currency and for the same period as `facts.price`.
     first_price: float | None
-    # The median `price_per_area` of its district, or of its city if it names none. None if that has few
-    # flats.
+    # The median `price_per_area` of its district, or else of its city. None if that has few flats.
     district_median: float | None
     first_seen_at: datetime
     is_let: bool
@@ -66,6 +61,10 @@ class Flat(NamedTuple):
     mark: Mark
     # All its listings, from the first seen.
     links: list[Link]
+
+    @property
+    def source_ids(self) -> set[str]:
+        return {link.source_id for link in self.links}
 
 
 class ListedFlat(NamedTuple):
@@ -103,13 +102,8 @@ class FlatInFull(NamedTuple):
 class MapPoint(NamedTuple):
     """A flat on the map. Its position is approximate if that has a `radius_km`."""
 
-    source_id: str
-    source_item_id: str
+    flat: Flat
     position: Position
-    title: str
-    # The flat's price, currency, period, area and rooms, and no other facts.
-    facts: Facts
-    mark: Mark
 
 
 class FlatMap(NamedTuple):
@@ -140,7 +134,7 @@ def find_flats(
     offset: int = 0,
     limit: int = 24,
     count_all: bool = False,
-    warn: Warn = _ignore,
+    warn: Warn = lambda message: None,
 ) -> FlatPage:
     """The newest flats, or those with the lowest of the fact `sort`. Those that lack it come last.
 
@@ -165,13 +159,11 @@ def flat_of(index: Index, source_id: str, source_item_id: str) -> Flat | None:
     return found[0] if found else None
 
 
-def flat_in_full(
-    index: Index, source_id: str, source_item_id: str, warn: Warn = _ignore
-) -> FlatInFull | None:
+def flat_in_full(index: Index, source_id: str, source_item_id: str) -> FlatInFull | None:
     if not (found := _look_up(index, source_id, source_item_id)):
         return None
     (flat, summaries), store = found, index.store
-    sources = (store.sources.get(name) for name in {link.source_id for link in flat.links})
+    sources = (store.sources.get(name) for name in flat.source_ids)
     reading = Reading(store, list(filter(None, sources)))
     if not (head := reading.head(source_id, flat.source_item_id)):
         return None
@@ -182,36 +174,29 @@ def flat_in_full(
         paragraphs = [line for line in description.splitlines() if line.strip()]
     else:
         paragraphs = page_text(page) if (page := reading.detail(head)) else listing_text(head)
-    position = _position(summaries, Postcodes(store.archive, warn))
+    position = _position(summaries, Postcodes(store.archive))
     return FlatInFull(flat, paragraphs, _prices(reading, head), events, position)
 
 
-def flat_map(index: Index, wanted: Filter = NO_FILTER, warn: Warn = _ignore) -> FlatMap:
-    postcodes = Postcodes(index.store.archive, warn)
+def flat_map(index: Index, wanted: Filter = NO_FILTER) -> FlatMap:
+    postcodes = Postcodes(index.store.archive)
     with index.snapshot() as database:
         selection = Selection(database, wanted, postcodes)
         are_many = selection.count(MOST_POINTS + 1) > MOST_POINTS
-        flats = [
-            _flat(database, row) for row in selection.page(None, False, 0, MOST_POINTS, are_many=are_many)
-        ]
-    points = []
-    for flat, summaries in flats:
-        if position := _position(summaries, postcodes):
-            x, title = flat.facts, clip(flat.facts.title or flat.facts.address or "", 120)
-            facts = Facts(price=x.price, currency=x.currency, period=x.period, area=x.area, rooms=x.rooms)
-            points.append(MapPoint(flat.source_id, flat.source_item_id, position, title, facts, flat.mark))
+        rows = selection.page(None, False, 0, MOST_POINTS, are_many=are_many)
+        flats = [_flat(database, row) for row in rows]
+    points = [MapPoint(flat, at) for flat, summaries in flats if (at := _position(summaries, postcodes))]
     return FlatMap(points, len(flats) - len(points), are_many)
 
 
-def filter_choices(index: Index, most: int = 200) -> Choices:
-    sql = (
-        "SELECT {0}, sum(flats) AS n FROM districts WHERE {0} != '' GROUP BY 1 HAVING n ORDER BY n "
-        "DESC, 1 LIMIT ?"
-    )
+def filter_choices(index: Index) -> Choices:
+    def places(column: str) -> dict[str, int]:
+        sql = f"""SELECT {column}, sum(flats) AS n FROM districts WHERE {column} != ''
+            GROUP BY 1 HAVING n ORDER BY n DESC, 1 LIMIT ?"""
+        return dict(map(tuple, database.execute(sql, [_MOST_PLACES])))
+
     with index.snapshot() as database:
-        districts, cities = (
-            dict(map(tuple, database.execute(sql.format(x), [most]))) for x in ("district", "city")
-        )
+        districts, cities = places("district"), places("city")
     return Choices(districts, cities, {source.id: label_of(source) for source in index.store.sources.all()})
 
 

@@ -57,7 +57,7 @@ def markets(index: Index, wanted: Filter = NO_FILTER) -> list[Market]:
     """
     groups = defaultdict(list)
     with index.snapshot() as database:
-        postcodes = Postcodes(index.store.archive, lambda warning: None)
+        postcodes = Postcodes(index.store.archive)
         for row in Selection(database, replace(wanted, include_let=True), postcodes).all():
             if row["price"]:
                 groups[row["currency"], row["period"]].append(row)

@@ -17,10 +17,6 @@ from collector.stores.marks import STAGES, Mark, MarkedListing, marks_of, merged
 LONGEST_NOTE = 5000
 
 
-class NoSuchFlat(ConfigError):
-    """The listing is not in the store."""
-
-
 class MarkConflict(CollectorError):
     """Someone else has changed the same `fields`. The flat's mark is now `theirs`."""
 
@@ -38,7 +34,7 @@ def change_mark(index: Index, source_id: str, source_item_id: str, seen: Mark, w
     if len(wanted.note) > max(LONGEST_NOTE, len(seen.note)):
         raise ConfigError(f"a note can have at most {LONGEST_NOTE:,} characters")
     if not (flat := flat_of(index, source_id, source_item_id)):
-        raise NoSuchFlat("that flat is no longer in the store")
+        raise ConfigError("that flat is no longer in the store")
     changes = {name: value for name, value in asdict(wanted).items() if value != getattr(seen, name)}
     entries, stored = index.store.entries, {}
     for link in flat.links:

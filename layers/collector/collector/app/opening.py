@@ -1,17 +1,18 @@
-"""Opens a store by its location, and finds the connectors that go with a sources.toml."""
+"""Opens the store and the queue that a user names."""
 
 import math
+import os
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
-from pathlib import Path
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from typing import NamedTuple
 
-from collector.connectors.registry import Registry
+from collector.config.secrets import look_up_secret
 from collector.model.errors import ConfigError, StoreError
+from collector.model.secrets import with_secrets
+from collector.schedule.queues.protocols import Queue
 from collector.stores.locations import exists, is_stack, open_location, stack_name
 from collector.stores.protocols import Store
 from collector.upgrade import upgrade
-
-_CONNECTORS = Path("collector_fn/connectors")
 
 
 @contextmanager
@@ -51,7 +52,30 @@ def stack_output(location: str, output: str) -> str | None:
     return stack_outputs(name).get(output)
 
 
-def registry_for(config: Path) -> Registry:
-    """The built-in connectors and the user's, which are beside the file or under the working folder."""
-    beside = config.parent / _CONNECTORS
-    return Registry([beside if beside.is_dir() else _CONNECTORS])
+class QueueName(NamedTuple):
+    """A queue as a user names it: sqs, sqs:NAME or kafka, with Kafka's topic and group."""
+
+    name: str
+    topic: str | None = None
+    group: str | None = None
+
+
+def open_queue(queue: QueueName, location: str) -> AbstractContextManager[Queue]:
+    name, topic, group = queue
+    kind, _, which = name.partition(":")
+    if kind == "sqs":
+        from collector.schedule.queues.sqs import SqsQueue
+
+        if address := which or stack_output(location, "TaskQueue"):
+            return closing(SqsQueue(address))
+        raise ConfigError(
+            f"{location} has no queue of its own. Name one, as --queue sqs:NAME, or deploy with FanOut=sqs"
+        )
+    if name != "kafka":
+        raise ConfigError(f'--queue is sqs, sqs:NAME or kafka, and not "{name}"')
+    try:
+        from collector.schedule.queues.kafka import KafkaQueue, settings_from
+    except ImportError:
+        raise ConfigError("Kafka needs an extra. Install it with: pip install '.[kafka]'") from None
+    settings = settings_from(os.environ, lambda value: with_secrets(value, look_up_secret))
+    return closing(KafkaQueue(settings, topic, group))

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from collector.app.add import guess_source, try_addition
-from collector.app.opening import registry_for
+from collector.app.configuration import registry_for
 from collector.app.preview import first_page
 from collector.config.definition import define
 from collector.config.fact_keys import country_of, fact_reader_of
@@ -71,7 +71,7 @@ class Proposal:
         """The facts and the link of each record, as a run of the draft would read them."""
         redactor = Redactor(self.source, look_up_secret)
         return [
-            (Facts(**redactor.redacted(facts.as_dict())), redactor.redacted({"url": record.url})["url"])
+            (Facts(**redactor.redacted(facts.as_dict())), redactor.value(record.url))
             for facts, record in zip(self.read(draft.facts), self.records, strict=True)
         ]
 
@@ -114,7 +114,7 @@ def _choices(proposal: Proposal, fact: str, entries: Iterator[Any]) -> list[Choi
 
     def choice(entry: Any, table: dict[str, Any]) -> Choice:
         values = [getattr(facts, fact) for facts in proposal.read(table)]
-        return Choice(entry, redactor.redacted({fact: values})[fact])
+        return Choice(entry, redactor.value(values))
 
     guessed = proposal.draft.facts
     # A total is believed only beside its price.

@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 
 from collector.app.apply import apply_alerts_of, apply_sources_of
-from collector.app.configuration import Configuration, read_configuration
-from collector.app.opening import open_store, registry_for
+from collector.app.configuration import Configuration, read_configuration, registry_for
+from collector.app.opening import open_store
 from collector.app.warnings import alert_warnings, disabled_warning, missing_secrets, quota_warnings
 from collector.config.names import named_sources
 from collector.config.url_lists import Warn

@@ -3,9 +3,9 @@
 from argparse import Namespace
 
 from collector.app.add import guess_source, save_addition, try_addition
-from collector.app.opening import registry_for
+from collector.app.configuration import registry_for
 from collector.cli import preview
-from collector.cli.output import say, warn, write_data
+from collector.cli.output import say, warn, write_lines
 from collector.cli.signals import interrupt, on_signals
 from collector.model.errors import ConfigError
 from collector.model.secrets import without_written_keys
@@ -17,7 +17,7 @@ def command(args: Namespace) -> int:
         name, draft = guess_source(config, args.target, args.name)
     table = draft.as_toml(name)
     source = try_addition(config, name, table, warn)
-    write_data(f"{without_written_keys(table, source.options)}\n".encode())
+    write_lines([f"{without_written_keys(table, source.options)}\n".encode()])
     if not preview.show_preview(name, source, registry_for(config), args.store, as_json=False):
         raise ConfigError(f"{name} was not added, since its preview failed. {config} is as it was")
     save_addition(config, name, table)

@@ -1,8 +1,8 @@
 """The command `alerts`."""
 
 from argparse import Namespace
-from collections.abc import Iterable
 from datetime import datetime
+from operator import itemgetter
 from typing import Any
 
 from collector.app.alerts import HOW_TO_ADD_ONE, alert_documents, send_tests
@@ -43,13 +43,8 @@ def _test(args: Namespace) -> int:
 
 def _print_channels(alerts: list[dict[str, Any]], now: datetime) -> None:
     channels = [(alert, channel) for alert in alerts for channel in alert["channels"]]
-    rows = [
-        (
-            alert["name"] + ("" if alert["enabled"] else " (disabled)"),
-            *_cells(channel, "channel sent waiting given_up"),
-        )
-        for alert, channel in channels
-    ]
+    cells = itemgetter("channel", "sent", "waiting", "given_up")
+    rows = [(x["name"] + ("" if x["enabled"] else " (disabled)"), *cells(channel)) for x, channel in channels]
     print_table(("alert", "channel", "sent", "waiting", "given up"), rows)
     for alert, channel in channels:
         if error := channel["last_error"]:
@@ -63,7 +58,7 @@ def _print_messages(messages: list[dict[str, Any]]) -> None:
         (
             x["at"][:16].replace("T", " "),
             x["status"].replace("_", " "),
-            *_cells(x, "channel reason source_id"),
+            *itemgetter("channel", "reason", "source_id")(x),
             clip(x["title"] or x["source_item_id"] or "", 60),
             x["error"],
         )
@@ -72,7 +67,3 @@ def _print_messages(messages: list[dict[str, Any]]) -> None:
     if rows:
         say()
         print_table(("time (UTC)", "status", "channel", "reason", "source", "flat", "why"), rows)
-
-
-def _cells(fields: dict[str, Any], names: str) -> Iterable[Any]:
-    return (fields[name] for name in names.split())

@@ -3,6 +3,7 @@
 import argparse
 import os
 import re
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -44,11 +45,9 @@ def _add_config_and_store(sub: argparse.ArgumentParser) -> None:
 
 
 def seconds(text: str) -> float:
-    try:
+    with suppress(ValueError):
         if float(text) > 0:
             return float(text)
-    except ValueError:
-        pass
     raise argparse.ArgumentTypeError(f'"{text}" is not a positive number of seconds, such as 60')
 
 
@@ -60,9 +59,8 @@ def positive(text: str) -> int:
 
 def address(text: str) -> tuple[str, int]:
     """[HOST:]PORT, with an IPv6 host in brackets. With no host, it is on loopback."""
-    if (found := re.fullmatch(r"(?:([\w.-]+):|\[([\w:.%]+)\]:)?([0-9]{1,5})", text)) and int(
-        found[3]
-    ) < 2**16:
+    found = re.fullmatch(r"(?:([\w.-]+):|\[([\w:.%]+)\]:)?([0-9]{1,5})", text)
+    if found and int(found[3]) < 2**16:
         return found[1] or found[2] or "127.0.0.1", int(found[3])
     raise argparse.ArgumentTypeError(
         f'"{text}" is not a port or a host and port, such as 8080 or 0.0.0.0:8080'

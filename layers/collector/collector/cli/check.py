@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from collector.app.check import check_access
-from collector.app.queues import QueueName
+from collector.app.opening import QueueName
 from collector.cli.output import print_json
 from collector.cli.table import print_table
 from collector.model.errors import ConfigError

@@ -3,7 +3,8 @@
 from argparse import Namespace
 
 from collector.app.copy.opening import copy_warnings, open_transfer
-from collector.app.copy.transfer import CopyProgress, SourceCopy
+from collector.app.copy.parallel import CopyProgress
+from collector.app.copy.transfer import SourceCopy
 from collector.cli.output import INTERRUPTED, note, print_json, say, warn
 from collector.cli.progress import showing
 from collector.cli.signals import interrupt, on_signals

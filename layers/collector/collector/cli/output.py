@@ -39,10 +39,6 @@ def print_line(line: str) -> None:
     print(line.encode(encoding, "replace").decode(encoding))
 
 
-def write_data(utf8: bytes) -> None:
-    write_lines([utf8])
-
-
 def write_lines(lines: Iterable[bytes]) -> None:
     """Writes lines as they are, except that a terminal gets control characters as JSON escapes."""
     if sys.stdout.isatty():

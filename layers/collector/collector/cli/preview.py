@@ -3,7 +3,7 @@
 from argparse import Namespace
 from typing import Any
 
-from collector.app.opening import registry_for
+from collector.app.configuration import registry_for
 from collector.app.preview import configured_source, preview_source
 from collector.cli.output import note, print_json, say
 from collector.cli.table import print_table

@@ -1,54 +1,25 @@
-"""Shows how far a tick or a copy has come, on standard error."""
+"""Shows how far a command has come, on standard error."""
 
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from rich.console import Console, Group, RenderableType
+from rich.console import Console, Group
 from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
 from collector.cli.output import note
-from collector.model.text import count
-from collector.schedule.tick import Tick
 
-_MOST_LINES = 10
 _SECONDS_BETWEEN_NOTES = 5
-
-
-def live_progress(tick: Tick) -> Live:
-    spinner = Spinner("dots")
-
-    def view() -> RenderableType:
-        reports = tick.reports
-        busy = [report for report in reports if report.outcome in (None, "unfinished")]
-        new = sum(report.new for report in reports)
-        spinner.update(
-            text=Text(f"{len(reports) - len(busy):,} of {len(reports):,} sources done, {new:,} new")
-        )
-        lines = [
-            f"  {report.id}: {report.fetched:,} fetched, {report.new:,} new" for report in busy[:_MOST_LINES]
-        ]
-        if pages := tick.pages_fetched:
-            lines.append(f"  {count(pages, 'detail page')} fetched")
-        return Group(spinner, *(Text(line, "dim") for line in lines))
-
-    return _live(view)
 
 
 @contextmanager
 def showing(describe: Callable[[], str]) -> Iterator[None]:
     """One line that a terminal keeps up to date. A log gets it at the start, and then every few seconds."""
     if sys.stderr.isatty():
-        spinner = Spinner("dots")
-
-        def view() -> RenderableType:
-            spinner.update(text=Text(describe()))
-            return spinner
-
-        with _live(view):
+        with live(describe):
             yield
         return
     done = threading.Event()
@@ -65,7 +36,15 @@ def showing(describe: Callable[[], str]) -> Iterator[None]:
         done.set()
 
 
-def _live(view: Callable[[], RenderableType]) -> Live:
+def live(describe: Callable[[], str]) -> Live:
+    """Keeps a description up to date in a terminal. Its first line has a spinner, and the others are dim."""
+    spinner = Spinner("dots")
+
+    def view() -> Group:
+        first, *others = describe().split("\n")
+        spinner.update(text=Text(first))
+        return Group(spinner, *(Text(line, "dim") for line in others))
+
     return Live(
         get_renderable=view,
         console=Console(stderr=True),

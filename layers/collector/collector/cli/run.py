@@ -18,6 +18,7 @@ from collector.runtime.budget import Budget
 from collector.schedule.tick import Tick
 
 _MOST_SKIPS_NAMED, _MOST_SKIPS_LISTED = 10, 100
+_MOST_BUSY_LISTED = 10
 
 
 def command(args: Namespace) -> int:
@@ -46,9 +47,20 @@ def command(args: Namespace) -> int:
 def _progress(tick: Tick) -> AbstractContextManager[object]:
     if not sys.stderr.isatty():
         return nullcontext()
-    from collector.cli.progress import live_progress
+    from collector.cli.progress import live
 
-    return live_progress(tick)
+    return live(lambda: _describe(tick))
+
+
+def _describe(tick: Tick) -> str:
+    reports = tick.reports
+    busy = [report for report in reports if report.outcome in (None, "unfinished")]
+    new = sum(report.new for report in reports)
+    lines = [f"{len(reports) - len(busy):,} of {len(reports):,} sources done, {new:,} new"]
+    lines += [f"  {x.id}: {x.fetched:,} fetched, {x.new:,} new" for x in busy[:_MOST_BUSY_LISTED]]
+    if pages := tick.pages_fetched:
+        lines.append(f"  {count(pages, 'detail page')} fetched")
+    return "\n".join(lines)
 
 
 def _print_summary(summary: Summary) -> None:

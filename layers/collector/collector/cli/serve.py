@@ -12,8 +12,8 @@ from urllib.parse import urlsplit
 
 from waitress.server import create_server
 
+from collector.app.daemons import Poller
 from collector.app.opening import open_store, stack_output
-from collector.app.polling import Poller
 from collector.cli.daemons import daemon_process
 from collector.cli.output import note, print_line
 from collector.http.urls import is_web_url

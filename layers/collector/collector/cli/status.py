@@ -1,6 +1,7 @@
 """The command `status`."""
 
 from argparse import Namespace
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -89,11 +90,6 @@ def _print_overview(statuses: list[Status]) -> None:
     for status in statuses:
         for trouble in _troubles(status):
             say(f"{label_of(status.source)}: {trouble}")
-        if status.mend and status.as_json()["mend"]:
-            say(
-                f"{label_of(status.source)}: mended after a redesign. See: collector status "
-                f"{status.source.id}"
-            )
     for name, status in {x.source.table: x for x in statuses if x.source.enabled}.items():
         if balance := status.balance:
             renewal = _when(balance.renews_at, status)
@@ -132,19 +128,17 @@ def _print_one(status: Status, details: dict[str, Any]) -> None:
         say(line)
 
 
-def _troubles(status: Status) -> list[str]:
-    troubles = (
-        [held_warning(status.state.absences.held)] if status.state.absences.held and status.health else []
-    )
+def _troubles(status: Status) -> Iterator[str]:
+    if status.state.absences.held and status.health:
+        yield held_warning(status.state.absences.held)
     if status.health == "failing":
-        troubles.append(status.last_error or "")
+        yield status.last_error or ""
     if status.health == "partial":
-        troubles.append(
-            f"no removal can be decided: {next(iter(status.journal.warnings), 'its passes are partial')}"
-        )
+        yield f"no removal can be decided: {next(iter(status.journal.warnings), 'its passes are partial')}"
     if status.health == "silent":
-        troubles.append(_silence(status))
-    return troubles
+        yield _silence(status)
+    if status.mend and status.as_json()["mend"]:
+        yield f"mended after a redesign. See: collector status {status.source.id}"
 
 
 def _silence(status: Status) -> str:

@@ -1,18 +1,19 @@
-"""The `toastmasters` commands. Only `scrape` imports the HTTP client."""
+"""The `toastmasters` commands, each for one date or a range. Only `scrape` imports the HTTP client."""
 
 import math
 import sys
+import time
 from argparse import Namespace
 from collections.abc import Callable, Sequence
-from datetime import date
+from datetime import date, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from collector.app.opening import open_store, registry_for
+from collector.app.configuration import registry_for
+from collector.app.opening import open_store
 from collector.cli.output import EXIT_CODES, INTERRUPTED, note, print_json, say, warn
 from collector.cli.signals import on_signals
 from collector.cli.table import print_table
-from collector.cli.toastmasters_range import DateRange, DateResult, print_problems
 from collector.config.file import load_sources
 from collector.config.secrets import look_up_secret
 from collector.http.hosts import Hosts
@@ -27,7 +28,7 @@ from collector.stores.local.archive import FolderArchive
 from collector.stores.locations import folder_of, is_stack
 from collector.toastmasters.builder import Build
 from collector.toastmasters.cache import Cache, cached_dates
-from collector.toastmasters.configuration import IN_A_STACK, Configuration, configuration_in
+from collector.toastmasters.connector import IN_A_STACK, Configuration, configuration_in
 from collector.toastmasters.districts import in_order
 from collector.toastmasters.documents import ForeignFile
 from collector.toastmasters.snapshots import RANKINGS, read_file
@@ -45,6 +46,82 @@ _RANKING_COLUMNS = {
     "payments": "paymentsRank",
     "distinguished": "distinguishedRank",
 }
+
+
+class DateResult(NamedTuple):
+    """What a command came to for one date."""
+
+    # As the command prints it for that date alone.
+    document: dict[str, Any]
+    # A few words for the line of progress.
+    outcome: str
+    errors: list[str]
+    # The next date would fare no better.
+    ends_the_range: bool = False
+
+
+class DateRange(NamedTuple):
+    """The dates from `first` to `last`, both included."""
+
+    first: date
+    last: date
+
+    @classmethod
+    def of(cls, args: Namespace, today: date) -> "DateRange | None":
+        """The range that the arguments name, or None if the command is for one date."""
+        if not (args.first or args.last):
+            return None
+        if args.date:
+            raise ConfigError("give either --date, or --from and --to")
+        if not args.first:
+            raise ConfigError("--to needs --from")
+        if args.first > (last := min(args.last or today, today)):
+            raise ConfigError(f"--from {args.first} is after {'today' if last == today else '--to'}, {last}")
+        return cls(args.first, last)
+
+    def days(self) -> list[date]:
+        return [self.first + timedelta(days) for days in range((self.last - self.first).days + 1)]
+
+    def among(self, days: Sequence[date]) -> list[date]:
+        return sorted(day for day in days if self.first <= day <= self.last)
+
+    def run(
+        self, days: Sequence[date], work: Callable[[date], DateResult], deadline: Deadline
+    ) -> dict[str, Any]:
+        """Does the work for each day, and returns the range's document.
+
+        A date that fails holds up no other. Nothing is saved: what is done shows in the archive.
+        """
+        began, documents, stopped_at = time.monotonic(), [], None
+        for number, day in enumerate(days, start=1):
+            if deadline.expired:
+                stopped_at = day
+                break
+            result = work(day)
+            documents.append(result.document)
+            note(f"[{number}/{len(days)}] {day}: {result.outcome}")
+            _print_problems(result)
+            if result.ends_the_range or (deadline.expired and result.document["status"] != "success"):
+                stopped_at = day
+                break
+        if stopped_at:
+            note(
+                f"Stopped at {stopped_at}. Run the command again, or go straight on with --from {stopped_at}"
+            )
+        statuses = {document["status"] for document in documents} | ({"failed"} if stopped_at else set())
+        return {
+            "from": self.first.isoformat(),
+            "to": self.last.isoformat(),
+            "status": statuses.pop() if len(statuses) == 1 else "partial",
+            **({"resumeFrom": stopped_at.isoformat()} if stopped_at else {}),
+            "dates": documents,
+            "duration_ms": round((time.monotonic() - began) * 1000),
+        }
+
+
+def _print_problems(result: DateResult) -> None:
+    for problem in [*result.errors, *(f"warning: {each}" for each in result.document.get("warnings", ()))]:
+        note(f"toastmasters: {problem}")
 
 
 def scrape(args: Namespace) -> int:
@@ -66,7 +143,7 @@ def scrape(args: Namespace) -> int:
             return _finish(dates.run(dates.days(), scrape_date, deadline), deadline)
         result = scrape_date(args.date or utc_now().date())
     code = _finish(result.document, deadline)
-    print_problems(result)
+    _print_problems(result)
     return code
 
 
@@ -125,7 +202,7 @@ def status(args: Namespace) -> int:
     else:
         print_json(document)
     sys.stdout.flush()
-    print_problems(DateResult(document, "", errors))
+    _print_problems(DateResult(document, "", errors))
     return 2 if errors else 0
 
 
@@ -160,7 +237,7 @@ def refresh(args: Namespace) -> int:
     code = _finish(result.document, deadline)
     if snapshot and not build.superseded_by and _is_for_a_person(args):
         _print_top(read_file(archive, snapshot.snapshot_id, RANKINGS).get("rankings", []))
-    print_problems(result)
+    _print_problems(result)
     if kept := build.superseded_by:
         quality = " and is complete" if kept.status == "success" else ""
         note(

@@ -67,7 +67,7 @@ class Postcodes:
     def __init__(
         self,
         archive: Archive,
-        warn: Callable[[str], None],
+        warn: Callable[[str], None] = lambda message: None,
         now: Clock = utc_now,
         deadline: Deadline | None = None,
     ) -> None:

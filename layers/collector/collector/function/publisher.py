@@ -2,7 +2,7 @@
 
 import base64
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -59,22 +59,21 @@ class _StreamFacts:
     def __init__(self) -> None:
         self._listings = Table(os.environ["LISTINGS_TABLE"])
         self._archive = S3Archive(os.environ["ARCHIVE_BUCKET"])
-        self._readers: dict[str, FactReader | None] = {}
-        self.source_of = cache(DynamoSources(Table(os.environ["SOURCES_TABLE"])).get)
+        self._source_of = cache(DynamoSources(Table(os.environ["SOURCES_TABLE"])).get)
+        self._reader_of = cache(self._new_reader)
+        self.redactor_of = cache(lambda source_id: Redactor(self._source_of(source_id), look_up_secret))
 
     def of(self, version: Listing, item: Record) -> "tuple[Facts | None, Facts | None]":
         """Its facts and those of the version before. Raises StoreError only if trying again may help."""
-        if version.source_id not in self._readers:
-            self._readers[version.source_id] = self._reader_of(version.source_id)
-        if (reader := self._readers[version.source_id]) is None:
+        if (reader := self._reader_of(version.source_id)) is None:
             return None, None
         if version.type not in WITH_PREVIOUS_FACTS:
             return self._read(item, reader), None
         key = {"source_id": version.source_id, "source_item_id": history_key(version, version.version - 1)}
         return self._read(item, reader), self._read(self._listings.get(key), reader)
 
-    def _reader_of(self, source_id: str) -> "FactReader | None":
-        source = self.source_of(source_id)
+    def _new_reader(self, source_id: str) -> "FactReader | None":
+        source = self._source_of(source_id)
         source = source and with_mends(DynamoEntries(self._listings), [source])[0]
         try:
             return stored_reader(source) if source else None
@@ -110,43 +109,34 @@ def handle_stream(event: dict[str, Any]) -> dict[str, Any]:
 def _batches(records: list[dict[str, Any]]) -> Iterator[list[_Event]]:
     batch: list[_Event] = []
     facts = _StreamFacts()
-    redactor_of = cache(lambda source_id: Redactor(facts.source_of(source_id), look_up_secret))
     for change in (record["dynamodb"] for record in records):
         try:
-            detail = _detail_of(change.get("NewImage"), facts, redactor_of)
+            detail = _detail_of(change.get("NewImage"), facts)
         except Exception as error:  # noqa: BLE001 - one unreadable record must not hold back those before it
             yield batch
             raise _Unpublished(change["SequenceNumber"], f"{type(error).__name__}: {error}") from None
         if detail is None:
             continue
-        if (
-            len(batch) == _MOST_ENTRIES
-            or sum(len(event.detail) for event in batch) + len(detail) > _MOST_BYTES
-        ):
+        size = sum(len(event.detail) for event in batch) + len(detail)
+        if len(batch) == _MOST_ENTRIES or size > _MOST_BYTES:
             yield batch
             batch = []
         batch.append(_Event(change["SequenceNumber"], detail))
     yield batch
 
 
-def _detail_of(
-    image: dict[str, Any] | None, facts: _StreamFacts, redactor_of: Callable[[str], Redactor]
-) -> bytes | None:
+def _detail_of(image: dict[str, Any] | None, facts: _StreamFacts) -> bytes | None:
     """None for what is no version, and for one that was told before: as the head, or in another store."""
     if image is None or "event_id" not in image:
         return None
     if COPIED in image or image["source_item_id"]["S"].startswith(HISTORY_PREFIX):
         return None
-    record = flat_record(
-        {
-            name: {"B": base64.b64decode(value["B"])} if "B" in value else value
-            for name, value in image.items()
-        }
-    )
+    binary = {name: {"B": base64.b64decode(value["B"])} for name, value in image.items() if "B" in value}
+    record = flat_record(image | binary)
     check_format(record.get("format"), "an item in the stream")
     version = listing_from(record | {"raw": b"", "diff": inline_payload(record, "diff")})
     event = event_of(version, *facts.of(version, record)) | {"key": record["source_item_id"]}
-    event = redactor_of(version.source_id).redacted(event)
+    event = facts.redactor_of(version.source_id).redacted(event)
     return _within_limit(event | {"diff": None} if "diff_key" in record else event)
 
 

@@ -9,25 +9,22 @@ from aws_lambda_powertools import Logger
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from collector.connectors.registry import Registry
-from collector.function.event import MalformedEvent
+from collector.function.invocation import MalformedEvent, begin, event_keys
 from collector.model.archive import Archive
 from collector.model.errors import CollectorError, StoreError
 from collector.model.times import utc_now
-from collector.runtime.budget import Budget
 from collector.stores.aws.store import open_aws_store
 from collector.toastmasters.builder import Build, has_complete_snapshot
 from collector.toastmasters.cache import cached_dates
-from collector.toastmasters.configuration import IN_A_STACK, configuration_in
+from collector.toastmasters.connector import IN_A_STACK, configuration_in
 from collector.toastmasters.periods import parse_day
 
-_FORMS = 'Send an EventBridge event, {}, or {"date": "2026-01-31", "backfill": true}'
+_EXAMPLE = {"date": "2026-01-31", "backfill": True}
 
 
 def handle_snapshot(event: object, context: LambdaContext) -> dict[str, Any]:
     """Raises for a malformed event, no configuration or a failing store, and never for what is cached."""
-    budget = Budget(context.get_remaining_time_in_millis() / 1000)
-    logger = Logger()
-    logger.append_keys(run_id=context.aws_request_id)
+    budget, logger = begin(context)
     try:
         day, backfill = _parse_event(event)
         store = open_aws_store(os.environ)
@@ -70,15 +67,8 @@ def _build_newest(
 
 
 def _parse_event(event: object) -> tuple[date | None, bool]:
-    if not isinstance(event, dict):
-        raise MalformedEvent(f"the event is not an object. {_FORMS}")
-    if "detail-type" in event:
-        return None, False
-    if unknown := event.keys() - {"date", "backfill"}:
-        raise MalformedEvent(f'the event has the unknown key "{min(unknown)}". {_FORMS}')
-    if not isinstance(backfill := event.get("backfill", False), bool):
-        raise MalformedEvent(f"backfill must be true or false. {_FORMS}")
+    keys = event_keys(event, _EXAMPLE)
     try:
-        return parse_day(event["date"]) if "date" in event else None, backfill
+        return parse_day(keys["date"]) if "date" in keys else None, keys.get("backfill", False)
     except ValueError as error:
-        raise MalformedEvent(f"date: {error}") from None
+        raise MalformedEvent(f"date: {error}.", _EXAMPLE) from None

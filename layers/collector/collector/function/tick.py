@@ -9,14 +9,14 @@ from aws_lambda_powertools import Logger
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from collector.app.stack import check_alerts, check_sources, run_tick, stack_runtime
-from collector.function.event import parse_event
-from collector.function.metrics import emit_metrics
+from collector.function.invocation import MalformedEvent, begin, emit_metrics, event_keys
 from collector.model.errors import CollectorError, QueueError, StoreError
 from collector.model.report import SourceReport, Summary
 from collector.runtime.budget import Budget
 from collector.runtime.environment import Runtime
 from collector.schedule.logs import log_follow_ups, log_summary, outage_fields
 
+_EXAMPLE = {"sources": ["acme"], "force": True}
 # A response may be 6 MB. The logs name every source.
 _MOST_SOURCES_RETURNED = 1000
 # After an outage every source is unhealthy, and each line is billed.
@@ -25,16 +25,14 @@ _MOST_LOGGED = 100
 
 def handle_tick(event: object, context: LambdaContext, *, connectors: Path) -> dict[str, Any]:
     """Handles one event. It raises if that is malformed or the store or queue fails, but not for a source."""
-    budget = Budget(context.get_remaining_time_in_millis() / 1000)
-    logger = Logger()
-    logger.append_keys(run_id=context.aws_request_id)
+    budget, logger = begin(context)
     reports: list[SourceReport] = []
     try:
-        request = parse_event(event)
+        if event == {"check": "health"}:
+            return _check_health(stack_runtime(connectors, budget), budget, logger, context.aws_request_id)
+        only, force = _parse_event(event)
         runtime = stack_runtime(connectors, budget)
-        if request.checks_health:
-            return _check_health(runtime, budget, logger, context.aws_request_id)
-        summary = run_tick(runtime, budget, context.aws_request_id, only=request.sources, force=request.force)
+        summary = run_tick(runtime, budget, context.aws_request_id, only=only, force=force)
         log_summary(logger, summary)
         emit_metrics(NewListings=summary.totals["new"], FailedSources=len(summary.failed))
         if outage := summary.outage:
@@ -44,6 +42,16 @@ def handle_tick(event: object, context: LambdaContext, *, connectors: Path) -> d
         logger.error("Tick failed", error=str(error), **outage_fields(reports))
         raise error.with_traceback(None) from None
     return _response(summary)
+
+
+def _parse_event(event: object) -> tuple[list[str], bool]:
+    keys = event_keys(event, _EXAMPLE)
+    sources = keys.get("sources", [])
+    is_names = isinstance(sources, list) and all(isinstance(name, str) for name in sources)
+    # An empty list is refused: taking it for "all" would surprise whoever built it by filtering.
+    if "sources" in keys and not (is_names and sources):
+        raise MalformedEvent("sources must be a list of one or more names.", _EXAMPLE)
+    return sources, keys.get("force", False)
 
 
 def _response(summary: Summary) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from aws_lambda_powertools import Logger
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from collector.app.stack import stack_runtime
-from collector.function.metrics import emit_metrics
+from collector.function.invocation import emit_metrics
 from collector.model.errors import QueueError
 from collector.model.task import Task
 from collector.runtime.budget import Budget

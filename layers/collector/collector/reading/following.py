@@ -24,7 +24,7 @@ _QUICK_OVERLAP = timedelta(seconds=10)
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 1.0, 60.0
 # Each kind of look rests this many times as long as it took, which bounds what following costs.
 _REST = 10
-_THE_BEGINNING = datetime.min.replace(tzinfo=UTC)
+THE_BEGINNING = datetime.min.replace(tzinfo=UTC)
 
 
 def follow(
@@ -67,7 +67,7 @@ class Follower:
         self._sources = named_sources(store, names)
         self._reading = Reading(store, self._sources)
         # No event before the floor is given, and none before the next floor is remembered.
-        self._floor = since or _THE_BEGINNING
+        self._floor = since or THE_BEGINNING
         self._next_floor = max(self._floor, clock() - OVERLAP)
         self._looked_at, self._raised_at = clock(), time.monotonic()
         # What the last look would have taken if it had found nothing.

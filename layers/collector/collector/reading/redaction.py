@@ -32,13 +32,14 @@ class Redactor:
                 self._knows_all = False
 
     def redacted(self, document: Mapping[str, Any]) -> dict[str, Any]:
-        return {name: x if name in _OWN_FIELDS else self._value(x) for name, x in document.items()}
+        return {name: x if name in _OWN_FIELDS else self.value(x) for name, x in document.items()}
 
-    def _value(self, value: Any) -> Any:
+    def value(self, value: Any) -> Any:
+        """A text, or any JSON value, without the secrets."""
         if isinstance(value, dict):
-            return {key: self._value(item) for key, item in value.items()}
+            return {key: self.value(item) for key, item in value.items()}
         if isinstance(value, list):
-            return list(map(self._value, value))
+            return list(map(self.value, value))
         return self._text(value) if isinstance(value, str) else value
 
     def _text(self, text: str) -> str:

@@ -1,17 +1,26 @@
-"""The `toastmasters` source's keys. Loaded whenever sources.toml is checked, so it imports little."""
+"""The `toastmasters` source, from which the scrape and the snapshot builder both take their districts.
 
-from collections.abc import Iterator
+It is loaded whenever sources.toml is checked, so it imports little.
+"""
+
+from collections.abc import Iterable, Iterator
 from datetime import timedelta
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 from urllib.parse import urlsplit
 
 from pydantic import field_validator
 
+from collector.config.definition import Definition, define
 from collector.connectors.contract import Connector, Context, Coverage
+from collector.connectors.registry import Registry
 from collector.http import urls
 from collector.http.settings import ClientPolicy
+from collector.model.errors import ConfigError
 from collector.model.page import Page
+from collector.model.source import Source
 from collector.toastmasters.districts import district_ids
+
+IN_A_STACK = "the stack's sources table, which collector apply fills"
 
 
 class ToastmastersConnector(Connector):
@@ -46,3 +55,29 @@ class ToastmastersConnector(Connector):
         from collector.toastmasters.passes import pages_of_pass
 
         return pages_of_pass(self.url, self.districts, cursor, context)
+
+
+class Configuration(NamedTuple):
+    """The source, and the keys of it that the commands need."""
+
+    definition: Definition
+    url: str
+    # None for all.
+    districts: tuple[str, ...] | None
+
+
+def configuration_in(sources: Iterable[Source], registry: Registry, where: str) -> Configuration:
+    found = [source for source in sources if source.connector == "toastmasters" and source.enabled]
+    if not found:
+        raise ConfigError(
+            f'{where}: no enabled source has connector = "toastmasters". Add one, with districts = ["61"]'
+        )
+    if len(found) > 1:
+        names = ", ".join(source.id for source in found)
+        raise ConfigError(f"{where}: {names} would share one cache. Keep one, and give it all the districts")
+    try:
+        definition = define(found[0], registry)
+    except ConfigError as error:
+        raise ConfigError(f"{where}: [sources.{found[0].id}] {error}") from None
+    assert isinstance(definition.connector, ToastmastersConnector)  # no other can take a built-in name
+    return Configuration(definition, definition.connector.url, definition.connector.districts)

@@ -2,14 +2,12 @@
 
 import math
 import os
-from collections.abc import Iterable
 from typing import Any
 
 from flask import (
     Blueprint,
     Response,
     abort,
-    g,
     redirect,
     render_template,
     request,
@@ -21,14 +19,15 @@ from msgspec.structs import replace
 from xstatic.pkg import leaflet, leaflet_markercluster
 
 from collector.alerts.prices import is_cheaper
-from collector.app.flats import Flat, MapPoint, filter_choices, find_flats, flat_in_full, flat_map, flat_of
+from collector.app.flats import Flat, filter_choices, find_flats, flat_in_full, flat_map, flat_of
 from collector.app.market import MOST_ROOMS, markets
 from collector.facts.positions import Position
-from collector.model.source import Source, label_of
+from collector.model.source import label_of
 from collector.model.times import utc_now
 from collector.web import query
 from collector.web.charts import line_chart
-from collector.web.site import current_site
+from collector.web.redaction import redacted, redacted_flat, redacted_id
+from collector.web.site import current_site, stored_source
 from collector.web.wording import money
 
 blueprint = Blueprint("flats", __name__)
@@ -56,7 +55,7 @@ def helpers() -> dict[str, Any]:
         "price_before_cut": _price_before_cut,
         "line_chart": line_chart,
         "now": utc_now,
-        "source_label": lambda name: label_of(source) if (source := _source(name)) else name,
+        "source_label": lambda name: label_of(source) if (source := stored_source(name)) else name,
         "tiles": os.environ.get("COLLECTOR_TILES") or _TILES,
     }
 
@@ -77,29 +76,30 @@ def flats() -> ResponseReturnValue:
     if number > 1 and not page.flats:  # as when the last page's only flat has been hidden
         return redirect(f"/{query.query_with(page=math.ceil(page.total / _PAGE_SIZE))}")
     news = find_flats(index, query.filter_of(request.args, view="new"), limit=0)
-    return _filtered("flats.html", page=page, flats=list(map(_shown, page.flats)), number=number, news=news)
+    shown = list(map(redacted_flat, page.flats))
+    return _filtered("flats.html", page=page, flats=shown, number=number, news=news)
 
 
 @blueprint.get("/flat")
 def flat() -> str:
-    site = current_site()
-    whole = flat_in_full(site.index, request.args["source"], request.args["id"]) or abort(404, _GONE)
-    description = site.redaction.of(whole.description, _sources_of(whole.flat))
+    index = current_site().index
+    whole = flat_in_full(index, request.args["source"], request.args["id"]) or abort(404, _GONE)
+    shown, text = redacted_flat(whole.flat), redacted(whole.description, whole.flat.source_ids)
     pins = [_pin(whole.flat, whole.position)] if whole.position else []
-    return render_template("flat.html", flat=_shown(whole.flat), whole=whole, text=description, pins=pins)
+    return render_template("flat.html", flat=shown, whole=whole, text=text, pins=pins)
 
 
 @blueprint.get("/flat/card")
 def card() -> str:
     """What a pin of the map opens."""
     found = flat_of(current_site().index, request.args["source"], request.args["id"]) or abort(404, _GONE)
-    return render_template("card.html", flat=_shown(found))
+    return render_template("card.html", flat=redacted_flat(found))
 
 
 @blueprint.get("/map")
 def map_of_flats() -> str:
     found = flat_map(current_site().index, query.filter_of(request.args))
-    return _filtered("map.html", found=found, pins=[_pin(point, point.position) for point in found.points])
+    return _filtered("map.html", found=found, pins=[_pin(*point) for point in found.points])
 
 
 @blueprint.get("/market")
@@ -120,8 +120,7 @@ def _filtered(template: str, **values: object) -> str:
     return render_template(template, choices=choices, kept_query=query.query_with(), **values)
 
 
-def _pin(flat: Flat | MapPoint, position: Position) -> dict[str, object]:
-    item_id = current_site().redaction.of_id(flat.source_item_id, _sources([flat.source_id]))
+def _pin(flat: Flat, position: Position) -> dict[str, object]:
     return {
         "at": [position.latitude, position.longitude],
         "km": position.radius_km,
@@ -129,29 +128,9 @@ def _pin(flat: Flat | MapPoint, position: Position) -> dict[str, object]:
         "price": flat.facts.price,
         "unit": f"{flat.facts.currency} {flat.facts.period}",
         "saved": flat.mark.saved,
-        "card": url_for("flats.card", source=flat.source_id, id=item_id),
+        "card": url_for("flats.card", source=flat.source_id, id=redacted_id(flat)),
     }
 
 
 def _price_before_cut(flat: Flat) -> float | None:
     return flat.first_price if is_cheaper(flat.facts, replace(flat.facts, price=flat.first_price)) else None
-
-
-def _shown(flat: Flat) -> Flat:
-    return current_site().redaction.of_flat(flat, _sources_of(flat))
-
-
-def _sources_of(flat: Flat) -> list[Source]:
-    return _sources({link.source_id for link in flat.links})
-
-
-def _sources(names: Iterable[str]) -> list[Source]:
-    return list(filter(None, map(_source, names)))
-
-
-def _source(name: str) -> Source | None:
-    """Read once in a request."""
-    known: dict[str, Source | None] = g.setdefault("sources", {})
-    if name not in known:
-        known[name] = current_site().store.sources.get(name)
-    return known[name]

@@ -5,17 +5,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
-from flask import current_app
+from flask import current_app, g
 
 from collector.app.index.file import Index
 from collector.app.index.refresh import Progress
 from collector.app.sign_in import SignIn
 from collector.model.deadline import Deadline
+from collector.model.source import Source
 from collector.stores.protocols import Store
-from collector.web.redaction import Redaction
 
 if TYPE_CHECKING:
-    from collector.app.polling import Poller
+    from collector.app.daemons import Poller
 
 _SECONDS_OF_INDEXING = 2
 
@@ -40,10 +40,6 @@ class Site:
         return Index(self.store)
 
     @cached_property
-    def redaction(self) -> Redaction:
-        return Redaction(may_look_up=self.config is not None)
-
-    @cached_property
     def sign_in(self) -> SignIn:
         return SignIn(self.store.archive)
 
@@ -58,3 +54,11 @@ class Site:
 
 def current_site() -> Site:
     return cast(Site, current_app.extensions["site"])
+
+
+def stored_source(name: str) -> Source | None:
+    """The source of this id, which is read once in a request."""
+    known: dict[str, Source | None] = g.setdefault("sources", {})
+    if name not in known:
+        known[name] = current_site().store.sources.get(name)
+    return known[name]

@@ -1,6 +1,6 @@
 """Copies an archive, whatever kinds of file it holds. A source's own files have keys as KIND/SOURCE/…"""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 
 from collector.app.copy.parallel import Workers
 from collector.collect.erasure import progress_folders
@@ -12,40 +12,33 @@ from collector.stores.invalidations import INDEX_FOLDER
 _MOST_ROUNDS = 3
 
 
-class FileCopy:
-    """Gives the target each file that it lacks, and the origin's content where they differ."""
+def copy_files(
+    origin: Archive, target: Archive, workers: Workers, taken: Collection[str], kept: Collection[str]
+) -> None:
+    """Gives the target each file that it lacks, and the origin's content where they differ.
 
-    def __init__(
-        self, origin: Archive, target: Archive, workers: Workers, on_file: Callable[[], None]
-    ) -> None:
-        self._origin, self._target, self._workers, self._on_file = origin, target, workers, on_file
+    The sources in `taken` get the origin's state, and those in `kept` are ahead in the target.
+    """
+    there, wanted = dict(_files(target)), dict[str, str]()
 
-    def run(self, taken: Collection[str], kept: Collection[str]) -> None:
-        """Copies the files.
+    def is_due(key: str) -> bool:
+        if key not in there:
+            return not _is_working_file(key, kept)
+        # A file of no one source may be newer in a target that has gone on.
+        return there[key] != wanted[key] and (_owner(key) in taken or not kept)
 
-        The sources in `taken` get the origin's state, and those in `kept` are ahead in the target.
-        """
-        there, wanted = dict(_files(self._target)), dict[str, str]()
+    def copy(key: str) -> None:
+        if (data := origin.get(key)) is not None:
+            target.put(key, data)
+            workers.progress.add(files=1)
 
-        def is_due(key: str) -> bool:
-            if key not in there:
-                return not _is_working_file(key, kept)
-            # A file of no one source may be newer in a target that has gone on.
-            return there[key] != wanted[key] and (_owner(key) in taken or not kept)
-
-        for _ in range(_MOST_ROUNDS):
-            wanted = dict(_files(self._origin))
-            if not (due := list(filter(is_due, wanted))):
-                break
-            self._workers.each(self._copy, due)
-            there |= {key: wanted[key] for key in due}
-        spent = [key for key in there if key not in wanted and _is_working_file(key, taken)]
-        self._workers.each(self._target.delete, spent)
-
-    def _copy(self, key: str) -> None:
-        if (data := self._origin.get(key)) is not None:
-            self._target.put(key, data)
-            self._on_file()
+    for _ in range(_MOST_ROUNDS):
+        wanted = dict(_files(origin))
+        if not (due := list(filter(is_due, wanted))):
+            break
+        workers.each(copy, due)
+        there |= {key: wanted[key] for key in due}
+    workers.each(target.delete, [key for key in there if key not in wanted and _is_working_file(key, taken)])
 
 
 def _files(archive: Archive) -> Iterator[tuple[str, str]]:

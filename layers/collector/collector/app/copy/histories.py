@@ -6,26 +6,18 @@ is random, so stores that both have an event got it from the same write.
 
 import heapq
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import chain, groupby
 from operator import itemgetter
-from typing import NamedTuple
 
-from collector.model.deadline import Deadline
+from collector.app.copy.parallel import Workers
 from collector.model.errors import StoreError
 from collector.model.listing import Listing, item_key
 from collector.stores.protocols import Arrival, Listings
 
 _BATCH_VERSIONS, _BATCH_BYTES = 200, 2**23
-
-
-class Pair(NamedTuple):
-    """One listing's head in each store, if it has one there."""
-
-    original: Listing | None
-    copy: Listing | None
 
 
 @dataclass
@@ -78,10 +70,11 @@ class Comparison:
 class Histories:
     """One source's listings in the origin and in the target. Its methods raise OutOfTime."""
 
-    def __init__(self, origin: Listings, target: Listings, source_id: str, deadline: Deadline) -> None:
-        self._origin, self._target, self._source_id, self._deadline = origin, target, source_id, deadline
+    def __init__(self, origin: Listings, target: Listings, source_id: str, workers: Workers) -> None:
+        self._origin, self._target, self._source_id = origin, target, source_id
+        self._deadline, self._progress = workers.deadline, workers.progress
 
-    def compare(self, on_listing: Callable[[], None]) -> Comparison:
+    def compare(self) -> Comparison:
         """Finds how the two stores' listings differ, and writes nothing."""
         comparison = Comparison()
         if not self._target.has_any(self._source_id):  # one listing then tells all that matters
@@ -89,7 +82,7 @@ class Histories:
                 comparison.only_in_origin.add(first)
             return comparison
         for original, copy in self._pairs():
-            on_listing()
+            self._progress.add(listings=1)
             if original and copy:
                 if not self._is_one_history(original, copy):
                     comparison.clash = original.source_item_id
@@ -101,22 +94,25 @@ class Histories:
                 comparison.only_in_target.add(copy)
         return comparison
 
-    def fill(
-        self, on_listing: Callable[[], None], on_versions: Callable[[int], None], last_epoch: float = math.inf
-    ) -> None:
-        """Gives the target what it lacks, as far as `last_epoch`. It can be stopped after any write."""
+    def fill(self, last_epoch: float = math.inf) -> int:
+        """Gives the target the versions that it lacks, as far as `last_epoch`, and returns how many.
+
+        It can be stopped after any write.
+        """
         batch: list[Arrival] = []
-        versions = size = 0
-        for arrival in self._arrivals(on_listing, last_epoch):
+        written = versions = size = 0
+        for arrival in self._arrivals(last_epoch):
             batch.append(arrival)
             versions, size = versions + len(arrival.versions), size + sum(map(_size, arrival.versions))
             # A part of a long history is full by itself, so the next part never shares its batch.
             if _is_full(versions, size):
-                self._write(batch, on_versions)
+                written += self._write(batch)
                 batch, versions, size = [], 0, 0
-        self._write(batch, on_versions)
+        return written + self._write(batch)
 
-    def _pairs(self) -> Iterator[Pair]:
+    def _pairs(self) -> Iterator[tuple[Listing | None, Listing | None]]:
+        """Each listing's head in the origin and in the target, if it has one there."""
+
         def keyed(side: str, listings: Listings) -> Iterator[tuple[str, str, Listing]]:
             return ((item_key(head.source_item_id), side, head) for head in listings.scan(self._source_id))
 
@@ -124,7 +120,7 @@ class Histories:
         for _, group in groupby(both, itemgetter(0)):
             self._deadline.check()
             heads = {side: head for _, side, head in group}
-            yield Pair(heads.get("original"), heads.get("copy"))
+            yield heads.get("original"), heads.get("copy")
 
     def _is_one_history(self, original: Listing, copy: Listing) -> bool:
         """Whether the shorter history is the start of the longer."""
@@ -132,12 +128,12 @@ class Histories:
             return _has_event(self._origin, original, copy)
         return _has_event(self._target, copy, original)
 
-    def _arrivals(self, on_listing: Callable[[], None], last_epoch: float) -> Iterator[Arrival]:
+    def _arrivals(self, last_epoch: float) -> Iterator[Arrival]:
         """The versions that the target lacks. A long history comes in several parts."""
         for original, copy in self._pairs():
             if original is None or original.epoch > last_epoch:
                 continue
-            on_listing()
+            self._progress.add(listings=1)
             if copy and not self._is_one_history(original, copy):
                 raise self._overtaken()
             if original.version <= _number(copy):
@@ -151,11 +147,13 @@ class Histories:
                     yield Arrival(copy, part)
                     copy, part, size = version, [], 0
 
-    def _write(self, batch: list[Arrival], on_versions: Callable[[int], None]) -> None:
+    def _write(self, batch: list[Arrival]) -> int:
         if batch and self._target.adopt(batch, self._deadline) < len(batch):
             self._deadline.check()
             raise self._overtaken()
-        on_versions(sum(len(arrival.versions) for arrival in batch))
+        versions = sum(len(arrival.versions) for arrival in batch)
+        self._progress.add(versions=versions)
+        return versions
 
     def _overtaken(self) -> StoreError:
         return StoreError(f"something else changed the listings of {self._source_id} while they were copied")

@@ -5,7 +5,6 @@ written last, and files, which can say that too, are read before listings.
 """
 
 import shlex
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -16,7 +15,7 @@ from typing import TypeVar
 
 from msgspec import structs
 
-from collector.app.copy.files import FileCopy
+from collector.app.copy.files import copy_files
 from collector.app.copy.histories import Comparison, Histories
 from collector.app.copy.parallel import Workers
 from collector.collect.erasure import own_entries
@@ -26,7 +25,15 @@ from collector.model.followup import OF_ALERTS, FollowUp, follow_up_of
 from collector.model.journal import Journal
 from collector.model.quota import Quota
 from collector.model.source import Source, label_of
-from collector.model.state import FollowUpState, LeasedRow, QuotaCount, SourceState, StateRow, rows_by_id
+from collector.model.state import (
+    AnyRow,
+    FollowUpState,
+    LeasedRow,
+    QuotaCount,
+    SourceState,
+    StateRow,
+    rows_by_id,
+)
 from collector.model.text import clip, count
 from collector.model.times import Clock
 from collector.outbox.items import waiting_items, wake
@@ -45,30 +52,6 @@ from collector.upgrade import upgrade
 T = TypeVar("T")
 
 _RUNNER_POLL_SECONDS = 0.5
-
-
-@dataclass
-class CopyProgress:
-    """How far a copy has come. Another thread may read it at any time."""
-
-    step: str = "Reading the sources"
-    # Looked at in this step.
-    listings: int = 0
-    # Written so far.
-    versions: int = 0
-    files: int = 0
-    _lock: threading.Lock = field(default_factory=threading.Lock)
-
-    def begin(self, step: str) -> None:
-        self.step, self.listings = step, 0
-
-    def add(self, *, listings: int = 0, versions: int = 0, files: int = 0) -> None:
-        with self._lock:
-            self.listings, self.versions, self.files = (
-                self.listings + listings,
-                self.versions + versions,
-                self.files + files,
-            )
 
 
 @dataclass
@@ -102,7 +85,7 @@ class Transfer:
     def __init__(self, origin: Store, target: Store, target_name: str, clock: Clock) -> None:
         self._origin, self._target, self._target_name, self._clock = origin, target, target_name, clock
         self._workers = Workers()
-        self.progress = CopyProgress()
+        self.progress = self._workers.progress
 
     def run(self) -> list[SourceCopy]:
         """Makes the copy.
@@ -158,10 +141,10 @@ class Transfer:
         ]
 
     def _histories(self, copy: SourceCopy) -> Histories:
-        return Histories(self._origin.listings, self._target.listings, copy.source.id, self._workers.deadline)
+        return Histories(self._origin.listings, self._target.listings, copy.source.id, self._workers)
 
     def _compare(self, copy: SourceCopy) -> None:
-        copy.comparison = self._histories(copy).compare(lambda: self.progress.add(listings=1))
+        copy.comparison = self._histories(copy).compare()
 
     def _refuse_forks(self, copies: list[SourceCopy]) -> None:
         if not (forked := [copy for copy in copies if copy.comparison.is_forked]):
@@ -204,21 +187,18 @@ class Transfer:
     ) -> None:
         self.progress.begin("Copying the archive")
         names = {copy.source.id for copy in taken}
-        files = FileCopy(
-            self._origin.archive, self._target.archive, self._workers, lambda: self.progress.add(files=1)
-        )
         kept = {copy.source.id for copy in copies} - names
-        files.run(names, kept | ({OF_ALERTS} if any(map(self._has_alerted_since, follow_ups)) else set()))
+        if any(map(self._has_alerted_since, follow_ups)):
+            kept.add(OF_ALERTS)
+        copy_files(self._origin.archive, self._target.archive, self._workers, names, kept)
 
     def _has_alerted_since(self, original: FollowUpState) -> bool:
         """Whether the target has done this work for alerts later than the origin has.
 
         It then keeps its own record of what was sent, or it would send that again.
         """
-        follow_up, there = (
-            follow_up_of(original.id),
-            read_row(self._target.states, FollowUpState, original.id),
-        )
+        follow_up = follow_up_of(original.id)
+        there = read_row(self._target.states, FollowUpState, original.id)
         if not (follow_up and follow_up.kind in ("alerts", "channel") and there.last_run_at):
             return False
         return original.last_run_at is None or there.last_run_at > original.last_run_at
@@ -252,26 +232,18 @@ class Transfer:
 
         This comes last, so that no tick there finds work whose listings or source are not there yet.
         """
-        there = read_row(self._target.states, FollowUpState, original.id)
-        if not original.damage and follow_up_transitions.with_work_of(there, original) != there:
-            update(
-                self._target.states, there, lambda state: follow_up_transitions.with_work_of(state, original)
-            )
+        self._merge_row(original, lambda there: follow_up_transitions.with_work_of(there, original))
         follow_up = follow_up_of(original.id)
         if follow_up and not original.next_run_at and any(waiting_items(self._target, follow_up).scan()):
             wake(self._target, follow_up, self._clock())  # the origin has done it since it was read
 
     def _fill(self, copy: SourceCopy) -> None:
-        def count_versions(versions: int) -> None:
-            copy.versions += versions
-            self.progress.add(versions=versions)
-
-        fill = partial(self._histories(copy).fill, lambda: self.progress.add(listings=1), count_versions)
         if copy.is_taken:
-            fill()
+            copy.versions = self._histories(copy).fill()
         elif copy.comparison.only_in_origin.count:  # the target has purged them, perhaps by mistake
             self._change(copy, transitions.unsettled)
-            fill(last_epoch=copy.comparison.shared.epoch)  # anything later would be a second history
+            # Anything later would be a second history.
+            copy.versions = self._histories(copy).fill(last_epoch=copy.comparison.shared.epoch)
             self._change(copy, transitions.unsettled)
 
     def _copy_other_row(self, quotas: dict[str, Quota], original: StateRow) -> None:
@@ -289,9 +261,12 @@ class Transfer:
         def further(row: StateRow) -> StateRow:
             return row if rank(row) > rank(copied) else structs.replace(copied, revision=row.revision)
 
+        self._merge_row(original, further)
+
+    def _merge_row(self, original: AnyRow, merge: Callable[[AnyRow], AnyRow]) -> None:
         there = read_row(self._target.states, type(original), original.id)
-        if not (original.damage or further(there) == there):
-            update(self._target.states, there, further)
+        if not original.damage and merge(there) != there:
+            update(self._target.states, there, merge)
 
     def _hand_over(self, follow_ups: list[FollowUpState], copy: SourceCopy) -> None:
         """Gives the target the source and its state.

@@ -1,10 +1,11 @@
-"""An index's file: opening it, bringing it up to date, and keeping it in the archive."""
+"""An index's file: where it lies, opening it, bringing it up to date, and keeping it in the archive."""
 
 import gzip
 import io
 import os
 import shutil
 import sqlite3
+import stat
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
@@ -13,7 +14,6 @@ from secrets import token_hex
 from tempfile import TemporaryDirectory
 from typing import Self
 
-from collector.app.index.location import create, folder_for
 from collector.app.index.refresh import Progress, Refresh, progress_in
 from collector.app.index.schema import SCHEMA
 from collector.model.deadline import POLL_SECONDS, Deadline
@@ -36,7 +36,7 @@ _CREATED, _BUILT = 1, 2
 class Index:
     """A store's index. Threads and processes may share it, and each use opens the file anew.
 
-    Call `refresh` before a query, which otherwise answers as of the last one. A function names its `folder`.
+    Call `refresh` before a query, which otherwise answers as of the last one.
     """
 
     def __init__(self, store: Store, folder: Path | None = None, clock: Clock = utc_now) -> None:
@@ -140,10 +140,8 @@ class Index:
             create(self.store, self._folder / name)
             if not os.access(self._folder, os.W_OK) or not os.access(self._folder / name, os.W_OK):
                 raise PermissionError
-        except (
-            FileNotFoundError
-        ):  # it is being deleted, and opening it will fail in a way that is tried again
-            pass
+        except FileNotFoundError:
+            pass  # it is being deleted, and opening it will fail in a way that is tried again
         except OSError:
             self._scratch = TemporaryDirectory(prefix="collector-")
             self._folder = Path(self._scratch.name)
@@ -193,3 +191,30 @@ def _begin_writing(database: sqlite3.Connection) -> bool:
             raise
     database.execute(f"PRAGMA busy_timeout = {1000 * BUSY_SECONDS:.0f}")
     return database.in_transaction
+
+
+def folder_for(store: Store) -> Path:
+    """The index's folder: in the store's own, or for a stack in the user's cache."""
+    location = store.archive.location(INDEX_FOLDER)
+    if not location.startswith("s3://"):
+        return Path(location)
+    cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111 - Path raises
+    return Path(cache, "collector", digest(location))
+
+
+def create(store: Store, path: Path) -> None:
+    """Makes an empty file that is as private as the store, unless there is one. Raises OSError."""
+    if not path.parent.exists() and str(path.parent) == store.archive.location(INDEX_FOLDER):
+        with suppress(StoreError):  # the archive knows how to keep its folders from other users and from git
+            store.archive.put(f"{INDEX_FOLDER}/README", b"This folder can be deleted at any time.\n")
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    is_shared = path.parent.stat().st_mode & stat.S_ISGID
+    path.touch(mode=0o660 if is_shared else 0o600)
+
+
+def delete_cached_index(store: Store) -> None:
+    """Deletes this machine's index of a stack at once.
+
+    Other machines delete theirs when they next open it.
+    """
+    shutil.rmtree(folder_for(store), ignore_errors=True)

@@ -155,7 +155,7 @@ class Selection:
     def _fact(self, name: str) -> str:
         @cache
         def value_of(listing: int) -> Any:
-            value = getattr(_summary_of(self._database, listing).advert.facts, name)
+            value = getattr(Summary.read(self._database, listing).advert.facts, name)
             return printable(value).casefold() if isinstance(value, str) else value
 
         self._database.create_function("fact", 1, value_of)
@@ -182,22 +182,14 @@ def _test_of(database: sqlite3.Connection, wanted: Filter, postcodes: Postcodes)
     phrases = wanted.phrases
 
     def passes(listing: int) -> bool:
-        advert, country, _, lacks_its_page = _summary_of(database, listing)
+        advert, country, _, lacks_its_page = Summary.read(database, listing)
 
         @cache
         def text() -> Text:
-            (passages,) = database.execute(
-                "SELECT passages FROM summaries WHERE id = ?", [listing]
-            ).fetchone()
-            return Text(json.loads(passages), country)
+            row = database.execute("SELECT passages FROM summaries WHERE id = ?", [listing]).fetchone()
+            return Text(json.loads(row["passages"]), country)
 
         subject = Subject(advert.facts, text, postcodes, country, lacks_its_page)
         return all(text().has(x) for x in phrases) and (not wanted.rule or wanted.rule.passes(subject))
 
     return passes
-
-
-def _summary_of(database: sqlite3.Connection, listing: int) -> Summary:
-    return Summary.decoded(
-        database.execute("SELECT summary FROM summaries WHERE id = ?", [listing]).fetchone()[0]
-    )

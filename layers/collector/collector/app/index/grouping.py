@@ -27,7 +27,7 @@ class Grouping:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database, self._execute = database, database.execute
         # Listings are matched in order of price, so those that are compared have mostly just been read.
-        self._traits = lru_cache(maxsize=20_000)(self._read_traits)
+        self._traits = lru_cache(maxsize=20_000)(lambda x: Traits(Summary.read(database, x).advert))
 
     def join(self, listing: int, advert: Advert) -> None:
         """Files a listing that has just been written, so that it is matched."""
@@ -57,9 +57,8 @@ class Grouping:
     def steps(self) -> Iterator[None]:
         """Matches all that waits. Yields wherever the transaction may end."""
         matched, version = set[int](), None
-        while row := self._execute(
-            "SELECT id, data_version FROM unmatched, pragma_data_version LIMIT 1"
-        ).fetchone():
+        sql = "SELECT id, data_version FROM unmatched, pragma_data_version LIMIT 1"
+        while row := self._execute(sql).fetchone():
             if row["data_version"] != version:  # another process may have changed any listing
                 matched, version = set(), row["data_version"]
                 self._traits.cache_clear()
@@ -113,32 +112,24 @@ class Grouping:
                     related += [other] if bears_on(traits, self._traits(other)) else []
         return list(dict.fromkeys(related))
 
-    def _read_traits(self, listing: int) -> Traits:
-        (summary,) = self._execute("SELECT summary FROM summaries WHERE id = ?", [listing]).fetchone()
-        return Traits(Summary.decoded(summary).advert)
-
     def _queue(self, listing: int, traits: Traits) -> None:
-        self._execute(
-            "INSERT OR IGNORE INTO unmatched VALUES (?, ?)", [max(traits.prices, default=0), listing]
-        )
+        price = max(traits.prices, default=0)
+        self._execute("INSERT OR IGNORE INTO unmatched VALUES (?, ?)", [price, listing])
 
     def _unqueue(self, listing: int) -> None:
         price = max(self._traits(listing).prices, default=0)
         self._execute("DELETE FROM unmatched WHERE price = ? AND id = ?", [price, listing])
 
     def _uncount(self, listing: int) -> None:
-        self._execute(
-            f"REPLACE INTO districts ({_PLACE}) SELECT {_PLACE} FROM listings WHERE id = ?", [listing]
-        )
+        sql = f"REPLACE INTO districts ({_PLACE}) SELECT {_PLACE} FROM listings WHERE id = ?"
+        self._execute(sql, [listing])
 
     def _count(self, place: tuple[str, ...]) -> None:
-        flats, sized = self._execute(
-            f"SELECT count(*), count(price_per_area) {_ON_THE_MARKET}", place
-        ).fetchone()
+        sql = f"SELECT count(*), count(price_per_area) {_ON_THE_MARKET}"
+        flats, sized = self._execute(sql, place).fetchone()
         middle = f"SELECT price_per_area AS x {_ON_THE_MARKET} AND x NOT NULL ORDER BY x LIMIT ? OFFSET ?"
-        (median,) = self._execute(
-            f"SELECT avg(x) FROM ({middle})", [*place, 2 - sized % 2, (sized - 1) // 2]
-        ).fetchone()
+        limit, offset = 2 - sized % 2, (sized - 1) // 2
+        (median,) = self._execute(f"SELECT avg(x) FROM ({middle})", [*place, limit, offset]).fetchone()
         figures = flats, median if sized >= FEWEST_FOR_A_MEDIAN else None
         self._execute("REPLACE INTO districts VALUES (?, ?, ?, ?, ?, ?)", [*place, *figures])
 

@@ -41,22 +41,18 @@ def read_listings(
     entry_keys = {key: entry_key(key) for key in keys}
     absences = {x.key: x.since for x in out_of_view(store.entries, name).get(entry_keys.values()).values()}
     marks = {x.key: x.mark for x in marks_of(store.entries, name).get(entry_keys.values()).values()}
-    postcodes = Postcodes(store.archive, print)  # which only a filter would ask
+    postcodes = Postcodes(store.archive)
     for head in reading.prefetched(heads, for_facts_alone=False):
-        key, subject = (
-            item_key(head.source_item_id),
-            subject_of(reading, postcodes, head, reading.facts(head)),
-        )
+        key = item_key(head.source_item_id)
+        subject = subject_of(reading, postcodes, head, reading.facts(head))
         facts, gone_at = subject.facts, head.at if head.type == "removed" else absences.get(key)
         advert = Advert(
             name, head.source_item_id, head.url, facts, reading.groups[name], head.first_seen_at, gone_at
         )
         summary = Summary(advert, subject.country, _first_price(reading, head, facts), subject.lacks_its_page)
-        columns = _columns_of(store, reading.sources[name], head, summary) | {
-            "key": key,
-            "entry_key": entry_keys.pop(key),
-        }
-        columns["mark"] = msgspec.json.encode(marks[key]) if key in marks else None
+        columns = _columns_of(store, reading.sources[name], head, summary)
+        mark = msgspec.json.encode(marks[key]) if key in marks else None
+        columns.update(key=key, entry_key=entry_keys.pop(key), mark=mark)
         _write(database, grouping, columns, summary, list(subject.text().passages))
     for key in entry_keys:
         for (gone,) in database.execute("SELECT id FROM listings WHERE source = ? AND key = ?", [name, key]):
@@ -98,12 +94,8 @@ def _write(
 
 
 def _columns_of(store: Store, source: Source, head: Listing, summary: Summary) -> dict[str, Any]:
-    facts, gone_at, first_seen_at = (
-        summary.advert.facts,
-        summary.advert.gone_at,
-        format_time(head.first_seen_at),
-    )
-    price = price_of(facts)
+    facts, gone_at = summary.advert.facts, summary.advert.gone_at
+    first_seen_at, price = format_time(head.first_seen_at), price_of(facts)
     monthly = price / facts.price if price and facts.price else None
     first = next(store.listings.history(head), head) if head.version > 1 else head
     return {

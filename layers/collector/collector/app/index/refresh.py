@@ -7,7 +7,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Literal, NamedTuple
 
 from collector.app.index.grouping import Grouping
@@ -18,7 +18,7 @@ from collector.model.followup import FollowUp
 from collector.model.state import LeasedRow, rows_by_id
 from collector.model.text import digest
 from collector.model.times import CLOCK_SKEW, Clock, format_time, utc_now
-from collector.reading.following import OVERLAP
+from collector.reading.following import OVERLAP, THE_BEGINNING
 from collector.reading.history import Reading
 from collector.state.lease import is_held
 from collector.stores.invalidations import KEPT_FOR, invalidations_since
@@ -26,7 +26,6 @@ from collector.stores.protocols import Store
 
 _BATCH = 100
 _BETWEEN_DEEP_LOOKS = OVERLAP / 24
-_THE_BEGINNING = datetime.min.replace(tzinfo=UTC)
 _THE_LOG = ""
 _UNREAD = "INSERT OR IGNORE INTO unread SELECT source, key FROM listings"
 # If two versions share a date, only the first one's move to the history tells of the second.
@@ -56,7 +55,7 @@ def progress_in(database: sqlite3.Connection) -> Progress:
     return Progress("matching", max(read - unmatched, 0), read)
 
 
-class _Look(NamedTuple):
+class _Checkpoint(NamedTuple):
     """How far a source's change feed has been followed."""
 
     # The digests of the source's keys, and the revisions of the states of those who write its listings.
@@ -102,7 +101,7 @@ class Refresh:
         for name, reading in self._readings.items():
             sql = "SELECT key FROM unread WHERE source = ? LIMIT ?"
             while keys := [key for (key,) in self._database.execute(sql, [name, _BATCH])]:
-                if (look := self._last_look(name)) and look.keys != self._keys_of(name):
+                if (look := self._checkpoint(name)) and look.keys != self._keys_of(name):
                     break  # the source has been edited since, and another process reads it
                 read_listings(self._database, grouping, self._store, reading, name, keys)
                 self._database.execute("DELETE FROM unread WHERE source = ? AND key <= ?", [name, keys[-1]])
@@ -112,16 +111,16 @@ class Refresh:
     def _look_at_the_feed(self, name: str, writers: list[LeasedRow], now: datetime) -> bool:
         """Notes which of a source's listings are to be read. Says whether it is the first look."""
         keys = self._keys_of(name)
-        last, revision = self._last_look(name), " ".join(state.revision for state in writers)
+        last, revision = self._checkpoint(name), " ".join(state.revision for state in writers)
         if last and (keys != last.keys or (revision != last.revision and self._was_put_back(name))):
             self._database.execute(f"{_UNREAD} WHERE source = ?", [name])
             last = None
         is_busy = any(is_held(self._store.states, state, now) for state in writers)
-        entries = self._store.listings.feed(name, last.start(now, revision) if last else _THE_BEGINNING)
+        entries = self._store.listings.feed(name, last.start(now, revision) if last else THE_BEGINNING)
         rows = ((name, entry.key, format_time(entry.at), entry.superseded) for entry in entries)
         self._database.executemany(_UNREAD_UNLESS_KNOWN, rows)
         settled_at = (last.settled_at if last else now - OVERLAP) if is_busy else now
-        self._keep(name, _Look(keys, revision, settled_at, _deep_at(last, now)))
+        self._keep(name, _Checkpoint(keys, revision, settled_at, _deep_at(last, now)))
         return last is None
 
     def _keys_of(self, name: str) -> str:
@@ -139,7 +138,7 @@ class Refresh:
         )
 
     def _look_at_the_log(self) -> None:
-        execute, now, last = self._database.execute, utc_now(), self._last_look(_THE_LOG)
+        execute, now, last = self._database.execute, utc_now(), self._checkpoint(_THE_LOG)
         start = last.start(now, "unknown") if last else now - CLOCK_SKEW
         if now - start > KEPT_FOR:
             execute(_UNREAD)
@@ -148,16 +147,18 @@ class Refresh:
                 rows = ((key, stale.source_id) for key in stale.listings)
                 self._database.executemany(f"{_UNREAD} WHERE entry_key = ? AND +source = ?", rows)
         execute("DELETE FROM invalidations WHERE name < ?", [format_time(now - 2 * OVERLAP)])
-        self._keep(_THE_LOG, _Look("", "", now, _deep_at(last, now)))
+        self._keep(_THE_LOG, _Checkpoint("", "", now, _deep_at(last, now)))
 
-    def _last_look(self, name: str) -> _Look | None:
+    def _checkpoint(self, name: str) -> _Checkpoint | None:
         row = self._database.execute("SELECT * FROM looks WHERE source = ?", [name]).fetchone()
-        return _Look(row["keys"], row["revision"], *map(datetime.fromisoformat, row[3:])) if row else None
+        return (
+            _Checkpoint(row["keys"], row["revision"], *map(datetime.fromisoformat, row[3:])) if row else None
+        )
 
-    def _keep(self, name: str, look: _Look) -> None:
+    def _keep(self, name: str, look: _Checkpoint) -> None:
         values = name, look.keys, look.revision, look.settled_at.isoformat(), look.deep_at.isoformat()
         self._database.execute("REPLACE INTO looks VALUES (?, ?, ?, ?, ?)", values)
 
 
-def _deep_at(last: _Look | None, now: datetime) -> datetime:
+def _deep_at(last: _Checkpoint | None, now: datetime) -> datetime:
     return last.deep_at if last and not last.is_deep_due(now) else now

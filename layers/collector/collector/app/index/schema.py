@@ -1,6 +1,7 @@
 """The index's tables, and what it keeps of a listing."""
 
 import json
+import sqlite3
 from datetime import datetime
 from typing import NamedTuple
 
@@ -75,3 +76,8 @@ class Summary(NamedTuple):
         source_id, item_id, url, facts, group, *times, rest = json.loads(text)
         seen_at, gone_at = (at and datetime.fromisoformat(at) for at in times)
         return cls(Advert(source_id, item_id, url, Facts(**facts), group, seen_at, gone_at), *rest)
+
+    @classmethod
+    def read(cls, database: sqlite3.Connection, listing: int) -> "Summary":
+        row = database.execute("SELECT summary FROM summaries WHERE id = ?", [listing]).fetchone()
+        return cls.decoded(row["summary"])

@@ -1,5 +1,5 @@
 """The screens that edit sources.toml. They are imported only where there is such a file to edit."""
 
-from collector.web.setup import add, alerts, new_alert, sources
+from collector.web.setup import add, alerts, sources
 
-BLUEPRINTS = [add.blueprint, alerts.blueprint, new_alert.blueprint, sources.blueprint]
+BLUEPRINTS = [add.blueprint, alerts.blueprint, sources.blueprint]

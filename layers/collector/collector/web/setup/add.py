@@ -42,10 +42,8 @@ def start() -> ResponseReturnValue:
     url, guesses = request.form["url"].strip(), _guesses()
     if sum(not guess.proposal.done() for guess in list(guesses.values())) >= _MOST_AT_ONCE:
         abort(429, "Other portals are still being read. Try again in a moment.")
-    # A browser's address bar leaves the scheme out.
-    url = (
-        f"https://{url}" if ":" not in url and "." in url.partition("/")[0].strip(".") and "/" in url else url
-    )
+    if ":" not in url and "/" in url and "." in url.partition("/")[0].strip("."):
+        url = f"https://{url}"  # a browser's address bar leaves the scheme out
     guesses[key := secrets.token_urlsafe(9)] = _Guess(url, future := Future[Proposal]())
     for old in list(guesses)[:-_MOST_KEPT]:
         guesses.pop(old, None)

@@ -24,15 +24,14 @@ def sources() -> str:
     file, store = file_state(), current_site().store
     statuses = statuses_of(store)
     shown = sorted(statuses, key=lambda x: (x.health is None, x.health == "healthy"))[:_MOST_SHOWN]
+    tables = {x.id: x.table for x in file.configuration.sources} if file.configuration else {}
     return render_template(
         "setup/sources.html",
         file=file,
         sources=list(zip(shown, status_documents(store, shown, in_full=True), strict=True)),
         total=len(statuses),
         why_idle=why_idle(statuses),
-        tables={source.id: source.table for source in file.configuration.sources}
-        if file.configuration
-        else {},
+        tables=tables,
         label_of=label_of,
         without_keys=without_written_keys,
     )
