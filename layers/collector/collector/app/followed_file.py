@@ -61,10 +61,7 @@ class FollowedFile:
         self._logger.warning(message, warning=printable(masked(warning)))
 
     def follow(self, runtime: Runtime) -> None:
-        """Applies the file if it has changed.
-
-        A mistake is logged once, and the sources go on as they were.
-        """
+        """Applies the file if it has changed. A mistake is logged once, and the sources go on as before."""
         with self._following:
             if self._snapshot and not self._snapshot.has_changed():
                 return

@@ -51,10 +51,7 @@ class Market(NamedTuple):
 
 
 def markets(index: Index, wanted: Filter = NO_FILTER) -> list[Market]:
-    """The figures of the flats that pass a filter, let or not, for each currency and period.
-
-    Largest first.
-    """
+    """The figures of the flats that pass a filter, let or not, by currency and period, largest first."""
     groups = defaultdict(list)
     with index.snapshot() as database:
         postcodes = Postcodes(index.store.archive)

@@ -28,7 +28,7 @@ from collector.stores.local.archive import FolderArchive
 from collector.stores.locations import folder_of, is_stack
 from collector.toastmasters.builder import Build
 from collector.toastmasters.cache import Cache, cached_dates
-from collector.toastmasters.connector import IN_A_STACK, Configuration, configuration_in
+from collector.toastmasters.connector import IN_A_STACK, DashboardSource, dashboard_source_in
 from collector.toastmasters.districts import in_order
 from collector.toastmasters.documents import ForeignFile
 from collector.toastmasters.snapshots import RANKINGS, read_file
@@ -130,7 +130,7 @@ def scrape(args: Namespace) -> int:
 
     dates = DateRange.of(args, utc_now().date())
     deadline = _deadline(args, dates)
-    source, archive = _configuration(args), _archive(args)
+    source, archive = _source(args), _archive(args)
     secrets = Secrets(lambda reference: deadline.call(lambda: look_up_secret(reference)))
 
     def scrape_date(day: date) -> DateResult:
@@ -173,7 +173,7 @@ def import_cache(args: Namespace) -> int:
 def status(args: Namespace) -> int:
     districts, errors, warnings = None, [], []
     try:
-        districts = _configuration(args).districts
+        districts = _source(args).districts
     except ConfigError as error:
         errors.append(str(error))
     day = args.date or utc_now().date()
@@ -209,7 +209,7 @@ def status(args: Namespace) -> int:
 def refresh(args: Namespace) -> int:
     dates = DateRange.of(args, utc_now().date())
     deadline = _deadline(args, dates)
-    districts, archive = _configuration(args).districts, _archive(args)
+    districts, archive = _source(args).districts, _archive(args)
 
     def build_date(day: date) -> Build:
         build = Build(
@@ -309,12 +309,12 @@ def _finish(document: dict[str, Any], deadline: Deadline) -> int:
     return INTERRUPTED if deadline.cancelled else EXIT_CODES[document["status"]]
 
 
-def _configuration(args: Namespace) -> Configuration:
+def _source(args: Namespace) -> DashboardSource:
     registry = registry_for(args.config)
     if not is_stack(args.store):
-        return configuration_in(load_sources(args.config, registry), registry, str(args.config))
+        return dashboard_source_in(load_sources(args.config, registry), registry, str(args.config))
     with open_store(args.store) as store:
-        return configuration_in(store.sources.all(), registry, IN_A_STACK)
+        return dashboard_source_in(store.sources.all(), registry, IN_A_STACK)
 
 
 def _archive(args: Namespace) -> Archive:

@@ -16,7 +16,7 @@ from collector.model.times import utc_now
 from collector.stores.aws.store import open_aws_store
 from collector.toastmasters.builder import Build, has_complete_snapshot
 from collector.toastmasters.cache import cached_dates
-from collector.toastmasters.connector import IN_A_STACK, configuration_in
+from collector.toastmasters.connector import IN_A_STACK, dashboard_source_in
 from collector.toastmasters.periods import parse_day
 
 _EXAMPLE = {"date": "2026-01-31", "backfill": True}
@@ -28,7 +28,7 @@ def handle_snapshot(event: object, context: LambdaContext) -> dict[str, Any]:
     try:
         day, backfill = _parse_event(event)
         store = open_aws_store(os.environ)
-        districts = configuration_in(store.sources.all(), Registry(), IN_A_STACK).districts
+        districts = dashboard_source_in(store.sources.all(), Registry(), IN_A_STACK).districts
 
         def build(day: date) -> dict[str, Any]:
             work = Build(

@@ -57,8 +57,8 @@ class ToastmastersConnector(Connector):
         return pages_of_pass(self.url, self.districts, cursor, context)
 
 
-class Configuration(NamedTuple):
-    """The source, and the keys of it that the commands need."""
+class DashboardSource(NamedTuple):
+    """The one enabled source, and the keys of it that the commands need."""
 
     definition: Definition
     url: str
@@ -66,7 +66,7 @@ class Configuration(NamedTuple):
     districts: tuple[str, ...] | None
 
 
-def configuration_in(sources: Iterable[Source], registry: Registry, where: str) -> Configuration:
+def dashboard_source_in(sources: Iterable[Source], registry: Registry, where: str) -> DashboardSource:
     found = [source for source in sources if source.connector == "toastmasters" and source.enabled]
     if not found:
         raise ConfigError(
@@ -80,4 +80,4 @@ def configuration_in(sources: Iterable[Source], registry: Registry, where: str) 
     except ConfigError as error:
         raise ConfigError(f"{where}: [sources.{found[0].id}] {error}") from None
     assert isinstance(definition.connector, ToastmastersConnector)  # no other can take a built-in name
-    return Configuration(definition, definition.connector.url, definition.connector.districts)
+    return DashboardSource(definition, definition.connector.url, definition.connector.districts)

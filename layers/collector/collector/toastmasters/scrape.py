@@ -101,18 +101,17 @@ class Scrape:
 
     @property
     def _summary(self) -> tuple[list[str], Edition]:
-        self._known_summary = self._known_summary or self._read_summary()
-        return self._known_summary
-
-    def _read_summary(self) -> tuple[list[str], Edition]:
         """The districts that there were on the date, and the figures to ask for."""
+        if self._known_summary:
+            return self._known_summary
         table, edition = self._cached_summary() or self._fetch_summary()
         if wants_finals(self.day, self.clock().date()) and not edition.is_final(self.day):
             self.warnings.append(
                 f"the year's final figures were not obtained, so these are the daily ones of {self.day}. "
                 f"Once they are published, run: collector toastmasters scrape --force --date {self.day}"
             )
-        return table.districts, edition
+        self._known_summary = table.districts, edition
+        return self._known_summary
 
     def _cached_summary(self) -> tuple[ReportTable, Edition] | None:
         with suppress(Unusable):

@@ -1,7 +1,7 @@
 """What a snapshot says: each district's clubs, areas and divisions, and the ranking of districts. Pure."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
 from operator import itemgetter
 
 from collector.model.errors import SourceError
@@ -78,14 +78,24 @@ _RANKED_BY = {
 
 def normalise(district: str, files: Mapping[Report, bytes]) -> Record:
     """A district's snapshot. The club report says which clubs there are, and what others lack is None."""
-    reports = _Reports(district, files)
-    payments, visits = reports.by_club(PAYMENTS, _PAYMENTS), reports.by_club(DIVISIONS, _VISITS)
+    warnings: list[str] = []
+    table_of = cache(lambda report: read_table(report, files[report], district))
+
+    def by_club(report: Report, fields: Fields) -> dict[str, Record]:
+        """A report's records. Whatever is wrong with it names its file."""
+        name = report.file_name(district)
+        try:
+            return table_of(report).records({**_ID, **fields}, lambda x: warnings.append(f"{name}: {x}"))
+        except SourceError as error:
+            raise BadReport(f"{name}: {error}") from None
+
+    payments, visits = by_club(PAYMENTS, _PAYMENTS), by_club(DIVISIONS, _VISITS)
     clubs = [
         club | _pick(payments.get(club_id), _PAYMENTS) | _pick(visits.get(club_id), _VISITS)
-        for club_id, club in reports.by_club(CLUBS, _CLUB).items()
+        for club_id, club in by_club(CLUBS, _CLUB).items()
     ]
-    divisions = _groups(clubs, reports, "Division", ["divisionId"])
-    areas = _groups(clubs, reports, "Area", ["divisionId", "areaId"])
+    divisions = _groups(clubs, by_club, "Division", ["divisionId"])
+    areas = _groups(clubs, by_club, "Area", ["divisionId", "areaId"])
     return {
         "districtId": district,
         "totals": _totals(clubs),
@@ -93,42 +103,21 @@ def normalise(district: str, files: Mapping[Report, bytes]) -> Record:
         "areas": areas,
         "clubs": clubs,
         # The division report is read more than once.
-        "warnings": list(dict.fromkeys(reports.warnings)),
+        "warnings": list(dict.fromkeys(warnings)),
     }
 
 
-class _Reports:
-    """A district's reports, read so that whatever is wrong with one names its file."""
-
-    def __init__(self, district: str, files: Mapping[Report, bytes]) -> None:
-        self._district = district
-        self.warnings: list[str] = []
-        self._tables = {}
-        for report, content in files.items():
-            with self._blaming(report):
-                self._tables[report] = read_table(report, content, district)
-
-    def by_club(self, report: Report, fields: Fields) -> dict[str, Record]:
-        def warn(problem: str) -> None:
-            self.warnings.append(f"{report.file_name(self._district)}: {problem}")
-
-        with self._blaming(report):
-            return self._tables[report].records({**_ID, **fields}, warn)
-
-    @contextmanager
-    def _blaming(self, report: Report) -> Iterator[None]:
-        try:
-            yield
-        except SourceError as error:
-            raise BadReport(f"{report.file_name(self._district)}: {error}") from None
-
-
-def _groups(clubs: Sequence[Record], reports: _Reports, level: str, keys: Sequence[str]) -> list[Record]:
+def _groups(
+    clubs: Sequence[Record],
+    by_club: Callable[[Report, Fields], dict[str, Record]],
+    level: str,
+    keys: Sequence[str],
+) -> list[Record]:
     def place(record: Record) -> tuple[str, ...]:
         return tuple(record[key] or "" for key in keys)
 
     fields = _STANDING[level]
-    standing = {place(row): row for row in reports.by_club(DIVISIONS, {**_PLACE, **fields}).values()}
+    standing = {place(row): row for row in by_club(DIVISIONS, {**_PLACE, **fields}).values()}
     members: dict[tuple[str, ...], list[Record]] = {}
     for club in clubs:
         members.setdefault(place(club), []).append(club)

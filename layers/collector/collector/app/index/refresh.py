@@ -3,25 +3,39 @@
 What is left to do stands in the index's own tables, so any process can go on where another has stopped.
 """
 
+import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
+import msgspec
+
+from collector.alerts.events import subject_of
+from collector.alerts.phrases import words_in
+from collector.alerts.rule import price_of
 from collector.app.index.grouping import Grouping
-from collector.app.index.listings import read_listings
+from collector.app.index.schema import Summary
+from collector.facts.positions import Postcodes
+from collector.facts.reader import Facts
+from collector.matching.pairs import Advert
 from collector.model.deadline import Deadline
 from collector.model.errors import ConfigError
 from collector.model.followup import FollowUp
+from collector.model.links import part_of_id
+from collector.model.listing import Listing, item_key
+from collector.model.source import Source
 from collector.model.state import LeasedRow, rows_by_id
-from collector.model.text import digest
+from collector.model.text import digest, printable
 from collector.model.times import CLOCK_SKEW, Clock, format_time, utc_now
 from collector.reading.following import OVERLAP, THE_BEGINNING
 from collector.reading.history import Reading
 from collector.state.lease import is_held
+from collector.stores.absences import entry_key, out_of_view
 from collector.stores.invalidations import KEPT_FOR, invalidations_since
+from collector.stores.marks import marks_of
 from collector.stores.protocols import Store
 
 _BATCH = 100
@@ -31,6 +45,7 @@ _UNREAD = "INSERT OR IGNORE INTO unread SELECT source, key FROM listings"
 # If two versions share a date, only the first one's move to the history tells of the second.
 _UNREAD_UNLESS_KNOWN = """INSERT OR IGNORE INTO unread SELECT ?1, ?2 WHERE NOT EXISTS (
     SELECT 1 FROM listings WHERE source = ?1 AND key = ?2 AND iif(?4 IS NULL, at = ?3, version > ?4))"""
+_END_OF_TIME = 1e10
 
 
 class Progress(NamedTuple):
@@ -82,6 +97,7 @@ class Refresh:
     def __init__(self, database: sqlite3.Connection, store: Store, clock: Clock) -> None:
         self._database, self._store, self._clock = database, store, clock
         self._readings: dict[str, Reading] = {}
+        self._grouping = Grouping(database)
 
     def steps(self) -> Iterator[None]:
         """Yields wherever the transaction may end.
@@ -97,16 +113,15 @@ class Refresh:
             writers = [states[x] for x in (name, FollowUp("links", name).id) if x in states]
             if self._look_at_the_feed(name, writers, now):
                 yield
-        grouping = Grouping(self._database)
-        for name, reading in self._readings.items():
+        for name in self._readings:
             sql = "SELECT key FROM unread WHERE source = ? LIMIT ?"
             while keys := [key for (key,) in self._database.execute(sql, [name, _BATCH])]:
                 if (look := self._checkpoint(name)) and look.keys != self._keys_of(name):
                     break  # the source has been edited since, and another process reads it
-                read_listings(self._database, grouping, self._store, reading, name, keys)
+                self._read(name, keys)
                 self._database.execute("DELETE FROM unread WHERE source = ? AND key <= ?", [name, keys[-1]])
                 yield
-        yield from grouping.steps()
+        yield from self._grouping.steps()
 
     def _look_at_the_feed(self, name: str, writers: list[LeasedRow], now: datetime) -> bool:
         """Notes which of a source's listings are to be read. Says whether it is the first look."""
@@ -159,6 +174,114 @@ class Refresh:
         values = name, look.keys, look.revision, look.settled_at.isoformat(), look.deep_at.isoformat()
         self._database.execute("REPLACE INTO looks VALUES (?, ?, ?, ?, ?)", values)
 
+    def _read(self, name: str, keys: list[str]) -> None:
+        """Makes the index hold these listings of one source as they are now."""
+        store, reading, execute = self._store, self._readings[name], self._database.execute
+        heads = list(map(reading.restated, store.listings.heads(name, keys, Deadline())))
+        entry_keys = {key: entry_key(key) for key in keys}
+        absences = {
+            x.key: x.since for x in out_of_view(store.entries, name).get(entry_keys.values()).values()
+        }
+        marks = {x.key: x.mark for x in marks_of(store.entries, name).get(entry_keys.values()).values()}
+        postcodes = Postcodes(store.archive)
+        for head in reading.prefetched(heads, for_facts_alone=False):
+            key = item_key(head.source_item_id)
+            subject = subject_of(reading, postcodes, head, reading.facts(head))
+            facts, gone_at = subject.facts, head.at if head.type == "removed" else absences.get(key)
+            advert = Advert(
+                name, head.source_item_id, head.url, facts, reading.groups[name], head.first_seen_at, gone_at
+            )
+            summary = Summary(
+                advert, subject.country, _first_price(reading, head, facts), subject.lacks_its_page
+            )
+            columns = _columns_of(store, reading.sources[name], head, summary)
+            mark = msgspec.json.encode(marks[key]) if key in marks else None
+            columns.update(key=key, entry_key=entry_keys.pop(key), mark=mark)
+            self._write(columns, summary, list(subject.text().passages))
+        for key in entry_keys:
+            for (gone,) in execute("SELECT id FROM listings WHERE source = ? AND key = ?", [name, key]):
+                self._grouping.leave(gone)
+                execute("DELETE FROM summaries WHERE id = ?", [gone])
+                execute("DELETE FROM listings WHERE id = ?", [gone])
+
+    def _write(self, columns: dict[str, Any], summary: Summary, text: list[str]) -> None:
+        """Writes a listing's rows, and has it matched again if it has changed."""
+        execute, encoded, passages = self._database.execute, summary.encoded(), json.dumps(text)
+        sql = "SELECT * FROM listings JOIN summaries USING (id) WHERE source = :source AND key = :key"
+        old = execute(sql, columns).fetchone()
+        is_the_same = old and (old["summary"], old["is_let"]) == (encoded, columns["is_let"])
+        if old and not is_the_same:
+            self._grouping.leave(old["id"])
+        if old:
+            values = ", ".join(f"{name} = :{name}" for name in columns)
+            execute(f"UPDATE listings SET {values} WHERE id = {(number := old['id'])}", columns)
+        else:
+            values = ", ".join(f":{name}" for name in columns)
+            sql = f"""INSERT INTO listings (id, flat, newest, recency, {", ".join(columns)})
+                VALUES (:id, :id, :first_seen_at, :own_recency, {values})"""
+            (number,) = execute("SELECT ifnull(max(id), 0) + 1 FROM listings").fetchone()
+            execute(sql, columns | {"id": number})
+        execute("REPLACE INTO summaries VALUES (?, ?, ?)", [number, encoded, passages])
+        if not old or old["passages"] != passages:  # its former words stay, but only propose it to a search
+            words = {word: None for spelling in words_in(" ".join(text)) for word in spelling}
+            execute("INSERT INTO words (rowid, text) VALUES (?, ?)", [number, " ".join(words)])
+        if not is_the_same:
+            self._grouping.join(number, summary.advert)
+        if columns["mark"] or (old and old["mark"]):
+            self._grouping.share_marks(number)
+
 
 def _deep_at(last: _Checkpoint | None, now: datetime) -> datetime:
     return last.deep_at if last and not last.is_deep_due(now) else now
+
+
+def _columns_of(store: Store, source: Source, head: Listing, summary: Summary) -> dict[str, Any]:
+    facts, gone_at = summary.advert.facts, summary.advert.gone_at
+    first_seen_at, price = format_time(head.first_seen_at), price_of(facts)
+    monthly = price / facts.price if price and facts.price else None
+    first = next(store.listings.history(head), head) if head.version > 1 else head
+    return {
+        "source": head.source_id,
+        "version": head.version,
+        "at": format_time(head.at),
+        "first_seen_at": first_seen_at,
+        "own_recency": _recency(source, first, facts),
+        # What a first pass found had been listed for nobody knows how long.
+        "listed_at": facts.listed_at or (None if first.backfill else first_seen_at),
+        "gone_at": gone_at and format_time(gone_at),
+        "is_let": head.type == "removed",
+        "price": price and round(price, 6),
+        "first_price": monthly and summary.first_price and summary.first_price * monthly,
+        "total_price": monthly and facts.total_price and round(facts.total_price * monthly, 6),
+        "price_per_area": price and facts.price_per_area,
+        "area": facts.area,
+        "rooms": facts.rooms,
+        "currency": facts.currency or "",
+        "period": "month" if facts.period else "",
+        "city": printable(facts.city or ""),
+        "district": printable(facts.district or ""),
+    }
+
+
+def _recency(source: Source, first: Listing, facts: Facts) -> str:
+    """Text that sorts a listing by how new it is, which is usually when it was first seen.
+
+    Of a search's backfill, later pages are older, and so within a page are lower numbers.
+    """
+    if not (first.backfill and source.options.get("order") == "newest_first"):
+        return format_time(first.first_seen_at)
+    earliness = _END_OF_TIME - first.first_seen_at.timestamp()
+    number = part_of_id(item_key(first.source_item_id), "number")
+    return f"{facts.listed_at or ''} {earliness:015.3f} {number:>20}"
+
+
+def _first_price(reading: Reading, head: Listing, now: Facts) -> float | None:
+    if not now.price or head.version == 1:
+        return now.price or None
+    earlier = (
+        then.price
+        for then, later in reading.fact_history(head)
+        if then and later and then.price and later.price
+        if (then.currency, then.period) == (later.currency, later.period)
+    )
+    return next(earlier, now.price)

@@ -9,9 +9,8 @@ from typing import NamedTuple
 from flask import Blueprint, abort, current_app, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 
-from collector.app.add import added_source, check_name, names_taken
+from collector.app.add import Proposal, added_source, check_name, names_taken, propose
 from collector.app.editing import appending
-from collector.app.proposal import Proposal, propose
 from collector.model.errors import CollectorError, ConfigError
 from collector.model.secrets import without_written_keys
 from collector.model.written_keys import masked
