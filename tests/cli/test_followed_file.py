@@ -7,7 +7,6 @@ import pytest
 
 from collector.app import followed_file
 from collector.model.errors import StoreError
-from collector.reading import following
 
 
 class Followed:
@@ -15,9 +14,9 @@ class Followed:
         self.config, self.list, self._world = folder / "sources.toml", folder / "urls.txt", world
         self.config.write_text('[[url_lists]]\nfile = "urls.txt"\n')
         self.list.write_text("https://example.com/a")
-        self.load, self.logger = Mock(wraps=following.read_configuration), Mock()
+        self.load, self.logger = Mock(wraps=followed_file.read_configuration), Mock()
         monkeypatch.setattr(followed_file, "read_configuration", self.load)
-        self._file = following.FollowedFile(self.config, self.logger)
+        self._file = followed_file.FollowedFile(self.config, self.logger)
         self._file.apply(world.runtime)
 
     def tick(self):
