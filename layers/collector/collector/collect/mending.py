@@ -21,8 +21,6 @@ from collector.stores.mends import save_mend, with_mend
 _MENDABLE = ("html", "json", "xml")
 # Fewer listings than this may all be new, or all have changed, by chance.
 _FEWEST_TO_TELL = 4
-# The writer looks up so many listings at once.
-BATCH = 100
 
 
 class Mended(Exception):
@@ -65,10 +63,10 @@ class Mender:
                 self._try(must_stop=False)
             raise
 
-    def check_page(self, page: PreparedPage, missing: Collection[str]) -> None:
+    def check_page(self, page: PreparedPage, missing: Collection[str], batch_size: int) -> None:
         """Comes before a page is written. `missing` names the fields that no record has had so far."""
         self._is_first_page = not (page.offset or self._recorder.counts.fetched)
-        self._listings, rows = min(len(page.accepted), BATCH), len(page.ids) + page.repeats
+        self._listings, rows = min(len(page.accepted), batch_size), len(page.ids) + page.repeats
         # A search that has only shrunk is tried once, since the pass then notes its new reach.
         is_the_only_page = self._is_first_page and page.is_last and page.verdict.shows_absence
         has_lost_its_pages = (

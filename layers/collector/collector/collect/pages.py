@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Generator, Iterable
 from contextlib import suppress
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from collector.config.definition import Definition
 from collector.connectors.contract import Context

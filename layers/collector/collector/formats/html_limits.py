@@ -14,7 +14,8 @@ def _in_any_case(names: bytes) -> bytes:
     return re.sub(rb"[a-z]", lambda letter: b"[%b%b]" % (letter[0], letter[0].upper()), names)
 
 
-_SCRIPT = re.compile(rb"<%b\b[^<]*+(?:<(?!/%b)[^<]*+)*+" % ((_in_any_case(b"script"),) * 2))
+_OF_A_SCRIPT = rb"%b\b[^<]*+(?:<(?!/%b)[^<]*+)*+" % ((_in_any_case(b"script"),) * 2)
+_SCRIPT = re.compile(b"<" + _OF_A_SCRIPT)
 _COMMENT = re.compile(rb"<!--.*?(?:-->|\Z)", re.DOTALL)
 # HTML's formatting elements. While one is left open, a parser must copy it into each block that follows.
 _FORMATTING = b"b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u"
@@ -22,10 +23,10 @@ _FORMATTING_TAGS = frozenset(_FORMATTING.decode().split("|"))
 # Old pages leave hundreds of them open, so each counts as only this much of a level.
 _FORMATTING_LEVEL = 0.1
 _ATTRIBUTES = rb"""(?:[\s/](?:[^<>=]++|=(?:"[^"]*+"|'[^']*+')?)*+)?"""
-# The first two characters of those tags, which rule out nearly all others in one step.
-_MAY_BE_FORMATTING = rb"(?=[bcefinstuBCEFINSTU][\s/>imotIMOT])"
+# It passes over scripts. The first two characters rule out nearly all other tags in one step.
 _OPENS_FORMATTING = re.compile(
-    rb"<%b(?:%b)%b>" % (_MAY_BE_FORMATTING, _in_any_case(_FORMATTING), _ATTRIBUTES)
+    rb"<(?=[bcefinstuBCEFINSTU][\s/>cimotCIMOT])(?:%b|((?:%b)%b>))"
+    % (_OF_A_SCRIPT, _in_any_case(_FORMATTING), _ATTRIBUTES)
 )
 _TAG = re.compile(rb"<(/?)(?:(%b|a)|(t[dh]|table)|\w++)%b>" % (_FORMATTING, _ATTRIBUTES), re.IGNORECASE)
 _NODE_BYTES, _COPIES_BYTES = 250, 128 * limits.MB
@@ -35,18 +36,19 @@ _MOST_ALIKE = 3
 _FEW_TAGS = 15_000
 _PIECE = re.compile(rb"(?:<[^<]*+){1,5000}")
 _TEMPLATE = re.compile(rb"(?<=[</])template", re.IGNORECASE)
-_MAY_BE_TOO_DEEP = ">".join("*" * limits.NESTING_LEVELS)
+# Wherever there is a child there is a first one, so the others need no asking.
+_MAY_BE_TOO_DEEP = ">".join("*" * limits.NESTING_LEVELS) + ":first-child"
 
 
 def parse_page(utf8: bytes) -> LexborHTMLParser:
     """Parses a page, or raises SourceError if it is nested too deeply or its tree would be too large."""
-    markup, tags = _SCRIPT.sub(b"<script>", utf8), utf8.count(b"<")
+    tags = utf8.count(b"<")
     # Few pages have so many different formatting tags that it could matter, even if none were closed.
-    weight = sum(_NODE_BYTES + len(tag) for tag in set(_OPENS_FORMATTING.findall(markup)))
+    weight = sum(_NODE_BYTES + len(tag) for tag in set(_OPENS_FORMATTING.findall(utf8)) if tag)
     if weight * _MOST_ALIKE * tags > _COPIES_BYTES:
-        _check_copies(markup)
+        _check_copies(_SCRIPT.sub(b"<script>", utf8))
     if tags > _FEW_TAGS:
-        _check_depth_in_pieces(markup)
+        _check_depth_in_pieces(_SCRIPT.sub(b"<script>", utf8))
     page = LexborHTMLParser(utf8)
     _check_depth(page)
     return page

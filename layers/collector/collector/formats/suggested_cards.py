@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from enum import IntEnum
-from itertools import takewhile
+from itertools import groupby, takewhile
 
 from selectolax.lexbor import LexborNode
 
@@ -77,9 +77,10 @@ class Sections:
     def doubts_about(self, cards: list[LexborNode]) -> list[Doubt]:
         cards_within: Counter[int] = Counter(card.mem_id for card in cards)
         holders: dict[int, LexborNode] = {}
-        for card in cards:
-            for outer in ancestors_of(card):
-                cards_within[outer.mem_id] += 1
+        for _, run in groupby(cards, lambda card: card.parent and card.parent.mem_id):
+            siblings = list(run)
+            for outer in ancestors_of(siblings[0]):
+                cards_within[outer.mem_id] += len(siblings)
                 holders.setdefault(outer.mem_id, outer)
         said = {
             key: doubt
@@ -113,6 +114,8 @@ class Sections:
                 is_amid = doubt == Doubt.SLIGHT and cards_above and (cards_below or number == 1)
                 yield child.mem_id, Doubt.NONE if is_amid else doubt
                 cards_below += number
+                if cards_above + cards_below == cards_within[holder.mem_id]:
+                    return  # what follows the last card is no heading
             elif heading := self._heading_in(child):
                 is_a_title, said = child.css_first(_TITLES) is not None, _doubt_in(heading)
                 if (said > doubt and is_a_list) or (is_a_title and (said > Doubt.SLIGHT or cards_below)):

@@ -1,7 +1,6 @@
 """What a connector hands to the engine."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
@@ -17,8 +16,7 @@ Id = str | float | Sequence[str | float] | None
 Raw = bytes | str | Mapping[str, Any] | Sequence[Any]
 
 
-@dataclass(slots=True, kw_only=True)
-class Candidate:
+class Candidate(msgspec.Struct, kw_only=True):
     """A record that is stored unless its id is known.
 
     `id` is text, a number, or a list of them; a candidate with any other id is kept aside.
@@ -35,8 +33,7 @@ class Candidate:
     updated: datetime | None = None
 
 
-@dataclass(slots=True, kw_only=True)
-class Reject:
+class Reject(msgspec.Struct, kw_only=True):
     """A record that cannot be a listing. It is kept aside with the reason."""
 
     raw: Raw
@@ -45,8 +42,7 @@ class Reject:
     id: Id = None
 
 
-@dataclass(slots=True, kw_only=True)
-class Page:
+class Page(msgspec.Struct, kw_only=True):
     """Candidates, and the cursor that is true once they are stored.
 
     `erase` names listings that the source forbids keeping. They go, with their history.
@@ -92,7 +88,7 @@ class Page:
         self.candidates, self.rejects = list(self.candidates), list(self.rejects)
         self.erase = list(self.erase)
         for items, kind in ((self.candidates, Candidate), (self.rejects, Reject)):
-            if not all(isinstance(item, kind) for item in items):
+            if not all(issubclass(each, kind) for each in set(map(type, items))):
                 raise TypeError(f"{kind.__name__.lower()}s must be {kind.__name__} objects")
 
 

@@ -36,12 +36,11 @@ def to_the_millisecond(moment: datetime) -> datetime:
 
 def format_time(moment: datetime) -> str:
     """ISO 8601 in UTC at a fixed width, so that text order is time order."""
-    return _utc_text(moment if moment.tzinfo is UTC else moment.astimezone(UTC))
+    return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-@lru_cache(maxsize=4096)  # a page's listings share one time
-def _utc_text(moment: datetime) -> str:
-    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+# For the times of listings, which a page's all share. In another zone, two equal times may be an hour apart.
+format_utc_time = lru_cache(maxsize=4096)(format_time)
 
 
 def zone_named(name: str) -> tzinfo:

@@ -108,7 +108,8 @@ class Reading:
 
     def facts(self, version: Listing) -> "Facts | None":
         """A version's facts, or None if its source has no `facts`."""
-        return self._readers[version.source_id].of(version, self._ahead.get(_listing_key(version)))
+        reader = self._readers[version.source_id]
+        return reader.of(version, self._ahead.get(_listing_key(version))) if reader.has_facts else None
 
     def has_detail(self, source_id: str) -> bool:
         return source_id in self._readers and self._readers[source_id].has_detail

@@ -8,7 +8,7 @@ import msgspec
 from collector.formats.views import is_xml, xml_view
 from collector.model import rawjson
 from collector.model.listing import Listing
-from collector.model.times import format_time
+from collector.model.times import format_time, format_utc_time
 from collector.stores.details import DetailPage
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ WITH_PREVIOUS_FACTS = ("changed", "relisted")
 
 
 def columns_of(listing: Listing) -> tuple[object, ...]:
-    times = format_time(listing.first_seen_at), format_time(listing.at)
+    times = format_utc_time(listing.first_seen_at), format_utc_time(listing.at)
     status = "removed" if listing.type == "removed" else "active"
     ids = listing.source_id, listing.source_item_id
     return *ids, listing.url, *times, listing.version, status, listing.media_type

@@ -16,7 +16,7 @@ from collector.model.journal import Journal
 from collector.model.listing import Listing, id_bytes, id_from_bytes, item_key
 from collector.model.source import RESERVED_KEYS, WITHHELD, Source
 from collector.model.state import StateRow, kind_of_row
-from collector.model.times import format_time, parse_time
+from collector.model.times import format_time, format_utc_time, parse_time
 
 OLDEST_FORMAT, FORMAT = 2, 4
 # Sorts after any stored time.
@@ -71,10 +71,11 @@ def _options_in_this_format(options: dict[str, Any]) -> dict[str, Any]:
 
 def state_record(row: StateRow) -> dict[str, Any]:
     """Flat, and without the fields that are at their defaults."""
+    defaults = _defaults(type(row))
     return {
         name: format_time(value) if isinstance(value, datetime) else value
         for name, value in _flat(row).items()
-        if value != _defaults(type(row))[name]
+        if value != defaults[name]
     }
 
 
@@ -142,8 +143,8 @@ def listing_values(listing: Listing) -> tuple[Any, ...]:
         key,
         None if key == listing.source_item_id else id_bytes(listing.source_item_id),
         listing.url,
-        format_time(listing.first_seen_at),
-        format_time(listing.at),
+        format_utc_time(listing.first_seen_at),
+        format_utc_time(listing.at),
         listing.version,
         listing.type,
         listing.event_id,

@@ -155,16 +155,18 @@ class _Repeats:
         chosen: dict[str, Accepted] = {}
         rivals = []
         for item_id, record in records:
-            first = chosen.setdefault(item_id, record)
-            if first is not record and self._latest_wins and _is_later(record.updated, first.updated):
+            if (first := chosen.setdefault(item_id, record)) is record:
+                continue
+            if self._latest_wins and _is_later(record.updated, first.updated):
                 chosen[item_id] = record
-            elif first is not record and self._differ(first, record):
+            elif self._differ(first, record):
                 rivals.append((item_id, record))
         if page.offset == 0:  # the pass has gone back to its start
             self._checksums.clear()
+        this_page = () if self._is_one_reply else set(chosen)
         if self._checksums or not page.last:
             rivals += self._leave_out_earlier(chosen)
-        self._last_page = () if self._is_one_reply else {item_id for item_id, _ in records}
+        self._last_page = this_page
         return chosen, rivals
 
     def _differ(self, one: Accepted, other: Accepted) -> bool:

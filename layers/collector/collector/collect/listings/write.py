@@ -11,7 +11,7 @@ from collector.collect.listings.inventory import Inventory
 from collector.collect.listings.prepare import PreparedPage, Rejected
 from collector.collect.listings.rejects import rejects_file
 from collector.collect.listings.versions import Versions
-from collector.collect.mending import BATCH, Mender
+from collector.collect.mending import Mender
 from collector.collect.recorder import Recorder
 from collector.config.definition import Definition
 from collector.model.deadline import Deadline
@@ -30,6 +30,8 @@ from collector.stores.protocols import Succession
 
 # This many bad records with no good one among them is a changed source, not bad luck.
 _ALL_BAD_LIMIT = 10
+# So many listings are looked up at once.
+_BATCH = 100
 
 
 class Writer:
@@ -59,7 +61,7 @@ class Writer:
 
     def write(self, page: PreparedPage, dead_fields: Collection[str]) -> Iterator[Counts]:
         """Stores a page. What the last page's digest or the inventory vouches for is not looked up."""
-        self._mender.check_page(page, dead_fields)
+        self._mender.check_page(page, dead_fields, _BATCH)
         for warning in page.warnings:
             self._recorder.warn(warning)
         yield from self._erase(page.erase)
@@ -82,8 +84,8 @@ class Writer:
 
     def remove(self, keys: Sequence[str]) -> Iterator[Counts]:
         """Gives each of these listings that is active a version that says it is removed."""
-        for start in range(0, len(keys), BATCH):
-            while active := [x for x in self._heads(keys[start : start + BATCH]) if x.type != "removed"]:
+        for start in range(0, len(keys), _BATCH):
+            while active := [x for x in self._heads(keys[start : start + _BATCH]) if x.type != "removed"]:
                 now, epoch, is_old = (
                     self._clock(),
                     self._recorder.state.epoch,
@@ -133,8 +135,8 @@ class Writer:
 
     def _write_records(self, listings: list[Listing], dead_fields: Collection[str]) -> Iterator[Counts]:
         if self._definition.rules.is_tracking:
-            for start in range(0, len(listings), BATCH):
-                yield from self._write_versions(listings[start : start + BATCH], dead_fields)
+            for start in range(0, len(listings), _BATCH):
+                yield from self._write_versions(listings[start : start + _BATCH], dead_fields)
             return
         fetched, state = len(listings), self._recorder.state
         if self._definition.detail or state.alerts.on_listings:

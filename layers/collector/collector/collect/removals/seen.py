@@ -114,15 +114,15 @@ class SeenIds:
             return None
         if self._chain and self._chain[-1][1].pages == self.pages:
             return self._chain[-1][0]
-        fingerprints = self._unsaved
+        fingerprints, oldest = self._unsaved, b""
         while self._chain and len(self._chain[-1][1].fingerprints) <= max(
             len(fingerprints), _SMALL_CHUNK_BYTES
         ):
             name, absorbed = self._chain.pop()
-            fingerprints = absorbed.fingerprints + fingerprints
+            oldest, fingerprints = absorbed.fingerprints, absorbed.fingerprints + fingerprints
             self._absorbed.append(name)
         # A pass that keeps starting again sees the same ids. They are weeded out each time the size doubles.
-        if len(fingerprints).bit_length() > (len(fingerprints) - len(self._unsaved)).bit_length():
+        if not self._chain and len(fingerprints).bit_length() > len(oldest).bit_length():
             fingerprints = bytes(FingerprintSet(fingerprints))
         chunk = Chunk(
             before=self._chain[-1][0] if self._chain else "", pages=self.pages, fingerprints=fingerprints

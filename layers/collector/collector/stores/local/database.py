@@ -48,13 +48,27 @@ _FORMAT_4 = (f"CREATE {_ENTRIES}",)
 _MIGRATIONS = {2: _FORMAT_2, 3: _FORMAT_3, 4: _FORMAT_4}
 
 
+class _StoreErrors:
+    """Raises SQLite's errors as StoreError. It is a class since a generator would cost as much as a query."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, sqlite3.Error):
+            raise StoreError(f"{self._path}: {error}") from error
+
+
 class Database:
     """A connection to the file, which is created or migrated as it is opened, unless it is `read_only`."""
 
     def __init__(self, path: Path, busy_seconds: float, *, read_only: bool = False) -> None:
         self._busy_seconds, self._path = busy_seconds, path
         self._log = path.with_name(f"{path.name}-wal")
-        self._lock = threading.RLock()
+        self._lock, self._errors = threading.RLock(), _StoreErrors(path)
         self._scratch: TemporaryDirectory[str] | None = None
         # How the file looked when SQLite was told that it cannot change.
         self._frozen_as: object = None
@@ -73,7 +87,7 @@ class Database:
         return True
 
     def _open(self, uri: str, *, read_only: bool) -> None:
-        with self._errors():
+        with self._errors:
             self._connection = sqlite3.connect(
                 uri, timeout=self._busy_seconds, isolation_level=None, check_same_thread=False, uri=True
             )
@@ -138,7 +152,7 @@ class Database:
 
     def empty_the_log(self) -> bool:
         """The log holds pages as they were. Says whether it is empty, which an open read prevents."""
-        with self._lock, self._errors():
+        with self._lock, self._errors:
             self._connection.execute(f"PRAGMA busy_timeout = {_READER_MILLISECONDS}")
             try:
                 return not self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
@@ -146,35 +160,28 @@ class Database:
                 self._connection.execute(f"PRAGMA busy_timeout = {round(self._busy_seconds * 1000)}")
 
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[sqlite3.Row]:
-        with self._lock, self._errors():
+        with self._lock, self._errors:
             self._reopen_if_changed()
             return self._connection.execute(sql, parameters).fetchall()
 
     @contextmanager
     def reading(self, sql: str, parameters: Sequence[Any]) -> Iterator[Iterator[sqlite3.Row]]:
         """Streams more rows than memory should hold. It blocks other threads, so take them at once."""
-        with self._lock, self._errors():
+        with self._lock, self._errors:
             self._reopen_if_changed()
             with closing(self._connection.execute(sql, parameters)) as rows:
                 yield rows
 
     def write(self, sql: str, parameters: Sequence[Any] | dict[str, Any]) -> int:
         """One statement, which is its own transaction. Says how many rows it changed."""
-        with self._lock, self._errors():
+        with self._lock, self._errors:
             return self._connection.execute(sql, parameters).rowcount
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
-        with self._lock, self._errors(), self._connection:
+        with self._lock, self._errors, self._connection:
             self._connection.execute("BEGIN IMMEDIATE")
             yield self._connection
-
-    @contextmanager
-    def _errors(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.Error as error:
-            raise StoreError(f"{self._path}: {error}") from error
 
     def _format(self) -> int:
         return int(self.query("PRAGMA user_version")[0][0])
@@ -195,7 +202,7 @@ class Database:
                     connection.execute(statement)
 
     def _try_write_ahead_log(self, patience: Deadline) -> bool:
-        with self._errors():
+        with self._errors:
             try:
                 self._connection.execute("PRAGMA journal_mode = WAL")
             except sqlite3.OperationalError as error:
