@@ -206,9 +206,9 @@ def test_a_country_settles_what_the_text_leaves_open(text, country, amount, curr
 @pytest.mark.parametrize(
     "price", ["950 €", "€ 1.750,-", "$1.2k", "1億2,000万円", "900 - 1.200 €", "US$ 1,200"]
 )
-def test_the_span_holds_the_number_and_its_currency(price):
+def test_a_price_reads_the_same_among_other_numbers(price):
     text = f"75 m2, 3 rooms: {price} warm"
-    assert text[slice(*find_price(text).span)] == price
+    assert find_price(text, "US") == find_price(price, "US") is not None
 
 
 @pytest.mark.parametrize(

@@ -33,8 +33,7 @@ def fact_reader_of(source: Source) -> "FactReader | None":
 
 def _reader(prefix: str, table: Any, **context: Any) -> "FactReader":
     """The reader of a `facts` table, before whose keys a Mistake puts `prefix`."""
-    from collector.facts.reader import FactReader
-    from collector.facts.table import BadFact
+    from collector.facts.reader import BadFact, FactReader
 
     try:
         return FactReader(table, **context)

@@ -105,13 +105,6 @@ class Address(NamedTuple):
             or self.postcode[: len(other.postcode)] != other.postcode[: len(self.postcode)]
         )
 
-    def shares_a_street(self, other: "Address") -> bool:
-        """Whether both name one street or building.
-
-        Every town has a High Street, so the towns must not differ.
-        """
-        return self.shares_a_name(other) and not self.is_elsewhere(other)
-
     def shares_a_name(self, other: "Address") -> bool:
         """Whether both name one street or building, in whatever town."""
         return bool(self.streets & other.streets or self.buildings & other.buildings)

@@ -37,12 +37,11 @@ _STANDARD_PERIODS: dict[str, Period] = {
 
 
 class Price(NamedTuple):
-    """An amount of money, and where its number and currency stand in the text."""
+    """An amount of money."""
 
     amount: float
     currency: str | None
     period: Period | None
-    span: tuple[int, int]
 
 
 class _Candidate(msgspec.Struct, gc=False):
@@ -169,8 +168,7 @@ def _candidate(figures: list[Figure], at: int, text: str, place: Country | None)
         low, high = _range_around(figures, at)
         if _is_another_amount(low) or high.after.is_rate:
             return None
-    unit, after, label = figure.unit, figure.right.after, low.label or high.label
-    currency = _currency(figure, place)
+    unit, label, currency = figure.unit, low.label or high.label, _currency(figure, place)
     amount = _amount(low, high, currency, place, unit.word if unit else "")
     period = low.right.after.period or high.right.after.period or low.left.before.period
     text_kind, topic = text_kind_of(low, text), label.topic if label else None
@@ -179,18 +177,8 @@ def _candidate(figures: list[Figure], at: int, text: str, place: Country | None)
     is_vouched_for = topic == "price" or (period and not is_doubted and not low.left.before.follows_a_colon)
     if amount is None or (text_kind == TextKind.DESCRIPTION and not is_vouched_for):
         return None
-    reach = unit.reach if unit else 0
-    if figure.unit_leads:
-        span = min(figure.start - reach, low.start), figure.end + (after.scale.end if after.scale else 0)
-    else:
-        span = low.start, figure.end + reach
-    return _Candidate(
-        Price(amount, currency, period, span),
-        text_kind,
-        topic == "price",
-        is_doubted,
-        bool(label and label.is_tight),
-    )
+    is_tight = bool(label and label.is_tight)
+    return _Candidate(Price(amount, currency, period), text_kind, topic == "price", is_doubted, is_tight)
 
 
 def _range_around(figures: list[Figure], at: int) -> tuple[Figure, Figure]:

@@ -54,12 +54,7 @@ class CardRecord:
         return texts
 
     def _nodes(self, selector: str) -> list[LexborNode]:
-        parts = self._parts
-        if not selector:
-            return parts
-        return (
-            parts[0].css(selector) if len(parts) == 1 else [x for part in parts for x in part.css(selector)]
-        )
+        return [node for part in self._parts for node in part.css(selector)] if selector else self._parts
 
 
 def _may_have_struck_text(raw: bytes) -> bool:
@@ -77,14 +72,10 @@ def _tidied(raw: bytes) -> bytes:
         return raw
     # Frameworks put an empty comment between the pieces of one text.
     rest = raw[first.start() :].replace(b"<!-- -->", b"").replace(b"<!---->", b"")
-    rest = _UNREAD.sub(_start_tag, rest)
+    rest = _UNREAD.sub(rb"<\1\2", rest)
     return raw[: first.start()] + (
         _RAISED_TWO.sub("<sup>²</sup>".encode(), rest) if b"<sup" in rest else rest
     )
-
-
-def _start_tag(unread: re.Match[bytes]) -> bytes:
-    return b"<%b%b" % unread.groups()
 
 
 def _text_of(node: LexborNode) -> str:

@@ -54,8 +54,6 @@ class Unit(msgspec.Struct, frozen=True):
     word: str
     # How strongly it belongs to that number, where a neighbour has a claim too.
     weight: float
-    # How many characters it extends from the number.
-    reach: int
     has_colon: bool = False
 
 
@@ -397,7 +395,7 @@ class _GapReader:
             weight -= 1
         if word.spelling == "$" and self._is_code(at + 1, beside=at + 1):
             word = self._words[at + 1]
-        return Unit(measure, word.spelling, weight, word.end)
+        return Unit(measure, word.spelling, weight)
 
     def _trailing_unit_at(self, start: int) -> int:
         """Where a unit would be: past the hyphen of "3-Zimmer" and the adjective of "2 double bedrooms"."""
@@ -472,8 +470,7 @@ class _GapReader:
         weight += _COLON_WEIGHT if has_colon else _BY_SPACING[self._words[-1].spacing]
         if spelling == "$" and self._is_code(at - 1, beside=at):
             at -= 1
-        reach = len(self._text) - self._words[at].start
-        return Unit(measure, self.spellings[at], weight, reach, has_colon)
+        return Unit(measure, self.spellings[at], weight, has_colon)
 
     def _is_sign_of_sum(self, at: int) -> bool:
         word = self._words[at]

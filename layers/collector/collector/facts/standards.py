@@ -1,7 +1,6 @@
 """Where RESO, BLM and schema.org keep each fact, for sources whose `facts` table does not say."""
 
 from collections.abc import Callable, Iterator
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from collector.facts.numbers import settled
@@ -194,14 +193,12 @@ def _first_photo(media: Any) -> Any:
 
 
 def _unit(name: Any) -> float | None:
-    return _unit_named(name) if name and isinstance(name, str) else None
-
-
-@lru_cache(maxsize=64)
-def _unit_named(name: str) -> float:
+    if not (name and isinstance(name, str)):
+        return None
     spelling = spelling_of(name.replace("2", "²"))
-    is_metres = spelling.startswith("square met")
-    return 1.0 if is_metres else AREA_UNITS.get(_UNIT_CODES.get(spelling, spelling), 0)
+    return (
+        1.0 if spelling.startswith("square met") else AREA_UNITS.get(_UNIT_CODES.get(spelling, spelling), 0)
+    )
 
 
 def _country(code: Any) -> str | None:

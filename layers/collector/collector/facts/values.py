@@ -87,7 +87,7 @@ def _text(found: Any, context: RecordContext, pick: Callable[[str], str] = stabl
         if type(found) is list:
             return _first_of(found, partial(_text, pick=pick), context)
         return str(tidy(found, 6)) if _is_number(found) else None
-    text = pick(_readable(found) if "<" in found or "&" in found else found)
+    text = pick(_readable(found))
     if text.isprintable() and "  " not in text:
         return text.strip() or None
     return " ".join(_EDGE_BEFORE_PUNCTUATION.sub("", text).split()) or None
@@ -136,24 +136,18 @@ def _image(found: Any, context: RecordContext) -> str | None:
         return address
     if " " in address or not ("/" in address or "." in address):
         return None
-    if address[0] == "/" and address[:2] != "//" and "/." not in address:  # urljoin takes 20 µs
-        return (origin := _origin(context.base)) and origin + address
     base = context.base or ""
+    if address[0] == "/" and address[:2] != "//" and urls.is_web_url(base):  # it needs no checking
+        return urls.joined(base, address)
     address = urls.absolute(base if urls.is_web_url(base) else "https:", address) or ""
     return address if urls.is_web_url(address) else None
 
 
-@lru_cache(maxsize=64)
-def _origin(base: str | None) -> str | None:
-    return urls.joined(base, "/").removesuffix("/") if base and urls.is_web_url(base) else None
-
-
 def _currency(found: Any, context: RecordContext) -> str | None:
     if text := _text(found, context):
-        price = (
-            None if (named := currency_named(text, context.country)) else find_price(text, context.country)
-        )
-        context.currency = price.currency if price else named
+        context.currency = currency_named(text, context.country)
+        if not context.currency and (price := find_price(text, context.country)):
+            context.currency = price.currency
     return context.currency
 
 
@@ -238,14 +232,9 @@ def _count(found: Any, country: str | None, find: Callable[[str, str | None], fl
     return tidy(count, 1) if _is_number(count) and 0 <= count <= MOST_ROOMS and not count % 0.5 else None
 
 
-def _latitude(found: Any, context: RecordContext) -> float | None:
-    degrees = found if type(found) is float else _degrees(found, "NS")
-    return degrees if degrees is not None and -90 <= degrees <= 90 else None
-
-
-def _longitude(found: Any, context: RecordContext) -> float | None:
-    degrees = found if type(found) is float else _degrees(found, "EW")
-    return degrees if degrees is not None and -180 <= degrees <= 180 else None
+def _coordinate(found: Any, context: RecordContext, directions: str, largest: int) -> float | None:
+    degrees = found if type(found) is float else _degrees(found, directions)
+    return degrees if degrees is not None and abs(degrees) <= largest else None
 
 
 def _degrees(found: Any, directions: str) -> float | None:
@@ -282,7 +271,7 @@ def _text_and_first(found: Any) -> tuple[str, Any]:
         return "", float(found)
     if "+" in found and _WITH_EXPONENT.fullmatch(found.strip()):
         return "", float(found.replace(",", "."))
-    text = _readable(found) if "<" in found or "&" in found else found
+    text = _readable(found)
     return text, text
 
 
@@ -312,6 +301,6 @@ CONVERSIONS: dict[str, Conversion] = {
     "area": _area,
     "rooms": _rooms,
     "bedrooms": _bedrooms,
-    "latitude": _latitude,
-    "longitude": _longitude,
+    "latitude": partial(_coordinate, directions="NS", largest=90),
+    "longitude": partial(_coordinate, directions="EW", largest=180),
 }

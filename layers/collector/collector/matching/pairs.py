@@ -16,8 +16,7 @@ from collector.matching.wording import (
     LONGEST_TEXT,
     Wording,
     anchors_of,
-    branch_of,
-    firm_of,
+    firm_and_branch,
     own_title,
     same_firm,
     wording_of,
@@ -75,7 +74,7 @@ class Traits:
         self._facts = msgspec.structs.replace(facts, title=None, description=None, address=None, image=None)
         self._title, self._description = (facts.title or "")[:200], (facts.description or "")[:LONGEST_TEXT]
         self._address = address_of(facts.address, facts.postcode, facts.city)
-        self._firm, self._branch = firm_of(facts.agent), branch_of(facts.agent)
+        self._firm, self._branch = firm_and_branch(facts.agent)
         self._own_title = facts.area and own_title(self._title, f"{facts.address} {facts.city}")
         self._anchors = tuple(anchors_of(self._description))
         self._wording: Wording | None = None
@@ -193,13 +192,16 @@ class Traits:
         return not self.portals.isdisjoint(other.portals)
 
     def _shares_a_street(self, other: "Traits") -> bool:
-        """Whether both name one street. A branch named for the district or the town ties the two together."""
+        """Whether both name one street or building.
+
+        Every town has a High Street, so the towns must not differ. A branch that is named for the district
+        or the town ties the two together.
+        """
         ours, theirs = self._address, other._address
         is_one_branch = self._branch == other._branch and same_firm(self._firm, other._firm)
         is_local = is_one_branch and not (ours.locality | theirs.locality).isdisjoint(self._branch)
-        if is_local and bool(ours.postcode) != bool(theirs.postcode):
-            return ours.shares_a_name(theirs)
-        return ours.shares_a_street(theirs)
+        is_tied = is_local and bool(ours.postcode) != bool(theirs.postcode)
+        return ours.shares_a_name(theirs) and (is_tied or not ours.is_elsewhere(theirs))
 
     def _signs(self, other: "Traits") -> "_Evidence":
         a, b, ours, theirs = self._facts, other._facts, self._address, other._address

@@ -181,18 +181,12 @@ def _words(text: str) -> list[str]:
 
 
 @lru_cache(maxsize=4096)
-def firm_of(agent: str | None) -> tuple[str, ...]:
-    """The words of its name: "Marketed by Hart & Co Lettings - Leeds, LS1" is ("hart",)."""
-    name = _BRANCH.split(_LEAD_IN.sub("", (agent or "")[:200]).strip())[0]
-    words = tuple(word for word in folded_words(name) if word not in _OF_THE_TRADE)
-    return () if not words or words[0] in _NOBODY or "".join(words).isdecimal() else words
-
-
-@lru_cache(maxsize=4096)
-def branch_of(agent: str | None) -> tuple[str, ...]:
-    """The words that follow the firm's name: "by Hart, Mill Hill Lettings" is ("mill", "hill")."""
-    _, *rest = _BRANCH.split(_LEAD_IN.sub("", (agent or "")[:200]).strip())
-    return tuple(word for word in folded_words(rest[0] if rest else "") if word not in _OF_THE_TRADE)
+def firm_and_branch(agent: str | None) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The words of the two names: "Marketed by Hart & Co, Mill Hill" is ("hart",) and ("mill", "hill")."""
+    names = [*_BRANCH.split(_LEAD_IN.sub("", (agent or "")[:200]).strip()), ""]
+    firm, branch = (tuple(x for x in folded_words(name) if x not in _OF_THE_TRADE) for name in names[:2])
+    is_a_firm = firm and firm[0] not in _NOBODY and not "".join(firm).isdecimal()
+    return firm if is_a_firm else (), branch
 
 
 def same_firm(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
