@@ -226,7 +226,7 @@ def test_a_column_with_no_name_goes_by_its_number(local, site):
 
 def test_openpyxl_is_not_loaded_for_other_files():
     code = (
-        "import sys, collector.suggest.packed, collector.formats.packing; sys.exit('openpyxl' in sys.modules)"
+        "import sys, collector.suggest.sample, collector.formats.packing; sys.exit('openpyxl' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 

@@ -3,22 +3,23 @@
 import json
 
 import pytest
+from selectolax.lexbor import LexborHTMLParser
 
-from collector.suggest.candidates import card_lists_in, columns_in
+from collector.suggest.candidates import card_selectors_in, columns_in
 from collector.suggest.choice import ranked
-from collector.suggest.evidence import Evidence
+from collector.suggest.columns import Evidence
 from tests.suggest import portals
 from tests.suggest.portals import FLATS, each, plain, portal, results
 
 
 def test_known_values_can_choose_among_a_pages_paths():
     cards = each(lambda f: plain(f, price=f'<b class="x1">{f.price + 300} €</b><b class="x2">{f.euros}</b>'))
-    found = next(card_lists_in(portal(results(cards) + '<a rel="next" href="?p=2">More</a>').encode(), "DE"))
-    values = {column.path: column.values for column in found.columns}
-    assert (found.records, found.paging["path"]) == ("article.card", "a[rel~=next]@href")
+    assert next(card_selectors_in(portal(results(cards)).encode(), "DE")) == "article.card"
+    columns = columns_in([x.html.encode() for x in LexborHTMLParser(cards).css("article.card")], "text/html")
+    values = {column.path: column.values for column in columns}
     assert values["@data-listing-id"] == [[str(flat.id)] for flat in FLATS]
     prices = [flat.price for flat in FLATS]
-    best, *_ = ranked("price", found.columns, Evidence(known={"price": set(prices)}))
+    best, *_ = ranked("price", columns, Evidence(known={"price": set(prices)}))
     assert (best.column.path, best.values) == (".x2", prices)
 
 

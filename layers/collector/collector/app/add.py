@@ -27,9 +27,8 @@ from collector.model.source import SOURCE_ID, Source
 from collector.reading.redaction import Redactor
 from collector.suggest.candidates import columns_in
 from collector.suggest.choice import entry_for, ranked
-from collector.suggest.columns import Column
+from collector.suggest.columns import Column, Evidence
 from collector.suggest.draft import Draft
-from collector.suggest.evidence import Evidence
 from collector.suggest.numbers import FINDERS
 from collector.suggest.source import suggest
 

@@ -1,41 +1,28 @@
 """The paths that could be a source's keys, each with its column of values. Nothing is chosen here."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
 
 from collector.facts.records import language_of, parsed_json
 from collector.formats import html_limits
 from collector.formats.xml_tree import parse_tree
-from collector.suggest.cards.columns import card_columns, sample_of
+from collector.suggest.cards.columns import card_columns
 from collector.suggest.cards.group_selector import select_cards
-from collector.suggest.cards.groups import find_groups
+from collector.suggest.cards.groups import Regions, find_groups
 from collector.suggest.cards.links import Links
-from collector.suggest.cards.next_page import paging_of
 from collector.suggest.cards.outline import Outline, parse_sample
-from collector.suggest.cards.regions import Regions
 from collector.suggest.columns import Column
 from collector.suggest.from_json import leaves_of
 from collector.suggest.from_xml import leaves_in
-from collector.suggest.key_columns import key_columns
+from collector.suggest.records import key_columns
 
 
-class CardList(NamedTuple):
-    """Blocks of a page that could be its listings."""
-
-    records: str
-    # Of a sample of the cards. The id, the link and each fact are among them, if the cards have those.
-    columns: list[Column]
-    paging: dict[str, Any] | None
-
-
-def card_lists_in(utf8: bytes, country: str | None) -> Iterator[CardList]:
-    """The lists of cards that a page may have, the likeliest first. Each is worked out on demand."""
-    page, _ = parse_sample(utf8)
-    outline, seen = Outline(page, country), set()
+def card_selectors_in(utf8: bytes, country: str | None) -> Iterator[str]:
+    """The selector of each list of cards that a page may have, the likeliest first, and only on demand."""
+    outline, seen = Outline(parse_sample(utf8)[0], country), set()
     for group in find_groups(outline, Links(outline), Regions(outline)):
-        if (css := select_cards(group, outline).css) not in seen and (cards := outline.select(css)):
+        if (css := select_cards(group, outline).css) not in seen and outline.select(css):
             seen.add(css)
-            yield CardList(css, card_columns(sample_of(cards)), paging_of(outline))
+            yield css
 
 
 def columns_in(records: Sequence[bytes], media_type: str, *, is_a_table: bool = False) -> list[Column]:

@@ -16,10 +16,9 @@ from collector.model.countries import COUNTRIES, home_of
 from collector.model.text import clip
 from collector.suggest import vocabulary as known
 from collector.suggest.cards.selectors import FRAGILE, GENERATED
-from collector.suggest.columns import Column, Reading
+from collector.suggest.columns import Column, Evidence, Reading, read_fact, text_of
 from collector.suggest.country import NO_CURRENCY
 from collector.suggest.draft import Draft
-from collector.suggest.evidence import Evidence, read_fact, text_of
 from collector.suggest.numbers import FINDERS, is_bare_number, weigh_numbers
 from collector.suggest.texts import weigh_texts
 
@@ -47,7 +46,7 @@ def describe_facts(draft: Draft, columns: list[Column], evidence: Evidence) -> N
     ranks = {fact: ranked(fact, columns, evidence) for fact in known.FACT_NAMES}
     chosen = {fact: found for fact, each in ranks.items() if (found := _chosen(fact, each))}
     if draft.connector == "feed":
-        keyed = {fact: found for fact, found in chosen.items() if _is_named(fact, found[0])}
+        keyed = {fact: x for fact, x in chosen.items() if x[0].column.is_named(known.FACT_NAMES[fact])}
         chosen |= _stated_in_texts(chosen, ranks) | keyed
     elif draft.connector != "html" and not chosen.keys() & _OF_HOMES:
         return
@@ -111,10 +110,6 @@ def _is_a_fallback(other: Reading, chosen: list[Reading], rest: list[int], least
         for at, value in enumerate(other.values)
     )
     return bool(added) and agrees and min(added) > 0 and fmean(added) >= least
-
-
-def _is_named(fact: str, reading: Reading) -> bool:
-    return any(map(known.FACT_NAMES[fact].are_in, reading.column.names))
 
 
 def _stated_in_texts(
@@ -194,7 +189,7 @@ def _area_unit_of(column: Column, columns: list[Column], country: str | None, ma
         return ""
     found = [settled(value, mark) if mark else value for value in column.present]
     middle = median([area for x in found if (area := read_fact("area", x, country or "DE", 1.0))] or [0])
-    named = {unit for x in column.contexts for unit, names in known.UNIT_NAMES.items() if x.is_named(names)}
+    named = {unit for unit, names in known.UNIT_NAMES.items() if column.is_named(names)}
     beside = [text_of(value) for other in columns if "unit" in other.path.lower() for value in other.present]
     named = named or {unit for unit, names in known.UNIT_NAMES.items() if any(map(names.are_in, beside))}
     if len(named) == 1:

@@ -1,22 +1,24 @@
-"""Picks the id, link and time from sample records, whatever their format."""
+"""A sample's columns: the values at each path, what its records call them, and what else the sample says."""
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import combinations
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from collector.formats.dates import AmbiguousDate, UnknownZone, order_shown_by, read_time
-from collector.model.words import plain_words, word_set
-from collector.suggest.draft import Draft, NothingFound
-from collector.suggest.evidence import Context
+from collector.facts.values import CONVERSIONS, RecordContext
+from collector.facts.words import EDGE
+from collector.model.words import Terms, plain_words, word_set
 
 # A record's plain values by their paths.
 Flat = dict[str, object]
+
+# So that a relative address counts as one.
+_ANY_SITE = "https://portal.example"
+# The span of a path that finds several elements: it is part of nothing, and anything may be part of it.
+ANYWHERE = (-(10**9), 10**9)
 
 _ID_WORDS = word_set(
     "id uuid guid key ref reference identifier sku code mls number no nr referencia obid zpid objectid pk "
@@ -32,22 +34,66 @@ _CHANGING_WORDS = word_set(
     "price rent index position rank row unnamed count counts views score updated modified modification "
     "status days seen column tracking"
 )
-_LINK_WORDS = word_set("url link href permalink uri path")
+LINK_WORDS = word_set("url link href permalink uri path")
 # A link that is named so does something with the listing, or leads to a part of it.
 _ACTION_WORDS = word_set(
     "report contact apply share save favorite favourite delete edit tracking video tour map floorplan "
     "brochure icon images photos building attributes"
 )
-_TIME_WORDS = (
-    word_set("updated modified modification lastmod update changed"),
-    word_set("date timestamp time"),
-)
-_NOT_MODIFICATION_WORDS = word_set("due expiration expiry expires available start end lottery")
 NO_PAGE = re.compile(r"//api\.|\.(jpe?g|png|webp|avif|gif|svg|mp4|js|css)\b", re.IGNORECASE)
 _NUMBERING_WORDS = {"no", "nr", "number"}
 _COUNT = re.compile(r"#?(\d{1,9})(?:\.0?|\))?")
-_ENOUGH_RECORDS = 5
 _NOT_A_NAME = re.compile(r"[\d\s.,:/+$€£%-]+|https?://.*|.{120,}", re.DOTALL)
+
+
+class Context(NamedTuple):
+    """What a record says about one of its values."""
+
+    # Its key, or its element's classes and column heading.
+    name: str = ""
+    # Names that may well be its own: its icon's, and that of the same text in the page's embedded data.
+    hints: str = ""
+    # The names of what it is part of, such as "agent".
+    owner: str = ""
+    # The words beside it, such as "Deposit", and its text with those.
+    label: str = ""
+    phrase: str = ""
+    # Where it starts and ends in the record, which tells whether one value is part of another.
+    span: tuple[int, int] = (0, 0)
+    # The same for the value that has the same markup in another card.
+    kind: str = ""
+    # A reader sees it, unlike an attribute or a key.
+    is_shown: bool = False
+    is_heading: bool = False
+    # It is the text of the listing's own link.
+    is_linked: bool = False
+
+    def is_named(self, names: Terms) -> bool:
+        return any(map(names.are_in, (self.name, self.hints, self.label)))
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a sample says besides its columns, which can confirm a guess."""
+
+    # What the source says of itself: its address, its title and its main heading.
+    headings: Sequence[str] = ()
+    # Those that it hints at, and the one that has been settled on.
+    countries: Sequence[str] = ()
+    country: str | None = None
+    # Each record's link, or an empty text.
+    links: Sequence[str] = ()
+    # By fact, values that some of the listings are known to have.
+    known: Mapping[str, set[object]] = field(default_factory=dict)
+
+
+def read_fact(fact: str, found: Any, country: str | None, unit: float | None = None) -> Any:
+    """The fact as a run would read it. `unit` is that of an area which is a bare number, in m²."""
+    return None if found is None else CONVERSIONS[fact](found, RecordContext(country, _ANY_SITE, unit))
+
+
+def text_of(found: object) -> str:
+    return EDGE.join(map(str, found)) if isinstance(found, list) else str(found)
 
 
 @dataclass(frozen=True)
@@ -76,9 +122,12 @@ class Column:
         )
         return names.most_common(1)[0][0]
 
+    def is_named(self, names: Terms) -> bool:
+        """Whether any record calls it so."""
+        return any(map(names.are_in, self._names))
+
     @cached_property
-    def names(self) -> set[str]:
-        """All that any record calls it."""
+    def _names(self) -> set[str]:
         return {name for x in self.contexts for name in (x.name, x.hints, x.label)}
 
     @cached_property
@@ -113,7 +162,7 @@ class Column:
         words = Column(re.sub(r"\s\(.*", "", self.path), []).words
         texts = [str(value) for value in self.present[:50]]
         odd = sum(not text.startswith(("http", "/")) or bool(NO_PAGE.search(text)) for text in texts)
-        is_named = bool(_LINK_WORDS.intersection(words[-2:]))
+        is_named = bool(LINK_WORDS.intersection(words[-2:]))
         are_pages = odd <= (len(texts) // 5 if is_named else 0)  # a bad link must not cost the others theirs
         return are_pages and (is_named or bool(texts)) and not (_OTHER_WORDS | _ACTION_WORDS) & set(words)
 
@@ -169,11 +218,6 @@ def columns_of(records: Sequence[Flat]) -> list[Column]:
     return [Column(path, [record.get(path) for record in distinct]) for path in paths]
 
 
-def tells_apart(paths: list[str], records: Sequence[Flat]) -> bool:
-    columns = [column for column in columns_of(records) if column.path in paths and column.is_filled]
-    return len(columns) == len(paths) and distinctness(*columns) == 1
-
-
 def has_an_id(records: Sequence[Flat]) -> bool:
     return any(c.id_rank > 1 and c.is_filled and distinctness(c) == 1 for c in columns_of(records[:200]))
 
@@ -199,115 +243,3 @@ def _names_a_key(name: str) -> bool:
         and len(column.words) <= 2
         and (column.id_rank > 1 or column.is_link)
     )
-
-
-def describe_records(draft: Draft, records: Sequence[Flat], *, is_whole: bool) -> None:
-    columns = columns_of(records)
-    if "id" not in draft.options:
-        chosen, doubt = _choose_id([column for column in columns if column.is_filled and column.present])
-        if len(records) < _ENOUGH_RECORDS:
-            doubt = doubt or "there are too few records to be sure that this tells them apart."
-        elif not is_whole:
-            doubt = doubt or f"it is unique in the first {len(records):,} records; the rest were not read."
-        paths = [column.path for column in chosen]
-        draft.set("id", paths[0] if len(paths) == 1 else paths, doubt)
-    links = [x for x in columns if x.is_link and x.is_filled and distinctness(x) > 0.9]
-    link = min(links, key=lambda x: (_LINK_WORDS.isdisjoint(x.words), len(x.words)), default=None)
-    draft.set("link", link and link.path)
-    _describe_time(draft, columns)
-
-
-def _choose_id(columns: list[Column]) -> tuple[Sequence[Column], str | None]:
-    columns = [column for column in columns if not column.is_a_row_number] or columns
-    steady = [column for column in columns if column.is_steady and not _has_a_safer_rival(column, columns)]
-    named = sorted((c for c in steady if c.id_rank), key=lambda c: (-c.id_rank, len(c.words)))[:8]
-    unique = [column for column in steady if distinctness(column) == 1]
-    best = named[0] if named else None
-    if sure := next((column for column in named if column.id_rank >= 3 and column in unique), None):
-        return [sure], None
-    if best and best.id_rank >= 3 and distinctness(best) >= 0.98:
-        return [best], "a few records share it and differ. Only the first of each is stored."
-    for column in (*(c for c in named if c in unique), *(c for c in unique if c.is_link)):
-        return [column], "it is unique here, but is not named like the listing's own id."
-    # What goes with an id that repeats: another id, then a time, then anything.
-    unnamed = (column for column in steady if column not in named)
-    others = sorted(unnamed, key=lambda c: (not _is_time(c), -distinctness(c)))[:12]
-    pairs = [(first, second) for first in named for second in (*named, *others) if second is not first]
-    unique.sort(key=lambda c: (_is_time(c), "slug" not in c.words, not isinstance(c.present[0], str)))
-    singles = [(column,) for column in unique]
-    pool = (*named, *others)[:10]
-    for group in (*pairs, *singles, *combinations(pool, 2), *combinations(pool, 3)):
-        if distinctness(*group) == 1:
-            group = next(((column,) for column in group if column in unique and not _is_time(column)), group)
-            return (
-                sorted(group, key=columns.index),
-                "no field is both unique and named like an id. This is unique, but may not stay the same.",
-            )
-    if not columns:
-        raise NothingFound("the records have no field in common that could be their id")
-    return (
-        columns,
-        "nothing short of every field tells the records apart, so an edited one will count as new.",
-    )
-
-
-def _has_a_safer_rival(column: Column, columns: list[Column]) -> bool:
-    """Whether an id that may only count the rows has a safer one beside it, which does not bear it out.
-
-    A row number taken for the id loses listings, whereas a link that changes only repeats one.
-    """
-    if not counts_rows(column.present):
-        return False
-    safer = [
-        other
-        for other in columns
-        if (other.is_link or other.id_rank >= 3)
-        and distinctness(other) == 1
-        and not counts_rows(other.present)
-    ]
-    return bool(safer) and not any(
-        all(
-            str(own) in re.findall(r"\d+", str(x)) for own, x in zip(column.values, other.values, strict=True)
-        )
-        for other in safer
-    )
-
-
-def _is_time(column: Column) -> bool:
-    sample = column.present[:20]
-    with suppress(AmbiguousDate, UnknownZone):
-        times = [read_time(value, None) for value in sample]
-        return sum(time is not None and time.year > 1990 for time in times) > len(sample) * 0.6
-    return True
-
-
-def _describe_time(draft: Draft, columns: list[Column]) -> None:
-    for words in _TIME_WORDS:
-        named = [
-            c for c in columns if words.intersection(c.words) and not _NOT_MODIFICATION_WORDS & set(c.words)
-        ]
-        if fitting := [column for column in named if column.is_filled and _is_time(column)]:
-            column = min(fitting, key=lambda column: len(column.words))
-            break
-    else:
-        return
-    orders = set(filter(None, map(order_shown_by, column.present)))
-    order = draft.options.get("date_order") or (orders.pop() if len(orders) == 1 else None)
-    try:
-        for value in column.present:
-            read_time(value, order)
-    except UnknownZone:
-        draft.set("updated", None, f"{column.path} has times in an unknown or ambiguous zone, as {value}.")
-        return
-    except AmbiguousDate:
-        mend = 'To use it as updated, also set date_order = "day_first" or "month_first".'
-        draft.set(
-            "updated", None, f"{column.path} has dates that can be read two ways, such as {value}. {mend}"
-        )
-        return
-    draft.set(
-        "updated",
-        column.path,
-        None if words is _TIME_WORDS[0] else "this may not be the time of the last edit.",
-    )
-    draft.set("date_order", order)

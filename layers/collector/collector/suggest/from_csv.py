@@ -8,9 +8,9 @@ from collector.formats.blm import blm_rows, split_at_data
 from collector.formats.csv_table import PREAMBLE_LINES, Header, possible_headers, rows_of
 from collector.formats.metadata import ReplyMetadata
 from collector.model.errors import CutShort
-from collector.suggest.columns import Flat, describe_records, reads_as_names
+from collector.suggest.columns import Flat, reads_as_names
 from collector.suggest.draft import Draft, NothingFound
-from collector.suggest.key_columns import describe_key_facts
+from collector.suggest.records import describe_key_facts, describe_records
 from collector.suggest.sample import Sample
 
 _OTHER_SEPARATOR = re.compile(r"[\t;|]")

@@ -15,10 +15,9 @@ from collector.formats.suggested_cards import RECOMMENDED, SUGGESTED_PART
 from collector.model import rawjson
 from collector.model.text import count
 from collector.model.words import Terms
-from collector.suggest.columns import Flat, describe_records, has_an_id
+from collector.suggest.columns import Evidence, Flat, has_an_id
 from collector.suggest.draft import Draft, NothingFound
-from collector.suggest.evidence import Evidence
-from collector.suggest.key_columns import describe_key_facts, name_of, spread
+from collector.suggest.records import describe_key_facts, describe_records, name_of, spread
 from collector.suggest.sample import Sample
 from collector.suggest.vocabulary import ANY_FACT, BOILERPLATE, FACT_NAMES
 
@@ -63,12 +62,9 @@ def draft_json(sample: Sample) -> tuple[Draft, Any]:
     except (ValueError, RecursionError) as error:
         records = [record for record in map(_object_or_none, lines) if record]
         if not (lines and _object_or_none(lines[0]) and len(records) > len(lines) / 2):
-            problem = (
-                f"it is not valid JSON ({error})"
-                if sample.is_whole
-                else "the JSON is over the limit of 50 MB"
-            )
-            raise NothingFound(problem) from None
+            if not sample.is_whole:
+                raise NothingFound("the JSON is over the limit of 50 MB") from None
+            raise NothingFound(f"it is not valid JSON ({error})") from None
         return _lines_draft(records, sample), None
     is_one_line = len(lines) == 1 and isinstance(reply, dict) and has_an_id([flatten(reply)])
     if is_one_line and sample.url.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson")):
@@ -114,29 +110,20 @@ def _object_or_none(line: bytes) -> dict[str, Any] | None:
     return value if isinstance(value, dict) else None
 
 
-def flatten(record: Any, prefix: str = "", levels: int = 3) -> Flat:
+def flatten(record: Any) -> Flat:
     """A record's plain values by their paths, as far down as an id or a link may lie."""
-    if isinstance(record, list):  # a row given as an array
-        pairs = [(f"[{index}]", value) for index, value in enumerate(record)]
-    else:
-        pairs = [(prefix + path_to(key), value) for key, value in record.items()]
-    flat: Flat = {}
-    for path, value in pairs:
-        if isinstance(value, dict) and levels > 1:
-            flat |= flatten(value, f"{path}.", levels - 1)
-        elif isinstance(value, str | int | float) and not isinstance(value, bool) and str(value).strip():
-            flat[path] = value
-    return flat
+    return leaves_of(record, levels=3, in_lists=False)
 
 
-def leaves_of(value: Any, path: str = "", levels: int = 6) -> Flat:
+def leaves_of(value: Any, path: str = "", levels: int = 6, *, in_lists: bool = True) -> Flat:
     """A record's plain values by their paths, also deep down and in lists, where facts can lie."""
     if not isinstance(value, dict | list):
         is_plain = isinstance(value, str | int | float) and not isinstance(value, bool)
         return {path: value} if is_plain and str(value).strip() else {}
     flat: Flat = {}
     for inner, member in _members(value, path) if levels else ():
-        flat |= leaves_of(member, inner, levels - 1)
+        if in_lists or not isinstance(member, list):
+            flat |= leaves_of(member, inner, levels - 1, in_lists=in_lists)
     return flat | (_figures_in(value, path) if isinstance(value, list) and path else {})
 
 
@@ -237,13 +224,8 @@ def _judged(path: str, records: list[Any]) -> RecordList:
     sample = [flatten(record) for record in records[:50]]
     width = sum(map(len, sample)) / len(sample)
     names = {name_of(leaf)[0] for record in records[:3] for leaf in leaves_of(record)}
-    facts = {
-        fact
-        for name in names
-        if ANY_FACT.are_in(name)
-        for fact in FACT_NAMES
-        if FACT_NAMES[fact].are_in(name)
-    }
+    telling = list(filter(ANY_FACT.are_in, names))
+    facts = {fact for fact, terms in FACT_NAMES.items() if any(map(terms.are_in, telling))}
     score = math.sqrt(len(records)) * min(width, 20) * _fit_of(path) / (4 if "[]" in path else 1)
     if score:
         score *= 3 if has_an_id(sample) else 1

@@ -23,10 +23,9 @@ from collector.model.text import count
 from collector.suggest.cards.next_page import page_parameter, paging_of
 from collector.suggest.cards.outline import Outline, parse_sample
 from collector.suggest.cards.result_page import OnlySuggestions, draft_cards
-from collector.suggest.columns import NO_PAGE, Flat, has_an_id
-from collector.suggest.country import NO_CURRENCY, choose_country, countries_of_page
+from collector.suggest.columns import NO_PAGE, Evidence, Flat, has_an_id
+from collector.suggest.country import choose_country, countries_of_page
 from collector.suggest.draft import Draft, NothingFound
-from collector.suggest.evidence import Evidence
 from collector.suggest.from_json import (
     RecordList,
     as_a_run_finds_it,
@@ -87,8 +86,7 @@ def draft_page(sample: Sample) -> tuple[Draft, Envelope]:
         draft.summary = f"at least {draft.summary}"
     if draft is not cards and not best.has_prices:
         draft.set_fact("price", None, "no price was found in these records, so they may not be the listings.")
-    if "country" not in draft.options and any(facts.price and not facts.currency for facts in best.facts):
-        draft.set("country", None, NO_CURRENCY)
+    best.doubt_an_unknown_currency()
     if draft is in_json and embedded:
         return draft, Envelope(embedded.value, page_parameter(outline))
     return draft, Envelope()
@@ -170,11 +168,8 @@ def _draft_embedded(
     if not (selector := _selector_for(embedded.script, page)):
         return None
     # What the cards show bears out the keys that hold the same.
-    known = (
-        {x: {getattr(facts, x) for facts in shown.facts} for x in ("title", "address", "price", "area")}
-        if shown
-        else {}
-    )
+    cards = shown.facts if shown else []
+    known = {fact: {getattr(card, fact) for card in cards} for fact in ("title", "address", "price", "area")}
     draft = draft_list(embedded.lists, "the JSON that the page embeds", replace(evidence, known=known))
     draft.set("embedded", selector)
     records = list(map(leaves_of, embedded.lists[0].records[:200]))

@@ -13,9 +13,9 @@ from collector.formats.xml_stream import ANY_NAME, Record, Splitter
 from collector.formats.xml_tree import parse_tree, tree_of, unmasked
 from collector.model.errors import SourceError
 from collector.model.text import count
-from collector.suggest.columns import Flat, describe_records, has_an_id, tells_apart
+from collector.suggest.columns import Flat, has_an_id
 from collector.suggest.draft import Draft, NothingFound
-from collector.suggest.key_columns import describe_key_facts, spread
+from collector.suggest.records import describe_key_facts, describe_records, spread, tells_apart
 from collector.suggest.sample import Sample
 
 Path = tuple[str, ...]

@@ -13,8 +13,7 @@ from collector.facts.amounts import find_charges, find_price, find_total
 from collector.facts.sizes import find_area, find_bedrooms, find_rooms
 from collector.facts.words import EDGE
 from collector.suggest import vocabulary as known
-from collector.suggest.columns import Column, Reading
-from collector.suggest.evidence import ANYWHERE, Context, Evidence, read_fact, text_of
+from collector.suggest.columns import ANYWHERE, Column, Context, Evidence, Reading, read_fact, text_of
 
 # What finds each number by its unit or label, in a text that holds more.
 FINDERS = {

@@ -1,20 +1,27 @@
 """Works out a source's paging, and whether its newest listings come first, so that a poll can stop early."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import pairwise
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import islice, pairwise
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, unquote_plus, urlsplit
 
+from collector.collect.preview import trial
+from collector.config.secrets import look_up_secret
 from collector.connectors.paged.keys import BODY_PREFIX
 from collector.connectors.paged.paging import next_in_link_header
 from collector.formats.json_hints import next_pointers, shallow_items
 from collector.formats.json_paths import path_to
 from collector.http import urls
+from collector.model.errors import SourceError
+from collector.model.secrets import Secrets
 from collector.model.words import Terms
+from collector.runtime.clients import open_http
 from collector.suggest.draft import Draft
 from collector.suggest.sample import Sample
-from collector.suggest.trial import Trial
+from collector.suggest.trial import definition_of, try_draft
 from collector.suggest.vocabulary import FACT_NAMES, SORTING
 
 Paging = dict[str, Any]
@@ -68,11 +75,10 @@ def has_a_token(fields: Mapping[str, Any]) -> bool:
     return any(_TOKEN_FIELD.search(name) and len(str(value)) > len("start") for name, value in fields.items())
 
 
-def describe_paging(
-    draft: Draft, sample: Sample, envelope: Envelope, works: Callable[[Paging], bool]
-) -> None:
-    """Sets the draft's `paging`. `works` says whether a way of paging gives a second page of others."""
+def describe_paging(draft: Draft, sample: Sample, envelope: Envelope) -> None:
+    """Sets the draft's `paging`. A guess counts only if it gives a second page of other listings."""
     reply, page_param, fields = envelope
+    works = partial(_has_a_second_page, draft, sample)
     by_links = [{"kind": "page", "param": page_param}] if page_param else []
     if urls.is_file_url(sample.url):
         # A saved page's links lead to the live site, or nowhere.
@@ -81,7 +87,7 @@ def describe_paging(
             draft.set("paging", None, "a file is only one page. Once url is the site's, use the next line.")
         return
     if draft.connector in ("html", "jsonld") and ("paging" in draft.options or not sample.page):
-        _check_page_links(draft, works)
+        _check_page_links(draft, sample)
         return
     flags = [
         keys
@@ -105,13 +111,23 @@ def describe_paging(
         draft.set("paging", None, _NO_SECOND_PAGE)
 
 
-def _check_page_links(draft: Draft, works: Callable[[Paging], bool]) -> None:
+def _check_page_links(draft: Draft, sample: Sample) -> None:
     """Checks a web page's `paging`. A link that it calls the next is believed, and a parameter is tried."""
     paging = draft.options.get("paging")
-    if paging and paging["kind"] == "page" and not works(paging):
+    if paging and paging["kind"] == "page" and not _has_a_second_page(draft, sample, paging):
         del draft.options["paging"]
     if "paging" not in draft.options and not draft.is_one_listing:
         draft.set("paging", None, _NO_SECOND_PAGE)
+
+
+def _has_a_second_page(draft: Draft, sample: Sample, paging: Paging) -> bool:
+    with (
+        suppress(SourceError),
+        trial(definition_of(draft, sample, paging=paging), open_http, Secrets(look_up_secret)) as (pages, _),
+    ):
+        ids = [{str(candidate.id) for candidate in page.candidates} for page in islice(pages, 2)]
+        return len(ids) == 2 and bool(ids[1] - ids[0])
+    return False
 
 
 def stated_paging(sample: Sample, reply: Any) -> Paging | None:
@@ -141,10 +157,7 @@ def _guesses(sample: Sample, reply: Any, fields: Mapping[str, Any]) -> Iterator[
     is_round = isinstance(reply, list) and len(reply) >= 10 and (len(reply) % 5 == 0 or len(reply) % 12 == 0)
     is_counted = any(_TOTAL.fullmatch(key) or _HAS_MORE.fullmatch(key) for key in (*keys, *query))
     if is_round or is_counted:
-        by_offset = {
-            "kind": "offset",
-            "param": next((name for name in _OFFSET_PARAMS if name in keys), "offset"),
-        }
+        by_offset = {"kind": "offset", "param": next((x for x in _OFFSET_PARAMS if x in keys), "offset")}
         by_page = {"kind": "page", "param": "page", "start": 1}
         speaks_of_pages = any("page" in key.lower() for key in keys)
         for place in dict.fromkeys((prefix, "")):
@@ -183,15 +196,16 @@ def is_socrata(sample: Sample) -> bool:
     )
 
 
-def may_be_newest_first(found: Trial, url: str, fields: Mapping[str, Any]) -> bool:
+def may_be_newest_first(draft: Draft, sample: Sample, fields: Mapping[str, Any]) -> bool:
     """True unless the request or the listings show another order. A run notices if it is wrong."""
-    parts = urlsplit(url)
+    parts = urlsplit(sample.url)
     settings = [*map(unquote_plus, (*parts.path.split("/"), *parts.query.split("&")))]
     settings += [f"{name}={value}" for name, value in fields.items() if value and "{" not in str(value)]
-    if "$order" in found.draft.options.get("params", {}) or any(
+    if "$order" in draft.options.get("params", {}) or any(
         SORTING.are_in(setting) and _OTHER_ORDERS.are_in(setting) for setting in settings
     ):
         return False
+    found = try_draft(draft, sample)
     columns: list[Sequence[Any]] = [
         [facts.monthly_price or facts.price for facts in found.facts],
         [facts.area for facts in found.facts],

@@ -1,9 +1,10 @@
-"""Fetches the start of what the user named."""
+"""Fetches the start of what the user named, or of each part of it if it is an archive."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import chain, starmap
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -11,8 +12,14 @@ from urllib.parse import unquote, urlsplit
 from collector.config.file import as_url
 from collector.config.mistakes import Mistake
 from collector.config.secrets import look_up_secret
+from collector.connectors.csv_file import CsvConnector
+from collector.connectors.feed import FeedConnector
+from collector.connectors.json_api import JsonConnector
 from collector.formats.json_wrappers import is_wrapped
-from collector.formats.packing import is_zip, refuse_other_packing
+from collector.formats.metadata import ReplyMetadata
+from collector.formats.packing import is_a_workbook, is_zip, open_member, refuse_other_packing
+from collector.formats.rows import WantedTable
+from collector.formats.zip_archive import ZipArchive, spooled
 from collector.http import urls
 from collector.http.client import Client
 from collector.http.decoding import Charset, Transcoder, detect
@@ -24,12 +31,22 @@ from collector.model import limits
 from collector.model.deadline import Deadline
 from collector.model.errors import ConfigError, SourceError
 from collector.model.secrets import Secrets
-from collector.model.text import count
+from collector.model.text import clip, count
+from collector.suggest.columns import Column, Evidence, reads_as_names
 from collector.suggest.country import countries_of_links
-from collector.suggest.evidence import Evidence
-from collector.suggest.packed import parts_of
 
 _SAMPLE_BYTES = 16 * limits.MB
+_UTF8 = Charset("utf-8")
+_SUFFIXES = (*CsvConnector.suffixes, *JsonConnector.suffixes, *FeedConnector.suffixes)
+_MOST_TRIED = 12
+_LITERAL = re.compile(r'"([^"]*)"|\[\$([^\]-]*)[^\]]*\]|\\(.)|[_*].|\[[^\]]*\]|([$€£¥])')
+_ANY_TABLE = WantedTable(
+    sheet=None,
+    is_header=lambda cells: reads_as_names(_from_the_first_filled(cells)),
+    is_id=lambda name: False,
+    is_link=lambda name: Column(name, []).is_link,
+    described="a header",
+)
 
 
 @dataclass(frozen=True)
@@ -37,16 +54,17 @@ class Sample:
     """The start of a reply or a file, as text."""
 
     url: str
-    headers: Headers
-    utf8: bytes
-    charset: Charset
-    is_whole: bool
-    # The keys that it took to get it.
-    options: dict[str, Any]
+    utf8: bytes = b""
+    headers: Headers = field(default_factory=dict)
+    charset: Charset = _UTF8
+    is_whole: bool = True
+    # The keys that it takes to get it.
+    options: dict[str, Any] = field(default_factory=dict)
     # What it is called, if it is a file in an archive or a sheet.
     part: str | None = None
     is_a_sheet: bool = False
-    warnings: tuple[str, ...] = ()
+    # What reading a sheet has brought to light.
+    warnings: Sequence[str] = ()
     # For a sheet: by the name of a column, the unit or currency that its number format shows.
     units: Mapping[str, str] = field(default_factory=dict)
     # For the reply to a script's call, the page that made it.
@@ -61,6 +79,10 @@ class Sample:
         """What its address hints at. The folders above a file say nothing of it."""
         address = unquote(self.url.rpartition("/")[2] if urls.is_file_url(self.url) else self.url)
         return Evidence([address], countries_of_links([self.url]))
+
+
+# A sample without its text, and the chunks to read that from.
+_Unread = tuple[Sample, Iterator[bytes]]
 
 
 def take_samples(target: str, allow_private: Sequence[str] | None = None) -> Iterator[Sample]:
@@ -114,34 +136,22 @@ def _fetch(url: str, options: dict[str, Any]) -> Iterator[Sample]:
         refuse_other_packing(first := next(stream.chunks, b""))
         chunks = chain([first], stream.chunks)
         if is_zip(first):
-            yield from _unpacked(url, chunks, options)
+            yield from starmap(_read, _parts_of(Sample(url, options=options), chunks))
             return
-        sample = _sample_of(url, stream.headers, chunks, options)
+        sample = _read(Sample(url, headers=stream.headers, options=options), chunks)
     yield sample  # once its connection is closed
 
 
-def _unpacked(url: str, chunks: Iterator[bytes], options: dict[str, Any]) -> Iterator[Sample]:
-    for part in parts_of(chunks):
-        sample = _sample_of(url, {}, part.chunks, options | part.options)
-        warnings = part.metadata.warnings if part.metadata else []
-        yield replace(
-            sample,
-            part=part.name,
-            is_a_sheet=part.metadata is not None,
-            warnings=tuple(warnings),
-            units=part.units,
-        )
-
-
-def _sample_of(url: str, headers: Headers, chunks: Iterator[bytes], options: dict[str, Any]) -> Sample:
+def _read(sample: Sample, chunks: Iterator[bytes]) -> Sample:
     data, is_whole = bytearray(), True
     for chunk in chunks:
         if len(data) >= _SAMPLE_BYTES and (len(data) >= limits.BODY_BYTES or not _is_one_json_document(data)):
             is_whole = False
             break
         data += chunk
-    charset = detect(start := bytes(data), content_type=headers.get("Content-Type", ""))
-    return Sample(url, headers, Transcoder(charset).feed(start, final=is_whole), charset, is_whole, options)
+    charset = detect(start := bytes(data), content_type=sample.headers.get("Content-Type", ""))
+    utf8 = Transcoder(charset).feed(start, final=is_whole)
+    return replace(sample, utf8=utf8, charset=charset, is_whole=is_whole)
 
 
 def _is_one_json_document(start: bytearray) -> bool:
@@ -151,3 +161,65 @@ def _is_one_json_document(start: bytearray) -> bool:
         and lines[0].startswith((b"[", b"{"))
         and not (lines[1:] and lines[0].rstrip().endswith(b"}"))
     )
+
+
+def _parts_of(whole: Sample, chunks: Iterable[bytes]) -> Iterator[_Unread]:
+    """The files of a zip archive, and the sheets of a workbook, that could hold the records.
+
+    Each is to be read before the next is asked for. One that cannot be opened fails only if all do.
+    """
+    with ExitStack() as cleanup:
+        archive = ZipArchive(spooled(chunks, cleanup), Deadline())
+        if is_a_workbook(archive):
+            yield from _sheets_of(whole, archive, cleanup)
+            return
+        names = archive.fitting(_SUFFIXES)
+        if not names:
+            held = clip(", ".join(archive.data_files[:50]), 300) or "nothing"
+            raise SourceError(f"the zip archive has no table, XML or JSON. It holds {held}", kind="shape")
+        largest = sorted(names, key=lambda name: -archive.files[name].file_size)[:_MOST_TRIED]
+        failures = []
+        for name in largest:
+            # Names often hold a date, so an only file is not named.
+            is_found = len(archive.data_files) == 1 or (len(names) == 1 and not name.lower().endswith(".txt"))
+            member = replace(whole, options=whole.options | ({} if is_found else {"member": name}), part=name)
+            try:
+                opened = open_member(archive, name, Deadline(), cleanup)
+                if isinstance(opened, ZipArchive):
+                    yield from _sheets_of(member, opened, cleanup)
+                else:
+                    yield member, opened
+            except SourceError as error:
+                failures.append(error)
+        if len(failures) == len(largest):
+            raise failures[0]
+
+
+def _sheets_of(file: Sample, archive: ZipArchive, cleanup: ExitStack) -> Iterator[_Unread]:
+    from collector.formats.workbook.book import Workbook
+    from collector.formats.workbook.cells import SheetReader
+    from collector.formats.workbook.table import SheetTable, header_width
+
+    book = Workbook(archive)
+    visible = [sheet for sheet in book.sheets if not sheet.is_hidden]
+    with_a_table = [sheet for sheet in visible if header_width(book, sheet, _ANY_TABLE)]
+    if not with_a_table:
+        raise SourceError("no visible sheet of the workbook has a table with a header", kind="shape")
+    filled = [sheet for sheet in visible if any(SheetReader(book, sheet).rows())]
+    for sheet in with_a_table[:_MOST_TRIED]:
+        table = SheetTable(book, sheet, _ANY_TABLE, metadata := ReplyMetadata(), cleanup)
+        options = file.options | ({"sheet": sheet.name} if len(filled) > 1 else {})
+        units = {name: _literal_in(code) for name, code in table.number_formats.items()}
+        part = Sample(file.url, options=options, part=f'the sheet "{sheet.name}"', is_a_sheet=True)
+        yield replace(part, warnings=metadata.warnings, units=units), table.chunks()
+
+
+def _from_the_first_filled(cells: list[str]) -> list[str]:
+    """The cells from the first that is filled, since a table need not start in column A."""
+    start = next((at for at, cell in enumerate(cells) if cell.strip()), 0)
+    return [cell.strip() for cell in cells[start:]]
+
+
+def _literal_in(number_format: str) -> str:
+    """The text that a format writes beside a number, as "€" for '0 [$€-407]' and "m²" for '0 "m²"'."""
+    return "".join("".join(found) for found in _LITERAL.findall(number_format.partition(";")[0]))

@@ -4,12 +4,9 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from collector.collect.preview import trial
-from collector.config.secrets import look_up_secret
 from collector.connectors.reso import provider_at
 from collector.connectors.sitemap import is_text_sitemap
 from collector.formats.blm import is_blm
@@ -17,21 +14,18 @@ from collector.formats.json_wrappers import unwrapped
 from collector.formats.xml_stream import HTML_ROOTS
 from collector.http import urls
 from collector.model.errors import ConfigError, HttpError, SourceError
-from collector.model.secrets import Secrets
 from collector.model.text import clip
 from collector.model.words import word_set
-from collector.runtime.clients import open_http
-from collector.suggest.calls.discovery import discover_in_browser, discover_in_har
+from collector.suggest.calls.discovery import CannotReplay, discover_in_browser, discover_in_har
 from collector.suggest.calls.har import is_har
-from collector.suggest.calls.replay import CannotReplay
 from collector.suggest.draft import Draft, NothingFound
 from collector.suggest.from_csv import draft_blm, draft_csv
 from collector.suggest.from_json import draft_json
 from collector.suggest.from_page import draft_page, may_be_drawn_by_a_script
 from collector.suggest.from_xml import draft_sitemap, draft_xml, root_of
-from collector.suggest.paging import Envelope, Paging, describe_paging, is_socrata, may_be_newest_first
+from collector.suggest.paging import Envelope, describe_paging, is_socrata, may_be_newest_first
 from collector.suggest.sample import Sample, is_allowed_by_robots, take_samples
-from collector.suggest.trial import definition_of, try_draft
+from collector.suggest.trial import definition_of
 
 _HTML = re.compile(rb"<(!doctype html|html|head|body|div|script)[\s>]", re.IGNORECASE)
 _DOCTYPE = re.compile(rb"^<(!doctype html|html[\s>])", re.IGNORECASE | re.MULTILINE)
@@ -114,19 +108,14 @@ def _draft(sample: Sample) -> tuple[Sample, Draft]:
         if draft.connector not in ("csv", "json", "xml", "feed") or "embedded" in draft.options:
             raise NothingFound("only tables, XML, feeds and JSON are read from a zip archive")
         return sample, draft
-    if (
-        draft.options.get("records") == "value"
-        and draft.options["id"] == "ListingKey"
-        and urls.is_web_url(sample.url)
-    ):
+    is_reso = draft.options.get("records") == "value" and draft.options["id"] == "ListingKey"
+    if is_reso and urls.is_web_url(sample.url):
         return sample, _draft_reso(draft, sample, envelope.reply["value"][0])
     if is_socrata(sample) and "$order" not in unquote(sample.url):
         draft.set("params", {"$order": ":id"})  # without it, Socrata's pages are in no fixed order
     if draft.connector in ("json", "csv", "html", "jsonld"):
-        describe_paging(draft, sample, envelope, lambda paging: _has_a_second_page(draft, sample, paging))
-    if "paging" in draft.options and may_be_newest_first(
-        try_draft(draft, sample), sample.url, envelope.fields
-    ):
+        describe_paging(draft, sample, envelope)
+    if "paging" in draft.options and may_be_newest_first(draft, sample, envelope.fields):
         draft.set("order", "newest_first")
         draft.options.pop("updated", None)  # a poll would stop at it, and a cut seldom moves a listing up
     elif "updated" in draft.options and "paging" in draft.options and "embedded" not in draft.options:
@@ -196,16 +185,6 @@ def _describe_access(draft: Draft, sample: Sample) -> None:
         if _KEY_PARAM.fullmatch(name):
             example = f'auth = {{ kind = "api_key", param = "{name}", key = "env:API_KEY" }}'
             draft.doubts["url"] = f"{name} looks like a secret, and url is stored. Move it to {example}."
-
-
-def _has_a_second_page(draft: Draft, sample: Sample, paging: Paging) -> bool:
-    with (
-        suppress(SourceError),
-        trial(definition_of(draft, sample, paging=paging), open_http, Secrets(look_up_secret)) as (pages, _),
-    ):
-        ids = [{str(candidate.id) for candidate in page.candidates} for page in islice(pages, 2)]
-        return len(ids) == 2 and bool(ids[1] - ids[0])
-    return False
 
 
 def _name_for(url: str) -> str:

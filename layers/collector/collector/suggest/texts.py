@@ -18,8 +18,7 @@ from collector.facts.texts import HOMES, is_volatile
 from collector.facts.words import EDGE, KNOWN
 from collector.model.words import folded_words
 from collector.suggest import vocabulary as known
-from collector.suggest.columns import Column, Reading
-from collector.suggest.evidence import Context, Evidence, read_fact, text_of
+from collector.suggest.columns import Column, Context, Evidence, Reading, read_fact, text_of
 
 _RULED_OUT = -3.0
 _LONGEST = {"title": 200, "description": 100_000, "address": 150, "agent": 100, "postcode": 12}
@@ -52,7 +51,7 @@ class _Text(NamedTuple):
 def weigh_texts(fact: str, columns: list[Column], evidence: Evidence) -> Iterator[Reading]:
     names, lookalikes = known.FACT_NAMES[fact], known.LOOKALIKES.get(fact)
     if fact not in _JUDGES:
-        columns = [x for x in columns if any(map(names.are_in, x.names))]
+        columns = [x for x in columns if x.is_named(names)]
     # Only to save time.
     columns = [
         x

@@ -13,6 +13,7 @@ from collector.formats.rows import Row
 from collector.http.messages import Response
 from collector.model.errors import SourceError
 from collector.model.source import Source
+from collector.suggest.country import NO_CURRENCY
 from collector.suggest.draft import Draft
 from collector.suggest.sample import Sample
 
@@ -64,6 +65,11 @@ class Trial:
         """Whether they say more than the pins of a map do."""
         told = [facts.title or facts.address or facts.area or facts.rooms for facts in self.facts]
         return sum(map(bool, told)) * 2 > self.listings
+
+    def doubt_an_unknown_currency(self) -> None:
+        """Notes in the draft that it needs a country, if only that would settle a price's currency."""
+        if "country" not in self.draft.options and any(x.price and not x.currency for x in self.facts):
+            self.draft.set("country", None, NO_CURRENCY)
 
 
 def definition_of(draft: Draft, sample: Sample, **changes: Any) -> Definition:

@@ -1,18 +1,24 @@
-"""Starts an installed Chrome, Chromium or Edge with an empty profile, and leaves nothing of it behind."""
+"""Runs an installed Chrome, Chromium or Edge with an empty profile, and guards its every connection."""
 
 import os
 import re
 import shutil
 import signal
+import socket
+import socketserver
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 
+from collector.http.exchange import TimedSocket, watchdog
+from collector.http.guard import Guard
 from collector.model.deadline import POLL_SECONDS, Deadline
+from collector.model.errors import OutOfTime, SourceError
 from collector.model.text import clip, printable
 from collector.suggest.draft import NothingFound
 
@@ -49,6 +55,10 @@ _FLAGS = (
 )
 # The browser ends when this pipe closes, so it does not outlive even a Collector that is killed.
 _WITH_A_LIFELINE = ("/bin/sh", "-c", 'exec "$@" --remote-debugging-pipe 3<&0 4>/dev/null', "sh")
+_NO_LOGIN = b"\x05\x00"
+# A browser sends even an address as a name.
+_CONNECT_BY_NAME = b"\x05\x01\x00\x03"
+_CONNECTED = b"\x05\x00\x00\x01" + bytes(6)
 
 
 def find_browser() -> str:
@@ -71,7 +81,7 @@ def find_browser() -> str:
 
 @contextmanager
 def running(program: str, deadline: Deadline) -> Iterator[str]:
-    """Runs the browser for the length of the block, and gives the address of its DevTools socket."""
+    """Gives the address of its DevTools socket. After the block, nothing of the browser is left."""
     with tempfile.TemporaryDirectory(prefix="collector-", ignore_cleanup_errors=True) as folder:
         command, log = [program, *_FLAGS, f"--user-data-dir={folder}/profile"], Path(folder, "log")
         if sys.platform != "win32":
@@ -112,3 +122,72 @@ def _kill(process: "subprocess.Popen[bytes]") -> None:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
     process.wait()
+
+
+class GuardedProxy(socketserver.ThreadingTCPServer):
+    """A SOCKS5 proxy on loopback, which dials what the address guard permits, and hangs up on the rest."""
+
+    request_queue_size = 128
+
+    def __init__(self, guard: Guard, deadline: Deadline) -> None:
+        super().__init__(("127.0.0.1", 0), _Tunnel)
+        self.guard, self.deadline = guard, Deadline(parent=deadline)
+        self.url = f"socks5://127.0.0.1:{self.server_address[1]}"
+        # The hosts that the guard has refused.
+        self.refused: set[str] = set()
+
+    @contextmanager
+    def serving(self) -> Iterator["GuardedProxy"]:
+        threading.Thread(target=self.serve_forever, args=(POLL_SECONDS,), daemon=True).start()
+        try:
+            yield self
+        finally:
+            self.deadline.cancel()
+            self.shutdown()
+            self.server_close()
+            watchdog.stop_if_idle()
+
+
+class _Tunnel(socketserver.StreamRequestHandler):
+    """One connection of the browser's."""
+
+    server: GuardedProxy
+
+    def handle(self) -> None:
+        proxy = self.server
+        with (
+            suppress(OSError, ValueError, IndexError, OutOfTime),
+            closing(TimedSocket(proxy.guard)) as near,
+            closing(TimedSocket(proxy.guard)) as far,
+            near.within(proxy.deadline),
+            far.within(proxy.deadline),
+        ):
+            near.attach(self.connection)
+            host, port = self._destination()
+            try:
+                remote = far.dial(host, port)
+            except SourceError:
+                proxy.refused.add(host)
+                return
+            with remote:
+                self.wfile.write(_CONNECTED)
+                back = threading.Thread(target=_relay, args=(remote, self.connection), daemon=True)
+                back.start()
+                _relay(self.connection, remote)
+                back.join()
+
+    def _destination(self) -> tuple[str, int]:
+        read = self.rfile.read
+        read(read(2)[1])  # the ways to log in that it offers
+        self.wfile.write(_NO_LOGIN)
+        if read(4) != _CONNECT_BY_NAME:
+            raise ValueError("not a request to connect")
+        return read(read(1)[0]).decode().strip("[]"), int.from_bytes(read(2))
+
+
+def _relay(source: socket.socket, target: socket.socket) -> None:
+    with suppress(OSError):
+        while data := source.recv(1 << 16):
+            target.sendall(data)
+    with suppress(OSError):
+        target.shutdown(socket.SHUT_WR)

@@ -1,22 +1,33 @@
-"""A request that a browser made, with its reply, and the keys of a source that repeats it."""
+"""A request that a browser made: its reply, its credentials, and the keys of a source that repeats it."""
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
-from urllib.parse import parse_qsl, quote, unquote_plus, urlencode, urlsplit
+from urllib.parse import parse_qsl, quote, unquote, unquote_plus, urlencode, urlsplit
 
 from collector.connectors.paged.keys import BODY_PREFIX
 from collector.http import urls
 from collector.model import rawjson
+from collector.model.written_keys import is_a_key
 
 # Says of a name and its value whether to leave them out.
 Unwanted = Callable[[str, str], bool]
 
 _MULTIPART_FIELD = re.compile(r'; name="([^"]*)"\r?\n\r?\n(.*?)\r?\n--', re.DOTALL)
 _GRAPHQL_VARIABLE = re.compile(r"\$(\w+)\s*:")
+_SESSION_NAME = re.compile(
+    r".*((?<!pos)session|sess_?id|[cx]srf|nonce|bearer|fingerprint|captcha|(visitor|device|user)[_-]?id).*|[_-]?(sid|uid)",
+    re.IGNORECASE,
+)
+# What a site gives every visitor, as for a hosted search.
+_SITE_KEY_NAME = re.compile(r".*(key|app_?id)", re.IGNORECASE)
+_JWT = re.compile(r"eyJ[\w-]+\.[\w-]+\.")
+_OPAQUE = re.compile(r"(?=[a-z_+/=]*\d)[\w+/=]{12,}|[\da-f-]{36}", re.ASCII | re.IGNORECASE)
+# A cookie may also remember a search or an address, whose words are no secret.
+_TELLING = re.compile(r"(?!https?:|/|%2F|www\.)((?=.*\d)\S{8,}|\S{20,})")
 
 
 @dataclass(frozen=True)
@@ -52,10 +63,8 @@ class Call:
     @property
     def options(self) -> dict[str, Any]:
         """The keys of a source that makes this request."""
-        headers, body = (
-            {name.title(): value for name, value in self.headers.items()},
-            _without_nulls(self.body),
-        )
+        headers = {name.title(): value for name, value in self.headers.items()}
+        body = _without_nulls(self.body)
         if any(name and value is None for name, value in _leaves(body)):  # TOML has no null
             body = json.dumps(body)
         elif not isinstance(body, str) and headers.get("Content-Type", "").startswith(rawjson.MEDIA_TYPE):
@@ -65,11 +74,8 @@ class Call:
         return {key: value for key, value in options.items() if value is not None}
 
     def without_fields(self, unwanted: Unwanted) -> "Call":
-        body = self.body
-        body = (
-            _form_without(body, unwanted) if urls.looks_like_a_form(body) else _json_without(body, unwanted)
-        )
-        return replace(self, url=url_without(self.url, unwanted), body=body)
+        without = _form_without if urls.looks_like_a_form(self.body) else _json_without
+        return replace(self, url=url_without(self.url, unwanted), body=without(self.body, unwanted))
 
     def without_headers(self, unwanted: Unwanted) -> "Call":
         return replace(self, headers={name: x for name, x in self.headers.items() if not unwanted(name, x)})
@@ -134,3 +140,45 @@ def _parsed(text: str) -> Any:
         if text.lstrip().startswith(("{", "[")):
             return json.loads(text)
     return text
+
+
+def is_opaque(value: str) -> bool:
+    """Whether it holds a run that no person would type, such as a hash or a timestamp."""
+    return _OPAQUE.search(value) is not None and " " not in value and not value.startswith(("http", "/"))
+
+
+class Credentials:
+    """The cookies and tokens of some calls, known by their names, their shapes and their values.
+
+    `are_personal` says that the browser was the user's own, and so no key is kept.
+    """
+
+    def __init__(self, calls: Iterable[Call], *, are_personal: bool) -> None:
+        self._are_personal = are_personal
+        values = set()
+        for call in calls:
+            cookies = call.headers.get("cookie", "").split(";")
+            values |= {cookie.partition("=")[2].strip('" ') for cookie in cookies}
+            pairs = (*call.headers.items(), *((name, str(x)) for name, x in call.fields.items()))
+            values |= {x.rpartition(" ")[2] for name, x in pairs if self._is_named_so(name, x)}
+        self._values = {unquote(value) for value in values if _TELLING.fullmatch(value)}
+
+    def appear_in(self, text: str) -> bool:
+        text = unquote(text)
+        return _JWT.search(text) is not None or any(value in text for value in self._values)
+
+    def include(self, name: str, value: str) -> bool:
+        return self._is_named_so(name, value) or self.appear_in(value)
+
+    def include_header(self, name: str, value: str) -> bool:
+        return self.include(name, value) or (self._are_personal and is_opaque(value))
+
+    def taken_from(self, url: str) -> str:
+        """The address without them, or only its origin if they are part of its path."""
+        url = url_without(url, self.include)
+        return urls.origin(url) if self.appear_in(url) or "@" in urlsplit(url).netloc else url
+
+    def _is_named_so(self, name: str, value: str) -> bool:
+        name = name.rpartition(".")[2]
+        is_the_sites = not self._are_personal and _SITE_KEY_NAME.fullmatch(name)
+        return bool(_SESSION_NAME.fullmatch(name) or is_a_key(name, value)) and not is_the_sites

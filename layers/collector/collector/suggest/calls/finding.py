@@ -1,7 +1,4 @@
-"""Finds the call that brings a recording's listings, and drafts its source.
-
-The drawn cards are the witness.
-"""
+"""Finds the call that brings a recording's listings, by the cards that were drawn, and drafts its source."""
 
 import re
 from collections import Counter, defaultdict
@@ -16,23 +13,19 @@ from collector.formats.json_document import parse_value
 from collector.formats.json_wrappers import unwrapped
 from collector.formats.suggested_cards import RECOMMENDED
 from collector.http import urls
-from collector.http.decoding import decode
 from collector.model.errors import SourceError
-from collector.suggest.calls.call import Call, Recording
-from collector.suggest.calls.credentials import Credentials
+from collector.suggest.calls.call import Call, Credentials, Recording
 from collector.suggest.cards.outline import Outline, parse_sample
 from collector.suggest.cards.result_page import draft_cards
-from collector.suggest.columns import Flat
-from collector.suggest.country import NO_CURRENCY
+from collector.suggest.columns import Evidence, Flat, read_fact
 from collector.suggest.draft import Draft, NothingFound
-from collector.suggest.evidence import Evidence, read_fact
 from collector.suggest.from_json import draft_list, leaves_of, lists_in
 from collector.suggest.from_page import draft_page, evidence_of, link_by_pattern, written_link
 from collector.suggest.paging import has_a_token, is_a_position
 from collector.suggest.sample import Sample
 from collector.suggest.trial import Trial, try_draft
 
-_WITNESSED = ("price", "area", "rooms", "bedrooms", "title", "address")
+_COMPARED_FACTS = ("price", "area", "rooms", "bedrooms", "title", "address")
 _MOST_LISTS, _MOST_RECORDS = 5, 500
 _NO_LINK = (
     'the listings\' pages were not found. Add link = { template = "https://portal.example/flat/{id}" }.'
@@ -57,17 +50,13 @@ class Card(NamedTuple):
     facts: Facts
 
 
-def sample_of(url: str, utf8: bytes) -> Sample:
-    return Sample(url, {}, utf8, decode(b"").charset, True, {})
-
-
 def find_drawn(recording: Recording) -> Found | None:
     """The call whose reply holds the cards. None if the browser has drawn none."""
-    drawn = [_cards_in(sample_of(*document)) for document in recording.documents.items()]
+    drawn = [_cards_in(Sample(*document)) for document in recording.documents.items()]
     cards, evidence = max(drawn, key=lambda each: len(each[0]), default=([], Evidence()))
     if not cards:
         return None
-    known = {fact: {getattr(card.facts, fact) for card in cards} for fact in _WITNESSED}
+    known = {fact: {getattr(card.facts, fact) for card in cards} for fact in _COMPARED_FACTS}
     every = [x for call in recording.calls for x in _lists_of(call, replace(evidence, known=known), cards)]
     if not every:
         raise NothingFound("no reply that a browser got holds the listings which it drew")
@@ -77,12 +66,12 @@ def find_drawn(recording: Recording) -> Found | None:
         pairs, _ = _pair(cards, found.records)
         _describe_link(found, [card.link for card, _ in pairs if card.link], recording.page)
         _correct_facts(found, pairs)
-    return _with_currency_checked(found)
+    return _tried_again(found)
 
 
 def find_recorded(recording: Recording, credentials: Credentials) -> Found:
     """The last search of the call that says most of homes. A HAR file does not show what was drawn."""
-    page = sample_of(recording.page, recording.documents.get(recording.page, b""))
+    page = Sample(recording.page, recording.documents.get(recording.page, b""))
     evidence = evidence_of(parse_sample(page.utf8)[0], page)
     every = [x for call in recording.calls for x in _lists_of(call, evidence) if x.trial.has_prices]
     if not every:
@@ -100,7 +89,7 @@ def find_recorded(recording: Recording, credentials: Credentials) -> Found:
         ids = {str(row.id) for row in found.trial.rows if len(str(row.id)) > 3}
         links = [credentials.taken_from(url) for url in visited if urls.same_origin(recording.page, url)]
         _describe_link(found, [link for link in links if ids & _names_in(link)], recording.page)
-    return _with_currency_checked(found)
+    return _tried_again(found)
 
 
 def _cards_in(sample: Sample) -> tuple[list[Card], Evidence]:
@@ -117,7 +106,7 @@ def _cards_in(sample: Sample) -> tuple[list[Card], Evidence]:
 
 def _lists_of(call: Call, evidence: Evidence, cards: Sequence[Card] = ()) -> Iterator[Found]:
     """The lists in a call's reply that may be the listings. Given cards, those that hold them."""
-    sample = sample_of(call.url, call.reply)
+    sample = Sample(call.url, call.reply)
     with suppress(NothingFound, SourceError, ValueError, RecursionError):
         if call.method not in ("GET", "POST") or has_a_token(call.fields):
             return
@@ -125,7 +114,7 @@ def _lists_of(call: Call, evidence: Evidence, cards: Sequence[Card] = ()) -> Ite
             draft, _ = draft_page(sample)
             trial = try_draft(draft, sample)
             records = [
-                {"link": row.link} | {fact: getattr(facts, fact) for fact in _WITNESSED}
+                {"link": row.link} | {fact: getattr(facts, fact) for fact in _COMPARED_FACTS}
                 for row, facts in zip(trial.rows, trial.facts, strict=True)
             ]
             if not cards or _holds(records, cards):
@@ -152,7 +141,7 @@ def _pair(cards: Sequence[Card], records: Sequence[Flat]) -> tuple[list[tuple[Ca
             holders[_comparable(value)].add(at)
     pairs, total = [], 0.0
     for card in cards:
-        weights = {_comparable(value): 1 for fact in _WITNESSED if (value := getattr(card.facts, fact))}
+        weights = {_comparable(value): 1 for fact in _COMPARED_FACTS if (value := getattr(card.facts, fact))}
         weights |= {_comparable(name): 1 + (len(name) > 3) for name in _names_in(card.link)}
         shared: dict[int, float] = defaultdict(float)
         for value, weight in weights.items():
@@ -167,9 +156,8 @@ def _pair(cards: Sequence[Card], records: Sequence[Flat]) -> tuple[list[tuple[Ca
 def _names_in(link: str) -> set[str]:
     """The parts of a link by which a record may name its listing."""
     path = link.removeprefix(urls.origin(link)) if urls.is_web_url(link) else ""
-    return {link, path, path.partition("?")[0], *re.split(r"[/?#=&.]", path), *re.split(r"[\W_]", path)} - {
-        ""
-    }
+    steps, words = re.split(r"[/?#=&.]", path), re.split(r"[\W_]", path)
+    return {link, path, path.partition("?")[0], *steps, *words} - {""}
 
 
 def _comparable(value: object) -> str:
@@ -177,14 +165,10 @@ def _comparable(value: object) -> str:
 
 
 def _likeness_to_results(found: Found) -> tuple[bool, bool, int, int]:
-    is_suggested = RECOMMENDED.are_in(f"{urlsplit(found.call.url).path} {found.draft.options.get('records')}")
-    trial = found.trial
-    return (
-        trial.listings > 1 and not is_suggested,
-        trial.is_described,
-        min(trial.listings, 10),
-        len(found.draft.facts),
-    )
+    call, draft, trial = found.call, found.draft, found.trial
+    is_suggested = RECOMMENDED.are_in(f"{urlsplit(call.url).path} {draft.options.get('records')}")
+    is_a_list = trial.listings > 1 and not is_suggested
+    return is_a_list, trial.is_described, min(trial.listings, 10), len(draft.facts)
 
 
 def _endpoint(found: Found) -> tuple[str, Any]:
@@ -219,7 +203,7 @@ def _describe_link(found: Found, links: list[str], page: str) -> None:
 def _correct_facts(found: Found, pairs: list[tuple[Card, Flat]]) -> None:
     """Takes each fact from where the records have what their cards show, whatever its key is called."""
     draft, country = found.draft, found.draft.options.get("country")
-    for fact in _WITNESSED:
+    for fact in _COMPARED_FACTS:
         shown = [(value, record) for card, record in pairs if (value := getattr(card.facts, fact))]
         agreeing = Counter(
             path
@@ -238,7 +222,7 @@ def _correct_facts(found: Found, pairs: list[tuple[Card, Flat]]) -> None:
         ):
             draft.drop_fact(fact)
             draft.set_fact(fact, None, "no value in the records is the price that their cards show.")
-    read_now = try_draft(draft, sample_of(found.call.url, found.call.reply)).facts
+    read_now = try_draft(draft, Sample(found.call.url, found.call.reply)).facts
     for fact in ("currency", "period") if "price" in draft.facts else ():
         stated = {getattr(card.facts, fact) for card, _ in pairs} - {None}
         if len(stated) == 1 and not any(getattr(facts, fact) in stated for facts in read_now):
@@ -246,8 +230,8 @@ def _correct_facts(found: Found, pairs: list[tuple[Card, Flat]]) -> None:
             draft.set_fact(fact, {"value": stated.pop()})
 
 
-def _with_currency_checked(found: Found) -> Found:
-    trial = try_draft(found.draft, sample_of(found.call.url, found.call.reply))
-    if "country" not in found.draft.options and any(x.price and not x.currency for x in trial.facts):
-        found.draft.set("country", None, NO_CURRENCY)
+def _tried_again(found: Found) -> Found:
+    """With a trial of the draft as it now stands."""
+    trial = try_draft(found.draft, Sample(found.call.url, found.call.reply))
+    trial.doubt_an_unknown_currency()
     return found._replace(trial=trial)

@@ -12,8 +12,7 @@ from collector.facts.words import EDGE
 from collector.formats.html_document import holders_of, markup_of
 from collector.suggest.cards.outline import HEADINGS, Block
 from collector.suggest.cards.selectors import NAMED, PLAIN_TAG, SEMANTIC, STYLING, Selector
-from collector.suggest.columns import Column
-from collector.suggest.evidence import ANYWHERE, Context
+from collector.suggest.columns import ANYWHERE, Column, Context
 from collector.suggest.numbers import WHOLE_TEXT
 
 _SAMPLE = 24
@@ -152,18 +151,11 @@ def _selectors_for(root: Block, block: Block) -> list[Selector]:
             for label in labels
         ]
     if block.pieces and (icon := block.icon):
-        step = f"{icon.selectors[-1].css}:has({{}})"
+        beside = "{1} + {0}" if icon.start < block.start else "{0}:has(+ {1})"
+        form = "{0}:has(> {1})" if icon.parent is block else beside
         for inner in icon.blocks[:3]:
             for cost, css in inner.selectors[:-1]:
-                css = css if inner is icon else step.format(css)
-                is_before = icon.start < block.start
-                form = (
-                    "{0}:has(> {1})"
-                    if icon.parent is block
-                    else "{1} + {0}"
-                    if is_before
-                    else "{0}:has(+ {1})"
-                )
+                css = css if inner is icon else f"{icon.selectors[-1].css}:has({css})"
                 found.append(Selector(cost + 1, form.format(tag.css, css)))
     if (term := block.term) and re.fullmatch(r'[^"\\@]+', term.text) and term.pieces == 1:
         found.append(Selector(NAMED + 1, f'{term.selectors[-1].css}:contains("{term.text}") + {tag.css}'))

@@ -13,12 +13,18 @@ from functools import cached_property
 from itertools import combinations, islice
 from statistics import fmean, median, median_low
 
+from collector.formats.suggested_cards import NO_RESULTS, Sections
+from collector.model.words import Terms
 from collector.suggest.cards.links import Link, Links
 from collector.suggest.cards.outline import Block, Outline
-from collector.suggest.cards.regions import Regions
 from collector.suggest.cards.selectors import Selector
-from collector.suggest.vocabulary import ADVERTS
+from collector.suggest.vocabulary import ADVERTS, BOILERPLATE
 
+_BOILERPLATE_TAGS = {"nav", "footer", "header", "dialog"}
+_BOILERPLATE_ROLES = {"navigation", "banner", "contentinfo", "menu", "menubar", "listbox", "dialog"}
+_INPUTS = {"a", "button", "input", "label"}
+_SIDE_NAMES = Terms("sidebar, side bar, aside")
+_LONGEST_HEADING = 120
 # Degrees of likeness to a listing.
 _FAINT, PLAUSIBLE, CONVINCING = 0.15, 0.45, 1.2
 _ENOUGH_OVERLAP = 0.65
@@ -30,6 +36,68 @@ _LONGEST_CARD = 20_000
 _LONG_NUMBER = re.compile(r"\w*\d{6}\w*")
 
 
+class Regions:
+    """The parts of a page that do not hold its results: its boilerplate, and what it only suggests."""
+
+    def __init__(self, outline: Outline) -> None:
+        self._outline = outline
+        self.boilerplate: set[Block] = set()
+        self.aside: set[Block] = set()
+        self._sections = Sections()
+        for block in outline.blocks:
+            if block.parent in self.boilerplate or self._starts_boilerplate(block):
+                self.boilerplate.add(block)
+            is_a_sidebar = block.tag == "aside" or (block.has_price and _SIDE_NAMES.are_in(block.names))
+            if is_a_sidebar or block.parent in self.aside:
+                self.aside.add(block)
+
+    def suggested_among(self, cards: list[Block]) -> list[Block]:
+        doubts = self._sections.doubts_about([card.node for card in cards])
+        return [card for card, doubt in zip(cards, doubts, strict=True) if doubt]
+
+    def says_no_results(self, before: Block, *, in_a_heading: bool) -> bool:
+        """Whether the page visibly says that it found nothing. Pages keep such words ready out of sight."""
+        titles = [block.text for block in self._content(0, before.start) if block.tag == "h1"]
+        if any(re.match(r"[1-9]", title) for title in titles):  # as "12 flats in Leeds"
+            return False
+        return any(
+            (block.tag in ("h1", "h2") or not in_a_heading)
+            and 0 < block.characters < 2 * _LONGEST_HEADING
+            and NO_RESULTS.are_in(block.text)
+            and not any(outer.is_hidden for outer in (block, *block.ancestors()))
+            for block in self._content(0, before.start)
+        )
+
+    def price_of_the_page(self, before: Block) -> Block | None:
+        """The price of a listing's own page, which follows the main heading with a size and a description."""
+        heading = next((block for block in self._content(0, before.start) if block.tag == "h1"), None)
+        if heading is None:
+            return None
+        blocks = [x for x in self._content(heading.start, before.start) if x.end <= before.start]
+        near = [
+            block
+            for block in blocks
+            if block.end_piece < heading.end_piece + 30
+            and block.characters < _LONGEST_HEADING
+            and not any(each.tag in _INPUTS for each in (*block.blocks, *islice(block.ancestors(), 2)))
+        ]
+        prose = sum(len(block.own_text) for block in blocks if len(block.own_text) > 80)
+        is_described = prose > 500 and any(block.has_size for block in near)
+        return next((block for block in near if block.has_price and is_described), None)
+
+    def _content(self, start: int, end: int) -> Iterator[Block]:
+        return (block for block in self._outline.blocks[start:end] if block not in self.boilerplate)
+
+    def _starts_boilerplate(self, block: Block) -> bool:
+        if block.tag in _BOILERPLATE_TAGS or block.attributes.get("role") in _BOILERPLATE_ROLES:
+            return True
+        return block.pieces > 2 and BOILERPLATE.are_in(block.names) and not self._is_the_page(block)
+
+    def _is_the_page(self, block: Block) -> bool:
+        """Whether it wraps nearly everything. Such a block has names like "has-menu" or "with-nearby"."""
+        return block.characters > self._outline.blocks[0].characters * 0.8
+
+
 @dataclass(frozen=True, eq=False)
 class Group:
     """Blocks that may each be a listing."""
@@ -37,9 +105,9 @@ class Group:
     cards: list[Block]
     # Empty if the cards have no links of their own.
     links: dict[Block, Link]
-    is_boilerplate: bool
+    is_boilerplate: bool = False
     # Whether the page shows them only as "similar homes" or the like.
-    is_suggested: bool
+    is_suggested: bool = False
     # How many such cards were set apart from these.
     suggestions: int = 0
 
@@ -151,9 +219,10 @@ def _group_of(blocks: Sequence[Block], links: Links, regions: Regions) -> Group 
         return None
     typical = _TypicalCard(telling, own, links)
     cards = [block for block in blocks if (block in own or not own) and typical.is_like(block)]
-    central = [card for card in cards if not (regions.is_boilerplate(card) or regions.is_aside(card))]
+    central = [card for card in cards if card not in regions.boilerplate and card not in regions.aside]
     cards = central if len(central) * 2 >= len(cards) else cards
-    if not _are_apart(cards, own) or _are_lists(cards, own, links):
+    # They must be more than copies of one card.
+    if Group(cards, own).listings < 2 or _are_lists(cards, own, links):
         return None
     everything = len(cards)
     suggested = set(regions.suggested_among(cards))
@@ -164,15 +233,10 @@ def _group_of(blocks: Sequence[Block], links: Links, regions: Regions) -> Group 
     return Group(
         cards,
         {card: own[card] for card in cards if own},
-        all(map(regions.is_boilerplate, cards)),
+        regions.boilerplate.issuperset(cards),
         cards[0] in suggested,
         everything - len(cards),
     )
-
-
-def _are_apart(cards: list[Block], own: dict[Block, Link]) -> bool:
-    """Whether they are more than copies of one card."""
-    return len({own[card].target if own else card.text for card in cards}) > 1
 
 
 def _are_lists(blocks: list[Block], own: dict[Block, Link], links: Links) -> bool:

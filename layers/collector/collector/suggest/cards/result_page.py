@@ -8,17 +8,16 @@ from collector.formats.html_paths import html_path
 from collector.model.text import count
 from collector.suggest.cards.columns import card_columns, sample_of
 from collector.suggest.cards.group_selector import Selection, select_cards
-from collector.suggest.cards.groups import CONVINCING, PLAUSIBLE, Group, find_groups
+from collector.suggest.cards.groups import CONVINCING, PLAUSIBLE, Group, Regions, find_groups
 from collector.suggest.cards.identity import describe_identity
 from collector.suggest.cards.links import Links, is_like_a_listing_link
 from collector.suggest.cards.next_page import paging_of
 from collector.suggest.cards.outline import Block, Outline
-from collector.suggest.cards.regions import Regions
 from collector.suggest.cards.selectors import FRAGILE
 from collector.suggest.choice import describe_facts
+from collector.suggest.columns import Evidence
 from collector.suggest.country import choose_country
 from collector.suggest.draft import Draft, NothingFound
-from collector.suggest.evidence import Evidence
 
 # A page that is about something else shows no more cards than this.
 _MOST_SUGGESTIONS = 12
@@ -55,7 +54,7 @@ def draft_cards(outline: Outline, evidence: Evidence) -> Draft | None:
         fuller = Draft("html", draft.summary)
         describe_facts(fuller, card_columns(cards, written, buildings), evidence)
         if {"title", "address"} & (fuller.facts.keys() - draft.facts.keys()):
-            holders = Group(list(dict.fromkeys(buildings.values())), {}, False, False)
+            holders = Group(list(dict.fromkeys(buildings.values())), {})
             draft.options |= fuller.options | {"building": select_cards(holders, outline).css}
             draft.doubts = {
                 x: y for x, y in draft.doubts.items() if not x.startswith("facts.")

@@ -24,7 +24,7 @@ from collector.model.errors import CollectorError
 from collector.model.links import IdPart, Stripper, part_of_id
 from collector.model.listing import Listing, item_key
 from collector.model.mend import Diagnosis, Mend, Witnesses, toml_lines, value_at, with_keys
-from collector.suggest.candidates import card_lists_in, columns_in
+from collector.suggest.candidates import card_selectors_in, columns_in
 from collector.suggest.columns import Column
 from collector.suggest.draft import Draft
 from collector.suggest.mending.facts import NEARLY_ALL, FactPaths, Unmendable, agrees
@@ -76,8 +76,12 @@ class _Search:
     def __init__(self, definition: Definition, reply: Response, witnesses: Witnesses) -> None:
         self._source, self._reply, self._witnesses = definition.source, reply, witnesses
         self._options, self._stripper = definition.source.options, Stripper(definition.rules.strip)
-        self._connector = definition.connector
+        assert isinstance(definition.connector, PagedConnector)
+        self._media_type = definition.connector.parser.media_type
+        self._id_parts = list(dict.fromkeys((witnesses.id_part, *get_args(IdPart))))
         self._stored_ids: dict[IdPart | None, dict[str, str]] = {}
+        # Most steps ask for the keys of the step before. Only those are kept, since a page's tree is large.
+        self._last_parsed: tuple[dict[str, Any], ParsedReply] = {}, ParsedReply()
 
     def lines(self, keys: dict[str, Any]) -> str:
         return ", ".join(toml_lines({key: x for key, x in keys.items() if x is not None}, self._options))
@@ -107,9 +111,8 @@ class _Search:
         facts = FactPaths(
             self._source, [x.raw for x in heads], fetched, self._media_type, lambda: self.guessed_keys
         )
-        is_rebuilt = sum(
-            _shape(x.raw) != _shape(row.raw) for x, row in zip(heads, rows, strict=True)
-        ) * 3 > len(rows)
+        reshaped = sum(_shape(x.raw) != _shape(row.raw) for x, row in zip(heads, rows, strict=True))
+        is_rebuilt = reshaped * 3 > len(rows)
         fact_keys = facts.mended(has_moved=bool(self.changes(match.keys)), is_rebuilt=is_rebuilt)
         if not facts.confirmed.intersection(_TELLING_FACTS):
             return None
@@ -118,9 +121,8 @@ class _Search:
         keys = self.changes(keys | self._paging_key(match))
         moves = self._moves(match, keys, heads)
         unconfirmed = facts.unconfirmed([(x.url, row.link) for x, row in zip(heads, rows, strict=True)])
-        is_respelt = is_rebuilt and set(unconfirmed) - set(
-            self._source.mend.unconfirmed if self._source.mend else ()
-        )
+        in_force = self._source.mend
+        is_respelt = is_rebuilt and set(unconfirmed).difference(in_force.unconfirmed if in_force else ())
         if not (keys or moves or is_respelt or match.id_part != self._witnesses.id_part):
             return None
         return Mend(
@@ -151,8 +153,8 @@ class _Search:
 
     @cached_property
     def _sample(self) -> Sample:
-        decoded = self._reply.decoded(self._options.get("encoding"))
-        return Sample(self._reply.url, self._reply.headers, decoded.utf8, decoded.charset, True, {})
+        reply = self._reply
+        return Sample(reply.url, reply.decoded(self._options.get("encoding")).utf8, reply.headers)
 
     @cached_property
     def _draft(self) -> Draft | None:
@@ -162,28 +164,24 @@ class _Search:
             return draft if draft.connector == self._source.connector else None
         return None
 
-    @property
-    def _media_type(self) -> str:
-        assert isinstance(self._connector, PagedConnector)
-        return self._connector.parser.media_type
-
     def _places(self) -> Iterator[dict[str, Any]]:
         yield {}
         if self._draft:
             yield {key: self._draft.options.get(key) for key in _PLACE_KEYS}
         if self._source.connector == "html":
-            lists = card_lists_in(self._sample.utf8, self._options.get("country"))
-            yield from ({"records": each.records} for each in islice(lists, _MOST_CARD_LISTS))
+            selectors = card_selectors_in(self._sample.utf8, self._options.get("country"))
+            yield from ({"records": css} for css in islice(selectors, _MOST_CARD_LISTS))
 
     def _parsed(self, keys: dict[str, Any]) -> ParsedReply:
         """The reply as these keys read it. It has no rows if they fail."""
         self._witnesses.deadline.check()
-        with suppress(CollectorError):
-            source = replace(self._source, options=with_keys(self._options, keys))
-            connector = define(source, Registry()).connector
-            assert isinstance(connector, PagedConnector)
-            return connector.parser.parse_reply(self._sample.utf8, self._reply)
-        return ParsedReply()
+        if (options := with_keys(self._options, keys)) != self._last_parsed[0]:
+            self._last_parsed = options, ParsedReply()
+            with suppress(CollectorError):
+                connector = define(replace(self._source, options=options), Registry()).connector
+                assert isinstance(connector, PagedConnector)
+                self._last_parsed = options, connector.parser.parse_reply(self._sample.utf8, self._reply)
+        return self._last_parsed[1]
 
     def _id_paths(self, keys: dict[str, Any]) -> list[Any]:
         """The present and the guessed path, and those of the columns that hold most stored ids."""
@@ -195,11 +193,6 @@ class _Search:
 
         best = [column.path for column in sorted(columns, key=hits, reverse=True)[:2] if hits(column)]
         return [self._options.get("id"), self.guessed_keys.get("id"), *best] if raws else []
-
-    @property
-    def _id_parts(self) -> list[IdPart | None]:
-        present = self._witnesses.id_part
-        return [present, *(part for part in get_args(IdPart) if part != present)]
 
     def _matches(self, keys: dict[str, Any], id_paths: list[Any]) -> Iterator[_Match]:
         for path in filter(None, id_paths):
@@ -244,13 +237,8 @@ class _Search:
     def _links(self, match: _Match, keys: dict[str, Any], heads: list[Listing]) -> list[tuple[str, str]]:
         """For each known listing that had a link: that link, and the one that these keys give it."""
         rows = {id_if_any(row.id): row for row in self._parsed(match.keys | keys).rows}
-        pairs = (
-            (
-                self._witnesses.link_of(head),
-                rows.get(id_if_any(match.known[item_key(head.source_item_id)].id)),
-            )
-            for head in heads
-        )
+        ids = (id_if_any(match.known[item_key(head.source_item_id)].id) for head in heads)
+        pairs = zip(map(self._witnesses.link_of, heads), map(rows.get, ids), strict=True)
         return [(old, self._stripper.link(str((row and row.link) or ""))) for old, row in pairs if old]
 
     def _link_key(
