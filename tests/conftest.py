@@ -4,15 +4,12 @@ import os
 import secrets
 from collections import defaultdict
 from contextlib import ExitStack, closing
-from functools import cache
-from importlib import metadata
 from itertools import count
 
 import boto3
 import pytest
 from hypothesis import HealthCheck, settings
 
-from collector.cli import main
 from collector.http import retry
 from collector.stores.aws import clients
 from collector.stores.aws.store import open_aws_store
@@ -20,6 +17,7 @@ from collector.stores.local.store import open_local_store
 from tests.support.cloudformation import TEMPLATE, create_stack
 from tests.support.search import Hunter
 from tests.support.shell import Shell
+from tests.support.shortcuts import take_shortcuts
 from tests.support.site import Site
 from tests.support.world import World
 from tools.dynamodb_local import dynamodb_local
@@ -76,18 +74,9 @@ def pytest_sessionfinish():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def quick_start():
-    """Building the parser and reading every package's metadata would be most of the time of a command."""
-    build_parser = main.build_parser
-    parser_for = cache(lambda variables: build_parser())
-
-    def parser():
-        """Its defaults come from the environment."""
-        return parser_for(frozenset(each for each in os.environ.items() if each[0].startswith("COLLECTOR_")))
-
+def shortcuts():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(main, "build_parser", parser)
-        patch.setattr(metadata, "entry_points", cache(metadata.entry_points))
+        take_shortcuts(patch)
         yield
 
 

@@ -12,11 +12,11 @@ _TABLE_PROPERTIES = ("BillingMode", "AttributeDefinitions", "KeySchema", "Global
 _FAN_OUT_VARIABLES = ("TASK_QUEUE", "SCHEDULE")
 
 
-class _Loader(yaml.SafeLoader):
+class _Loader(yaml.CSafeLoader):
     """Expands CloudFormation's short forms, such as !Ref."""
 
 
-def _long_form(loader: yaml.SafeLoader, name: str, node: Any) -> dict[str, Any]:
+def _long_form(loader: yaml.CSafeLoader, name: str, node: Any) -> dict[str, Any]:
     if isinstance(node, yaml.SequenceNode):
         return {f"Fn::{name}": loader.construct_sequence(node, deep=True)}
     value = loader.construct_scalar(node)

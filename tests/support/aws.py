@@ -6,8 +6,13 @@ import logging
 import threading
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import cache
 from urllib.parse import parse_qsl
 
+from moto import backends
+from moto.core import responses
+from moto.dynamodb.models.utilities import dynamo_json_dump
+from moto.dynamodb.responses import DynamoResult
 from moto.server import DomainDispatcherApplication, create_backend_app
 from moto.sqs.models import Queue
 from werkzeug.serving import make_server
@@ -35,13 +40,38 @@ def _body(environ):
     return body
 
 
+@cache
+def _speed_up_moto():
+    # It counts a queue several times for each message, so a long one would be too slow ever to drain.
+    Queue.approximate_number_of_messages = property(lambda queue: len(queue._messages))
+    Queue.approximate_number_of_messages_delayed = Queue.approximate_number_of_messages_not_visible = 0
+    # At every call, it lists its own folders and the methods of a class.
+    modules = list(backends.list_of_moto_modules())
+    backends.list_of_moto_modules = lambda: modules
+    responses.method_names_from_class = cache(responses.method_names_from_class)
+    # It tries a dozen spellings of each type that an attribute could have, though items are ready to send.
+    serialize = DynamoResult.execute_result
+
+    def serialize_items_as_they_are(reply, context):
+        if context.operation_model.name not in ("GetItem", "BatchGetItem", "Query", "Scan"):
+            return serialize(reply, context)
+        return 200, {"Content-Type": "application/x-amz-json-1.0"}, dynamo_json_dump(reply.result)
+
+    DynamoResult.execute_result = serialize_items_as_they_are
+
+
+def _backend_app(service):
+    app = create_backend_app(service)
+    app.debug = False  # in which Flask makes a class for each request
+    app.after_request_funcs.clear()  # headers for browsers
+    return app
+
+
 class Moto:
     def __init__(self):
         logging.getLogger("werkzeug").setLevel(logging.ERROR)
-        # moto counts a queue several times for each message, so a long one would be too slow ever to drain.
-        Queue.approximate_number_of_messages = property(lambda queue: len(queue._messages))
-        Queue.approximate_number_of_messages_delayed = Queue.approximate_number_of_messages_not_visible = 0
-        self._app = DomainDispatcherApplication(create_backend_app)
+        _speed_up_moto()
+        self._app = DomainDispatcherApplication(_backend_app)
         self._one_at_a_time = threading.Lock()
         self._server = make_server("127.0.0.1", 0, self._serve, threaded=True)
         self.url = f"http://127.0.0.1:{self._server.server_port}"

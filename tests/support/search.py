@@ -13,6 +13,7 @@ ROBOT_CHECK = Reply(
 )
 _STREETS = ("Lindenstraße", "Hafenweg", "Gartenallee", "Brückengasse", "Schulring", "Am Wall", "Domplatz")
 _NAMES = ("Ruhige", "Sonnige", "Große", "Sanierte", "Moderne", "Gemütliche", "Freundliche", "Offene", "Urige")
+_GUESSES = {}
 
 
 def web_page(body, status=200):
@@ -83,7 +84,9 @@ class Search:
         return self.outage or (page if flat in self.flats else self.gone)
 
     def _results(self, request):
-        number, least = int(request.query.get("seite", 1)), int(request.query.get("ab", 0))
+        return self.page(int(request.query.get("seite", 1)), int(request.query.get("ab", 0)))
+
+    def page(self, number, least=0):
         shown = [flat for flat in self.flats if flat.number >= least][: self.cap]
         flats = shown[(number - 1) * self.per_page : number * self.per_page]
         cards = "".join(flat.card() for flat in [*(self.promoted if number == 1 else ()), *flats])
@@ -92,14 +95,24 @@ class Search:
         return self.outage or self.broken.get(number) or web_page(self.redesign(markup))
 
 
+def _added(search, folder):
+    """The keys that `collector add` writes. It is run once for all the searches that start alike."""
+    start = repr([search.page(1), search.page(2)])
+    if start not in _GUESSES:
+        config = folder / "sources.toml"
+        config.write_text('[defaults]\nallow_private = ["127.0.0.1"]\nrate = "1000/s"\n')
+        assert main(["add", search.url, "--config", str(config), "--store", str(folder / "unused")]) == 0
+        _GUESSES[start] = search.site.url, config.read_text()
+    site_url, text = _GUESSES[start]
+    (keys,) = tomllib.loads(text.replace(site_url, search.site.url))["sources"].values()
+    return keys
+
+
 class Hunter:
     """Has added the search, with one alert, and has not polled yet."""
 
     def __init__(self, world, search, folder, other_site, keys=(), **alert):
-        self.world, self.hook, config = world, Receiver(other_site), folder / "sources.toml"
-        config.write_text('[defaults]\nallow_private = ["127.0.0.1"]\nrate = "1000/s"\n')
-        assert main(["add", search.url, "--config", str(config), "--store", str(folder / "unused")]) == 0
-        (self.keys,) = tomllib.loads(config.read_text())["sources"].values()
+        self.world, self.hook, self.keys = world, Receiver(other_site), _added(search, folder)
         self.edit(rate="1000/s", **dict(keys))
         set_alerts(world, cheap={"to": [self.hook.entry], **alert})
 

@@ -16,6 +16,14 @@ from tests.support.search import ROBOT_CHECK
 from tests.support.site import Reply
 
 HOOK = "/hook/T0-secret-path"
+KEYS = """
+connector = "html"
+records = "li.flat"
+id = "a@href"
+link = "a@href"
+country = "DE"
+facts = { title = "h2", address = ".address", price = ".rent", area = ".size", rooms = ".rooms", period = { value = "month" } }
+"""
 
 
 @pytest.fixture
@@ -25,9 +33,9 @@ def config(web_site):
 
 
 @pytest.fixture
-def portal(client, config, site, shell):
+def portal(config, site, shell):
     """A source named mieten, polled once."""
-    assert submit(client, guess(client, serve_portal(site)), "save").request.path == "/sources"
+    config.write_text(f'{ALLOWS_LOOPBACK}\n[sources.mieten]\nurl = "{serve_portal(site)}"{KEYS}')
     assert shell("run").code == 0
     return site
 
@@ -80,6 +88,7 @@ def test_a_portal_is_shown_as_cards_and_saved_only_when_asked(client, config, si
     assert texts(page, ".card .price strong")[:2] == ["€600", "€650"]
     assert config.read_text() == ALLOWS_LOOPBACK
     page = submit(client, page, "save", name="leipzig", url="file:///x", allow_private="10.0.0.0/8")
+    assert page.request.path == "/sources"
     assert config.read_text().startswith(ALLOWS_LOOPBACK)
     assert written(config)["sources"]["leipzig"]["url"] == site.url + "/mieten"
     assert "allow_private" not in written(config)["sources"]["leipzig"]
