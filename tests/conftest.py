@@ -42,12 +42,18 @@ STORES = ["sqlite", "moto", pytest.param("dynamodb_local", marks=pytest.mark.int
 AGAIN_ON_MOTO = {"store": "moto", "anywhere": "stack", "any_user": "aws_user"}
 
 
+def folder_in_memory():
+    """Where a store need not wait for the disk, if there is such a place with room."""
+    if not os.access("/dev/shm", os.W_OK):
+        return None
+    memory = os.statvfs("/dev/shm")
+    is_usable = memory.f_bavail * memory.f_frsize > 2**30 and not memory.f_flag & os.ST_NOEXEC
+    return "/dev/shm" if is_usable else None
+
+
 def pytest_configure(config):
-    """Quick tests keep their files in memory where there is room, since each store would wait for the disk."""
-    if config.option.markexpr == "not integration" and os.access("/dev/shm", os.W_OK):
-        memory = os.statvfs("/dev/shm")
-        if memory.f_bavail * memory.f_frsize > 2**30 and not memory.f_flag & os.ST_NOEXEC:
-            os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", "/dev/shm")
+    if config.option.markexpr == "not integration" and (folder := folder_in_memory()):
+        os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", folder)
 
 
 @pytest.hookimpl(tryfirst=True)  # before -m and xdist read the marks

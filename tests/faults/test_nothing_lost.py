@@ -23,14 +23,16 @@ PARTS = 4
 
 
 @pytest.fixture
-def story(request, site, monkeypatch):
-    monkeypatch.setattr(listings, "_WRITES_AT_ONCE", 1)  # so that a seed settles the order of calls
+def story(request, new_store, site, monkeypatch):
+    monkeypatch.setattr(listings, "WRITES_AT_ONCE", 1)  # so that a seed settles the order of calls
     monkeypatch.setattr(file_reader, "PAGE_ROWS", 5)
     monkeypatch.setattr(file_reader, "_LONGEST_INLINE_STATE", 0)  # so that a pass has working files
     monkeypatch.setattr(inventory, "_LOOKUPS_TO_A_KILOBYTE", 0)  # so that a few listings get an inventory
 
     def begin(store, seed, kind=None):
-        variables = None if store == "sqlite" else request.getfixturevalue(f"{store}_variables")
+        if store == "sqlite":  # a new one, since adding a source reads the state of all the others
+            return Story(*new_store(store), site, seed, kind)
+        variables = request.getfixturevalue(f"{store}_variables")
         return Story(request.getfixturevalue(f"{store}_store"), variables, site, seed, kind)
 
     return begin
