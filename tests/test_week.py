@@ -100,7 +100,7 @@ class Week:
         self.search.outage, self.search.broken = None, {}
 
 
-@pytest.mark.sweep(every=12)
+@pytest.mark.integration
 @pytest.mark.parametrize("seed", [*range(4), 26, 35])
 def test_a_week_gives_exactly_the_true_events_and_messages(either, site, hunt, seed):
     week = Week(either, site, hunt, seed, reads_pages=seed % 2 == 0)

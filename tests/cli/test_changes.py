@@ -4,6 +4,7 @@ import csv
 import io
 import os
 import pty
+from contextlib import redirect_stdout
 
 import pytest
 
@@ -88,7 +89,9 @@ def test_status_shows_a_sparkline_recent_runs_the_last_error_and_rejects(anywher
     assert entry["rejects"][0]["raw"] == '{"name": "Nameless"}'
 
 
-def test_a_source_cannot_write_to_the_terminal(shell, site):
+def test_a_source_cannot_write_to_the_terminal(shell, site, monkeypatch):
+    monkeypatch.setenv("TERM", "dumb")
+    monkeypatch.setenv("COLUMNS", "300")
     trick = "[link=x][blink]\x1b]0;x\x07\x9b2J\u202e\u2067\u200f\u061c"
     table = f"id,text\n{trick},{trick}\n,{trick}\n".encode()
     down = site.serve("/down", Reply(trick.encode(), 400))
@@ -98,10 +101,8 @@ def test_a_source_cannot_write_to_the_terminal(shell, site):
     shell("run")
     for command in ("status", "status acme", "status down", "changes", "export", "export --format csv"):
         terminal, line = pty.openpty()
-        process = shell.start(
-            *command.split(), stdout=line, env=os.environ | {"TERM": "dumb", "COLUMNS": "300"}
-        )
-        assert shell.finish(process).code == 0
+        with open(line, "w", encoding="utf-8", closefd=False) as stdout, redirect_stdout(stdout):
+            assert shell(*command.split()).code == 0
         shown = os.read(terminal, 65536).decode()
         os.close(terminal), os.close(line)
         assert "[link=x][blink]" in shown

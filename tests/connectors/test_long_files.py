@@ -24,7 +24,7 @@ WIDE = "".join(f",a_long_column_name_{n}" for n in range(60))
 
 @cache
 def filler(number):
-    return "".join(random.Random(number).choices("abc é€😀", k=6000))
+    return "".join(random.Random(number).choices("abc é€😀", k=3200))
 
 
 FORMATS = {

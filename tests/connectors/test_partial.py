@@ -157,13 +157,15 @@ def test_a_site_that_closes_its_pages_is_doubted_whenever_it_does_not(local, sit
 
 
 def test_a_file_that_is_rewritten_while_it_is_read(local, tmp_path, monkeypatch):
-    (path := tmp_path / "flats.csv").write_bytes(whole := written("csv", flats(10_000)))
+    monkeypatch.setattr(file_reader, "PAGE_ROWS", 30)
+    whole = written("csv", flats(300)).replace(b"Flat", b"x" * 500)  # more than is read at once
+    (path := tmp_path / "flats.csv").write_bytes(whole)
     local.define(url=path.as_uri(), **KEYS["csv"], track_removals=True)
     local.run()
     os.utime(path)
     write = Writer.write
     with monkeypatch.context() as patch:
-        shorter = whole[: whole.index(b"\n9900,") + 1]
+        shorter = whole[: whole.index(b"\n297,") + 1]
         patch.setattr(Writer, "write", lambda *given: path.write_bytes(shorter) and write(*given))
         assert "changed while it was read" in local.run().warnings[0]
     assert news(local) == []
@@ -461,12 +463,13 @@ def test_a_reply_that_breaks_off_keeps_its_whole_records(local, site, short_back
 
 @pytest.mark.parametrize("way", ["chunks", "gzip"])
 @pytest.mark.parametrize("cut", [0, 2])
-def test_a_long_stream_that_breaks_off_removes_nothing(local, site, way, cut):
-    body = b"id,text,rent\n" + b"".join(b"%d,%b,1250\n" % (n, b"x" * 300) for n in range(1100))
+def test_a_long_stream_that_breaks_off_removes_nothing(local, site, monkeypatch, way, cut):
+    monkeypatch.setattr(file_reader, "PAGE_ROWS", 100)
+    body = b"id,text,rent\n" + b"".join(b"%d,%b,1250\n" % (n, b"x" * 3000) for n in range(110))
     url = site.serve("/", body)
     local.define(url=url, **KEYS["csv"], **TRACKED)
     local.run()
-    site.serve("/", broken_off(way, body, body.index(b"\n1098,") + 1 - cut))
+    site.serve("/", broken_off(way, body, body.index(b"\n108,") + 1 - cut))
     assert ("partial" in local.run().warnings[0], news(local)) == (True, [])
     local.run_page_by_page()
     assert (local.state().streak.runs, local.state().open_pass, news(local)) == (0, None, [])

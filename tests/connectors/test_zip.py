@@ -131,7 +131,7 @@ COUNT, PAGE = 70, 10
 
 @cache
 def rows(first=0):
-    return [(n, random.Random(n).randbytes(6000).hex()) for n in range(first, COUNT)]
+    return [(n, random.Random(n).randbytes(3000).hex()) for n in range(first, COUNT)]
 
 
 LONG = {

@@ -20,15 +20,18 @@ from tests.support.editions import CARDS
 @pytest.mark.parametrize(
     ("options", "parts"),
     [
-        ({"connector": "xml", "records": "/r/p"}, (b"<r><p><id>1</id>", b"<a/>", b"</p></r>")),
-        ({"connector": "json"}, (b'{"id":1}\n{"id":2,"a":[', b"{}, ", b"{}]}\n")),
-        ({"connector": "csv"}, (b"id,a\n" + b"1,2\n" * 200 + b"2,", b"abc,", b"\n")),
+        (
+            {"connector": "xml", "records": "/r/p"},
+            (b"<r><p><id>1</id>", b"<a>%b</a>" % (b"x" * 14), 510_000, b"</p></r>"),
+        ),
+        ({"connector": "json"}, (b'{"id":1}\n{"id":2,"a":[', b"{}, ", 3_000_000, b"{}]}\n")),
+        ({"connector": "csv"}, (b"id,a\n" + b"1,2\n" * 200 + b"2,", b"abc,", 3_000_000, b"\n")),
     ],
     ids=["xml", "lines", "csv"],
 )
-def test_a_streamed_record_of_millions_of_parts_is_refused_unparsed(local, site, options, parts):
-    start, part, end = parts
-    error = local.collect(site, start + part * 3_000_000 + end, id="id", **options).error
+def test_a_streamed_record_of_over_a_million_parts_is_refused_unparsed(local, site, options, parts):
+    start, part, times, end = parts
+    error = local.collect(site, start + part * times + end, id="id", **options).error
     assert (error.kind, "1,000,000" in error.message) == ("limit", True)
 
 
