@@ -67,6 +67,12 @@ def test_a_row_whose_cells_have_moved_is_kept_aside_and_is_not_gone(local, site)
     assert len(local.active()) == 3
 
 
+def test_a_stray_line_is_kept_aside_and_is_no_part_of_an_id(local, site):
+    report = local.collect(site, PLAIN.replace(b"R1^", b"Second branch\nR1^"), **BLM)
+    assert [record["AGENT_REF"] for record in local.records()] == ["R0", "R1", "R2"]
+    assert [reject["reason"] for reject in local.rejects(report)] == ["the row has 1 cell, not 3"]
+
+
 def test_a_file_with_no_rows_is_an_empty_source(local, site):
     assert local.collect(site, blm([], count=0), **BLM).outcome == "ok"
     assert (

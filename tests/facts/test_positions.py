@@ -59,6 +59,29 @@ def test_a_postcode_is_found_however_much_of_it_is_listed(
     assert opened().centre_of(written, country)[:2] == (50, 5)
 
 
+@pytest.mark.parametrize(
+    "saved",
+    [
+        GERMANY.encode("utf-16"),
+        GERMANY.replace(".", ",").encode(),
+        GERMANY.replace("DE", " de ").replace("06108", '"06108"').encode(),
+    ],
+    ids=["UTF-16", "decimal commas", "quotes and spaces"],
+)
+def test_a_file_that_a_spreadsheet_has_saved(opened, tmp_path, monkeypatch, saved):
+    monkeypatch.setenv("COLLECTOR_POSTCODES", str(tmp_path))
+    (tmp_path / "DE.txt").write_bytes(saved)
+    assert opened().centre_of("06108", "DE") == (51.48, 11.97, 2)
+
+
+@pytest.mark.parametrize("latitude", ["NaN", "inf", "n/a", "9162"])
+def test_a_place_that_is_not_on_earth_is_named(opened, tmp_path, monkeypatch, latitude):
+    monkeypatch.setenv("COLLECTOR_POSTCODES", str(tmp_path))
+    (tmp_path / "DE.txt").write_text(GERMANY + places("DE", ("10115", latitude, 13.4)))
+    assert opened().centre_of("10115", "DE") is None
+    assert "line 4 has no latitude and longitude" in opened.warnings[0]
+
+
 @pytest.mark.parametrize("reply", [None, b"<html>Maintenance</html>", b"PK damaged"])
 def test_a_failure_is_told_and_not_repeated_for_an_hour(opened, site, monkeypatch, reply):
     monkeypatch.setenv("COLLECTOR_POSTCODES", site.url)

@@ -6,10 +6,12 @@ import re
 
 import pytest
 
+from collector.config.fact_keys import fact_reader_of
 from collector.facts.reader import FactReader, Facts
 from collector.facts.values import CONVERSIONS
 from collector.facts.words import KNOWN
 from collector.model.countries import countries_of_language, country_of_domain
+from collector.model.source import Source
 from tools import cldr
 from tools.support import ROOT
 
@@ -390,11 +392,25 @@ def test_what_changes_by_itself_is_no_part_of_a_fact():
         ("Added on 02/03/2026", "GB", "2026-03-02"),
         ("02/03/2026", "US", "2026-02-03"),
         ("02/03/2026", None, None),
+        ("2026/11/03", "DE", "2026-11-03"),
+        ("2026.1.3", "US", "2026-01-03"),
+        ("11/14/2026", "DE", "2026-11-14"),
         ("Reduced on 02/03/2026", "GB", None),
     ],
 )
 def test_the_day_that_it_was_listed(written, country, day):
     assert known({"listed_at": "at"}, {"at": written}, country=country).get("listed_at") == day
+
+
+def test_date_order_comes_before_the_country():
+    options = {"facts": {"listed_at": "at"}, "country": "DE", "date_order": "month_first"}
+    reader = fact_reader_of(Source(id="acme", connector="json", options=options))
+    assert reader.read(b'{"at": "11/3/2026"}', "application/json").listed_at == "2026-11-03"
+
+
+@pytest.mark.parametrize("title", ["Attic flat\0\0", "\x1b[32mAttic\x1b[0m flat"])
+def test_a_text_has_no_control_characters(title):
+    assert known({"title": "name"}, {"name": title}) == {"title": "Attic flat"}
 
 
 @pytest.mark.parametrize(

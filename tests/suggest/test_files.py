@@ -98,6 +98,8 @@ def test_other_forms(shell, content, keys):
         (saved(book_of(A=[["Report"]])), "no visible sheet"),
         (BLM[:-10], "ends before its #END#"),
         (b"\xd0\xcf\x11\xe0", "(.xls)"),
+        (b'// flats\n{"id": 1, "rent": 900}\n{"id": 2, "rent": 950}\n', "above line 2"),
+        (b'Flats\n```json\n[\n {\n  "id": 1,\n  "rent": 900\n }\n]\n```\n', "above line 3"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

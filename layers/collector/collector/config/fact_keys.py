@@ -28,7 +28,8 @@ def fact_reader_of(source: Source) -> "FactReader | None":
     names = [name for name in written if isinstance(name, str)] if isinstance(written, list | tuple) else []
     fields = options.get("fields", {}) if connector == "html" else {}
     drop, url = [fields.get(name, name) for name in names], url if isinstance(url, str) else None
-    return _reader("", options["facts"], country=country, connector=connector, url=url, drop=drop)
+    context = {"connector": connector, "date_order": options.get("date_order") if connector else None}
+    return _reader("", options["facts"], country=country, url=url, drop=drop, **context)
 
 
 def _reader(prefix: str, table: Any, **context: Any) -> "FactReader":

@@ -18,6 +18,7 @@ from urllib.parse import urlsplit
 
 from collector.facts.reader import Facts
 from collector.http import urls
+from collector.http.decoding import decode
 from collector.http.hosts import Hosts
 from collector.http.settings import ClientPolicy, HttpSettings
 from collector.model import limits
@@ -143,15 +144,24 @@ def _places_in(file: bytes, country: str) -> bytes:
     if file.startswith(b"PK"):
         with zipfile.ZipFile(io.BytesIO(file)) as archive, archive.open(f"{country}.txt") as member:
             file = member.read(limits.BODY_BYTES)
-    rows = (line.split("\t") for line in file.decode("utf-8-sig", "replace").splitlines())
-    places = {
-        f"{_plain(row[1])}\t{float(row[9])}\t{float(row[10])}\n"
-        for row in rows
-        if len(row) > 10 and row[0] == country and row[9] and row[10]
-    }
+    places = set()
+    for number, line in enumerate(decode(file).utf8.splitlines(), start=1):
+        row = [cell.strip('" ') for cell in line.decode().split("\t")]
+        if len(row) > 10 and row[0].upper() == country and row[9] and row[10]:
+            north, east = map(_degrees, row[9:11])
+            if not (abs(north) <= 90 and abs(east) <= 180):
+                raise ValueError(f"line {number} has no latitude and longitude in its columns 10 and 11")
+            places.add(f"{_plain(row[1])}\t{north}\t{east}\n")
     if not places:
-        raise ValueError("the file is not in GeoNames' format")
+        raise ValueError(f"no line is in GeoNames' format, with {country} first and tabs between columns")
     return "".join(sorted(places)).encode()
+
+
+def _degrees(cell: str) -> float:
+    try:
+        return float(cell.replace(",", "."))
+    except ValueError:
+        return math.nan
 
 
 def _centres_in(places: bytes) -> dict[str, Position]:

@@ -24,6 +24,7 @@ from collector.facts.records import (
 from collector.facts.standards import Standard, StandardValues
 from collector.facts.values import CONVERSIONS, Conversion, RecordContext
 from collector.facts.vocabulary import AREA_UNITS, Period, spelling_of
+from collector.formats.dates import DateOrder
 from collector.http.urls import is_web_url
 from collector.model.fields import Paths, field_paths
 from collector.model.text import choices
@@ -213,13 +214,14 @@ class FactReader:
         connector: str | None = None,
         url: str | None = None,
         drop: Sequence[str] = (),
+        date_order: DateOrder | None = None,
     ) -> None:
         """`connector` is a built-in one's name, and `url` the source's. Raises BadFact for a bad table."""
         self._origins = origins_in(table, _LANGUAGES.get(connector), country)
         self.country, self._connector, self._standard = country, connector, _STANDARDS.get(connector)
         # A sitemap's records and a feed's are from the pages that they link to.
         self._base = url if url and is_web_url(url) and connector not in ("sitemap", "feed") else None
-        self._drop, self._dropped_fields = drop, _field_paths(drop)
+        self._drop, self._dropped_fields, self._date_order = drop, _field_paths(drop), date_order
         self._in_address = [fact for fact in ("postcode", "city") if fact not in self._origins]
         self._steps = [
             (fact, convert, self._origins.get(fact))
@@ -265,6 +267,7 @@ class FactReader:
     ) -> Facts:
         record, stated = self._opened(raw, media_type, fields)
         context = RecordContext(country or (stated.country if stated else None), self._base or url)
+        context.date_order = self._date_order
         facts: dict[str, Any] = {}
         for fact, convert, origins in self._steps:
             if origins:

@@ -25,7 +25,7 @@ from collector.facts.sizes import MOST_ROOMS, bare_area, find_area, find_bedroom
 from collector.facts.texts import agent_in, place_in, stable_text
 from collector.facts.vocabulary import AREA_UNITS, Period
 from collector.facts.words import EDGE
-from collector.formats.dates import AmbiguousDate, UnknownZone, read_time
+from collector.formats.dates import AmbiguousDate, DateOrder, UnknownZone, order_shown_by, read_time
 from collector.http import urls
 from collector.model.countries import COUNTRIES, home_of
 from collector.model.words import Terms
@@ -38,6 +38,8 @@ _RAISED_TWO = re.compile(r"<sup>2</sup>", re.IGNORECASE)
 _TAG = re.compile(r"</?[A-Za-z][A-Za-z0-9]*+(?:\s[^<>]*+)?/?>")
 _ENTITY = re.compile(r"&#?\w{2,8};")
 _EDGE_BEFORE_PUNCTUATION = re.compile(rf"{EDGE}++(?=[,.;:!?)](?:\s|$))")
+# A terminal's colour codes, the NULs that pad a field, and the other controls that are no kind of space.
+_CONTROL = re.compile(r"\x1b\[[\d;]*+m|[\x00-\x08\x0e-\x1b\x7f]")
 _EMBEDDED_IMAGE = re.compile(r"""url\(\s*["']?([^"')]+)|<img\b[^<>]*?\ssrc=["']([^"']+)""")
 _IMAGE_IN_JSON = re.compile(r'"((?:https?:)?/[^"]+)"')
 _PLACEHOLDER = re.compile(
@@ -45,7 +47,9 @@ _PLACEHOLDER = re.compile(
     re.IGNORECASE,
 )
 _SIZE_IN_SRCSET = re.compile(r"\s[\d.]++[wx]\s*+(?:,.*)?$", re.DOTALL)
-_DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[./-]\d\d?[./-]\d{2,4}|\d\d?\.? \w+\.? \d{4}|\w+ \d\d?, \d{4}")
+_DATE = re.compile(
+    r"\d{4}[./-]\d\d?[./-]\d\d?|\d\d?[./-]\d\d?[./-]\d{2,4}|\d\d?\.? \w+\.? \d{4}|\w+ \d\d?, \d{4}"
+)
 _OTHER_DAYS = Terms(
     "reduced, updated, refreshed, available, aktualisiert, frei, verfügbar, modifié*, actualizado",
     "atualizado, aggiornato, odświeżono, disponi*",
@@ -69,6 +73,8 @@ class RecordContext(msgspec.Struct, gc=False):
     currency: str | None = None
     period: Period | None = None
     price: float | None = None
+    # The source's own key, which comes before its country's habit.
+    date_order: DateOrder | None = None
 
 
 def _remembering(find: Callable[[str, str | None], T]) -> Callable[[str, str | None], T]:
@@ -90,7 +96,7 @@ def _text(found: Any, context: RecordContext, pick: Callable[[str], str] = stabl
     text = pick(_readable(found))
     if text.isprintable() and "  " not in text:
         return text.strip() or None
-    return " ".join(_EDGE_BEFORE_PUNCTUATION.sub("", text).split()) or None
+    return " ".join(_CONTROL.sub("", _EDGE_BEFORE_PUNCTUATION.sub("", text)).split()) or None
 
 
 def _postcode(found: Any, context: RecordContext) -> str | None:
@@ -105,7 +111,9 @@ def _listed_at(found: Any, context: RecordContext) -> str | None:
     if _OTHER_DAYS.are_in(text):
         return None
     with suppress(AmbiguousDate, UnknownZone):
-        time = read_time(day[0] if day else text, place and place.date_order)
+        written = day[0] if day else text
+        order = context.date_order or order_shown_by(written) or (place and place.date_order)
+        time = read_time(written, order)
         return time.date().isoformat() if time and time.year >= 2000 else None
     return None
 

@@ -100,6 +100,7 @@ def _row_texts(lines: Iterator[bytes], layout: BlmLayout) -> Iterator[bytes]:
     """
     field_end, row_end = layout.field_end.encode(), re.compile(re.escape(layout.row_end.encode()))
     marks_in_a_row = len(layout.names) - (not layout.ends_the_last_field)
+    starts_with_its_id = layout.names[0].upper() == "AGENT_REF"
     row, marks = bytearray(), 0
     for line in lines:
         start, line_end = 0, len(line.rstrip()) if line.endswith((b"\n", b"\r")) else None
@@ -119,4 +120,7 @@ def _row_texts(lines: Iterator[bytes], layout: BlmLayout) -> Iterator[bytes]:
         row += line[start:]
         marks += line.count(field_end, start)
         limits.held_record(len(row))
+        if starts_with_its_id and line_end and not marks and row.strip():
+            yield bytes(row)  # a stray line, which would become part of the next row's id
+            row = bytearray()
     raise CutShort("the BLM file ends before its #END#")

@@ -37,6 +37,8 @@ _HTML_ELEMENTS = HTML_ROOTS.union(
 _STYLED = re.compile(rb"<(a|main|header|section|article|table|\w+-[\w-]+)\b.*?\sclass=", re.DOTALL)
 # Not every [ starts a list: it may start a title, or the name of a column.
 _JSON = re.compile(rb'\{|\[\s*([\[\]{"]|[\d.]+\s*[,\]]|$)')
+# As a comment or Markdown's fence. The lines below it have commas enough to pass for a table.
+_TEXT_ABOVE = re.compile(rb'((?:[^\t\n]*\n){1,10}?)\s*+(?:\[?\s*+\{\s*+"[^"]+"\s*:|<\?xml)')
 _RECORD_IT = (
     "If your own browser shows them, save its network panel as a HAR file, and run: collector add FILE.har"
 )
@@ -156,6 +158,9 @@ def draft_records(sample: Sample) -> tuple[Draft, Envelope]:
         return draft, Envelope(reply)
     start = sample.utf8[:4096].lstrip()
     if not start.startswith(b"<"):
+        if above := _TEXT_ABOVE.match(sample.utf8[:4096]):
+            line = len(above[1].splitlines()) + 1
+            raise NothingFound(f"it is JSON or XML, but has other text above line {line}. Take that out")
         # A server can print a warning ahead of its page.
         return draft_page(sample) if _DOCTYPE.search(start) else (draft_csv(sample), Envelope())
     root = root_of(sample)
