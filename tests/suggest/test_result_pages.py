@@ -177,7 +177,10 @@ def test_cards_without_links_are_told_apart_by_text_that_is_not_the_price(shell)
 @pytest.mark.parametrize(
     ("content", "doubt"),
     [
-        (portals.without_names(portals.CARD_PAGES["tracked links"]), "the links also carry pos"),
+        (
+            portals.without_names(portals.CARD_PAGES["tracked links"].replace("pos=", "list=a")),
+            "the links also carry list",
+        ),
         (portals.CARD_PAGES["similar homes below"], "left out are 16 cards that the page only suggests"),
         (
             results(each(plain)) + f"<aside><div>{each(portals.featured, OTHERS[:3])}</div></aside>",
@@ -197,9 +200,11 @@ def test_doubts_are_written_down(shell, content, doubt):
         ("{link};jsessionid=8F3A?utm_source=a&amp;utm_medium=b", ["jsessionid", "utm_*"], None),
         ("{link}?searchId=8f3a&amp;lang=de", ["searchId"], '["searchId", "lang"]'),
         ("/show?session=10{n}00", None, None),
+        ("{link}?slot={n}", ["slot"], None),
+        ("/flat-{n}?id={n}", None, None),
     ],
 )
-def test_parameters_that_name_a_visit_are_stripped_and_others_only_offered(shell, link, strip, offer):
+def test_parameters_of_a_visit_or_a_position_are_stripped_and_others_only_offered(shell, link, strip, offer):
     cards = each(lambda f: plain(f, link=link.format(link=f.link, n=FLATS.index(f))))
     options, text = suggested(shell, portal(portals.without_names(results(cards))))
     assert options.get("strip") == strip

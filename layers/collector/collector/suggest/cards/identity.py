@@ -130,16 +130,22 @@ def _identifies(values: list[str], group: Group) -> bool:
 
 
 def _describe_parameters(draft: Draft, group: Group, link: str, *, is_the_id: bool) -> None:
-    """Sets `strip` to the link's parameters that name a visit. Any other may matter, so is only offered."""
+    """Sets `strip` to the link's parameters that name a visit or a position. Others are only offered."""
     links = [found or "" for found in _found(group, link)]
-    values = defaultdict(set)
+    values = defaultdict(list)
     for name, value in (pair for written in links for pair in parameters_of(written)):
-        values["utm_*" if name.lower().startswith("utm_") else name].add(value)
+        values["utm_*" if name.lower().startswith("utm_") else name].append(value)
 
     def keep_listings_apart(names: list[str]) -> bool:
         return len(set(map(Stripper(names).link, links))) >= min(group.listings, len(set(links)))
 
-    sure = [name for name in values if names_a_visit(name) and keep_listings_apart([name])]
+    def counts_places(name: str) -> bool:
+        # Where a link has no other number, a count may be the listings' own ids.
+        has_own_number = all(_NUMBER.search(written.partition("?")[0]) for written in links)
+        return has_own_number and len(values[name]) == len(links) and counts_rows(values[name])
+
+    sure = [name for name in values if names_a_visit(name) or counts_places(name)]
+    sure = [name for name in sure if keep_listings_apart([name])]
     draft.set("strip", sure or None)
     # One that differs in every card may be what names it.
     is_named_by_query = any("?" in own.target for own in group.links.values())
@@ -148,7 +154,7 @@ def _describe_parameters(draft: Draft, group: Group, link: str, *, is_the_id: bo
         for name in values
         if name not in sure
         and is_a_parameter_name(name)
-        and not (is_named_by_query and len(values[name]) >= group.listings)
+        and not (is_named_by_query and len(set(values[name])) >= group.listings)
     ]
     if is_the_id and others:
         also = " also" if sure else ""
