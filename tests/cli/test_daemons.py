@@ -1,5 +1,6 @@
 """scheduler, worker and check, the daemons in processes of their own."""
 
+import io
 import json
 import os
 import re
@@ -12,8 +13,9 @@ from aws_lambda_powertools import Logger
 
 from collector.cli.arguments import address
 from collector.cli.log_lines import TerminalLog
-from collector.model.report import FollowUpReport, SourceReport
-from collector.schedule.logs import log_follow_ups, log_source
+from collector.collect.job import HELD
+from collector.model.report import FollowUpReport, SourceReport, Summary
+from collector.schedule.logs import log_follow_ups, log_source, log_summary
 from tests.support.api import Api, rows
 from tests.support.aws import aws_error
 from tests.support.daemons import PAGES, Daemon, are_all_completed, list_pages
@@ -76,6 +78,17 @@ def test_in_a_terminal_the_scheduler_prints_lines_for_people_and_none_for_an_idl
     assert re.fullmatch(r"Scheduler started on \S+\. Ctrl-C stops it\.", started)
     assert min(polls) == "acme: 3 new."
     assert re.match(r"broken: failed: \w", max(polls))
+
+
+def test_a_poll_that_lasts_into_the_next_tick_is_no_warning():
+    skipped = [
+        SourceReport("slow", "skipped", reason=HELD),
+        SourceReport("late", "skipped", reason="out of time"),
+    ]
+    logger = Logger(service="overlap", level="WARNING", stream=(log := io.StringIO()))
+    tick = Summary(run_id="run", duration_ms=1, sources=skipped, has_enabled_sources=True, next_due_at=None)
+    log_summary(logger, tick)
+    assert [json.loads(line)["sources"] for line in log.getvalue().splitlines()] == [["late"]]
 
 
 def test_a_terminal_gets_a_standing_warning_once_and_no_control_codes(capsys):

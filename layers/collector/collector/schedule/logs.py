@@ -8,6 +8,7 @@ from typing import Any
 from aws_lambda_powertools import Logger
 
 from collector.collect.claim import NOT_IN_STORE
+from collector.collect.job import HELD
 from collector.http.urls import shown
 from collector.model.followup import follow_up_of
 from collector.model.report import FollowUpReport, SourceReport, Summary
@@ -54,7 +55,9 @@ def _log_tick(logger: Logger, summary: Summary, already_logged: Collection[str])
         for start in range(0, len(source_ids), _SOURCES_IN_A_LINE):
             sources = source_ids[start : start + _SOURCES_IN_A_LINE]
             if reason:
-                logger.warning("Sources skipped", run_id=run_id, reason=reason, sources=sources)
+                # Ticks overlap, so each one meets the polls that an earlier one is still running.
+                log = logger.info if reason == HELD else logger.warning
+                log("Sources skipped", run_id=run_id, reason=reason, sources=sources)
             else:
                 logger.info("Sources queued", run_id=run_id, correlation_id=run_id, sources=sources)
     log_follow_ups(logger, summary.follow_ups, run_id)
