@@ -2,6 +2,7 @@ import gc
 import itertools
 import os
 import secrets
+import shutil
 from collections import defaultdict
 from contextlib import ExitStack, closing
 from itertools import count
@@ -161,9 +162,16 @@ def dynamodb_local_variables(moto, dynamodb_local_url, monkeypatch):
     return new_stack(moto, monkeypatch) | endpoints
 
 
+@pytest.fixture(scope="session")
+def empty_store_folder(tmp_path_factory):
+    """To be copied, which is quicker than making its tables."""
+    open_local_store(folder := tmp_path_factory.mktemp("empty") / "store").close()
+    return folder
+
+
 @pytest.fixture
-def sqlite_store(tmp_path):
-    with closing(open_local_store(tmp_path / "store")) as store:
+def sqlite_store(tmp_path, empty_store_folder):
+    with closing(open_local_store(shutil.copytree(empty_store_folder, tmp_path / "store"))) as store:
         yield store
 
 

@@ -15,8 +15,10 @@ from moto.dynamodb.models.utilities import dynamo_json_dump
 from moto.dynamodb.responses import DynamoResult
 from moto.server import DomainDispatcherApplication, create_backend_app
 from moto.sqs.models import Queue
-from werkzeug.serving import make_server
+from werkzeug.serving import WSGIRequestHandler, make_server
+from werkzeug.test import run_wsgi_app
 from werkzeug.wrappers import Response
+from werkzeug.wsgi import get_input_stream
 
 
 @dataclass
@@ -34,10 +36,18 @@ def aws_error(code, status=400):
     return Response(json.dumps({"__type": code, "message": "on purpose"}), status)
 
 
-def _body(environ):
-    body = environ["wsgi.input"].read(int(environ["CONTENT_LENGTH"]))
-    environ["wsgi.input"] = io.BytesIO(body)
-    return body
+class _Handler(WSGIRequestHandler):
+    """Keeps the connection, as AWS does. Werkzeug would need a new one, and a thread, for each call."""
+
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def run_wsgi(self):
+        environ = self.make_environ()
+        environ["wsgi.input"] = io.BytesIO(get_input_stream(environ).read())
+        pieces, status, headers = run_wsgi_app(self.server.app, environ, buffered=True)
+        head = f"{self.protocol_version} {status}\r\n{headers}"
+        self.wfile.write(b"".join([head.encode("latin-1"), *pieces]))
 
 
 @cache
@@ -73,7 +83,7 @@ class Moto:
         _speed_up_moto()
         self._app = DomainDispatcherApplication(_backend_app)
         self._one_at_a_time = threading.Lock()
-        self._server = make_server("127.0.0.1", 0, self._serve, threaded=True)
+        self._server = make_server("127.0.0.1", 0, self._serve, threaded=True, request_handler=_Handler)
         self.url = f"http://127.0.0.1:{self._server.server_port}"
         self.forget()
         threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
@@ -91,10 +101,11 @@ class Moto:
 
     def _serve(self, environ, start_response):
         service = environ.get("HTTP_AUTHORIZATION", "////").split("/")[3]
+        body = environ["wsgi.input"].getvalue()
         if target := environ.get("HTTP_X_AMZ_TARGET"):
-            call = Call(service, target.partition(".")[2], json.loads(_body(environ)))
+            call = Call(service, target.partition(".")[2], json.loads(body))
         elif service == "cloudformation":
-            form = dict(parse_qsl(_body(environ).decode(), keep_blank_values=True))
+            form = dict(parse_qsl(body.decode(), keep_blank_values=True))
             call = Call(service, form["Action"], form)
         elif "list-type" in environ["QUERY_STRING"]:
             call = Call(service, "ListBucket", {})

@@ -2,12 +2,11 @@
 
 import select
 import socket
-import threading
 from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from urllib.parse import urlsplit
 
-from tests.support.site import stop
+from tests.support.site import Server
 
 
 class Proxy:
@@ -15,15 +14,15 @@ class Proxy:
         self.sites = {}
         self.requests = []
         self.refuses_with = None
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server = Server(("127.0.0.1", 0), _Handler)
         self._server.proxy = self
         if tls:
             self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_port}"
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        self._server.start()
 
     def close(self):
-        stop(self._server)
+        self._server.stop()
 
 
 class _Handler(BaseHTTPRequestHandler):

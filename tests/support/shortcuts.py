@@ -5,6 +5,7 @@ from functools import cache
 from importlib import metadata
 
 import boto3
+from botocore.hooks import EventAliaser, HierarchicalEmitter
 from flask import Flask
 from jinja2 import BytecodeCache
 
@@ -37,5 +38,7 @@ def take_shortcuts(patch):
     patch.setattr(main, "build_parser", _once_for_each_environment(main.build_parser, "COLLECTOR_"))
     patch.setattr(metadata, "entry_points", cache(metadata.entry_points))
     patch.setattr(Flask, "jinja_options", {"bytecode_cache": _CompiledTemplates()})
+    alias_of = EventAliaser(HierarchicalEmitter())._alias_event_name  # which remembers its answers
+    patch.setattr(EventAliaser, "_alias_event_name", staticmethod(alias_of))
     # The tests' own clients. Collector's are new in each test, since they remember failures.
     patch.setattr(boto3.Session, "client", _once_for_each_environment(boto3.Session.client, "AWS_"))

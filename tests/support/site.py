@@ -49,13 +49,13 @@ class Site:
         self.requests = []
         self.connections = 0
         self.closing = threading.Event()
-        self._server = _Server((host, 0), _Handler)
+        self._server = Server((host, 0), _Handler)
         self._server.site = self
         if tls:
             self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
         self.port = self._server.server_address[1]
         self.url = f"{'https' if tls else 'http'}://{host}:{self.port}"
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        self._server.start()
 
     def serve(self, path, route):
         self.routes[path] = route
@@ -78,14 +78,7 @@ class Site:
 
     def close(self):
         self.closing.set()
-        stop(self._server)
-
-
-def stop(server):
-    with suppress(OSError):  # on Linux this wakes the server, which would otherwise wait for its next poll
-        server.socket.shutdown(socket.SHUT_RDWR)
-    server.shutdown()
-    server.server_close()
+        self._server.stop()
 
 
 def in_turn(*routes):
@@ -99,8 +92,27 @@ def in_turn(*routes):
     return answer
 
 
-class _Server(ThreadingHTTPServer):
+class Server(ThreadingHTTPServer):
+    """Sleeps until a client comes, and stops at once. `serve_forever` would poll."""
+
     request_queue_size = 128
+    _is_stopped = False
+
+    def start(self):
+        self._thread = threading.Thread(target=self._accept, daemon=True)
+        self._thread.start()
+
+    def stop(self):
+        self._is_stopped = True
+        with suppress(OSError):  # on Linux, closing alone would not wake the thread
+            self.socket.shutdown(socket.SHUT_RDWR)
+            self._thread.join()
+        self.server_close()
+
+    def _accept(self):
+        while not self._is_stopped:
+            with suppress(OSError):  # as when a client refuses the certificate
+                self.process_request(*self.get_request())
 
 
 class _Handler(BaseHTTPRequestHandler):
