@@ -123,6 +123,7 @@ def test_ctrl_c_stops_cleanly(shell, site, number):
     assert shell("run", "--json").json["totals"]["fetched"] == 80
 
 
+@pytest.mark.integration
 def test_runs_at_once_fetch_each_page_once(shell, site):
     apis = {f"s{n}": Api(site, rows(50), path=f"/{n}", delay=0.02) for n in range(20)}
     shell.configure(**{name: api.source() for name, api in apis.items()})

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from collector.app.erase import purge_listings
 from collector.connectors.paged import file_reader
+from collector.formats import csv_table
 from collector.http.body import CHUNK_BYTES
 from collector.model import limits
 from collector.runtime.budget import Budget
@@ -59,6 +60,7 @@ SERVERS = {
 @pytest.fixture(autouse=True)
 def small_pages(monkeypatch):
     monkeypatch.setattr(file_reader, "PAGE_ROWS", PAGE)
+    monkeypatch.setattr(csv_table, "PREAMBLE_LINES", PAGE)  # or all of a file is searched for its header
 
 
 def serve(world, site, kind="csv", server="ranges", encoding="utf-8", **keys):

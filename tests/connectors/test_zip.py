@@ -146,6 +146,8 @@ SERVERS = {"ranges": {}, "no ranges": {"ranges": False}, "no validator": {"etag"
 @pytest.fixture
 def small_pages(monkeypatch):
     monkeypatch.setattr(file_reader, "PAGE_ROWS", PAGE)
+    for module in ("csv_table", "workbook.table"):  # or all of a file is searched for its header
+        monkeypatch.setattr(f"collector.formats.{module}.PREAMBLE_LINES", PAGE)
 
 
 @pytest.mark.sweep(every=2)

@@ -283,7 +283,8 @@ def test_it_tells_which_facts_have_paths_and_which_a_country_would_settle():
 
 
 @pytest.mark.parametrize("connector", [None, "reso", "jsonld", "sitemap", "csv"])
-def test_no_record_makes_it_raise(connector):
+@pytest.mark.parametrize("records", [80, pytest.param(400, marks=pytest.mark.integration)])
+def test_no_record_makes_it_raise(connector, records):
     pick = random.Random(7)
     keys = [
         *HOME,
@@ -311,7 +312,7 @@ def test_no_record_makes_it_raise(connector):
 
     table = dict.fromkeys(CONVERSIONS, "x" if connector else ["x", "."])
     reader = FactReader(table if connector in (None, "csv") else {}, connector=connector)
-    for _ in range(400):
+    for _ in range(records):
         markup = f"<a><x>{text()}</x></a>".encode("utf-8", "surrogatepass")
         for raw, kind in [
             (json.dumps(value(3)).encode(), JSON),

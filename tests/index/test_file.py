@@ -197,6 +197,7 @@ def test_old_invalidations_are_cleared_and_an_index_that_missed_them_reads_every
     assert town.page().flats[0].out_of_view_since == minute(1)
 
 
+@pytest.mark.sweep(every=3)
 @pytest.mark.parametrize("seed", range(3))
 def test_its_flats_are_those_of_export_however_the_listings_arrive(town, seed):
     dice, adverts = random.Random(seed), list(enumerate(city(200 + seed)))

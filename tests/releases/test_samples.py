@@ -39,11 +39,14 @@ def restored_folder(sample, request):
 
 def load_tables(sample, variables):
     for name, items in sample["tables"].items():
-        for item in items:
-            item = {
-                key: {"B": b64decode(value["B"])} if "B" in value else value for key, value in item.items()
-            }
-            boto3.client("dynamodb").put_item(TableName=variables[name], Item=item)
+        items = [
+            {key: {"B": b64decode(value["B"])} if "B" in value else value for key, value in item.items()}
+            for item in items
+        ]
+        for start in range(0, len(items), 25):
+            puts = [{"PutRequest": {"Item": item}} for item in items[start : start + 25]]
+            reply = boto3.client("dynamodb").batch_write_item(RequestItems={variables[name]: puts})
+            assert not reply["UnprocessedItems"]
 
 
 def restored_stack(sample, request):

@@ -59,9 +59,9 @@ MENU = each(lambda n: f'<li><a href="/rent/under-{n}00">Flats under {n}00 €</a
 FILTERS = each(lambda n: f'<label><input type="radio" name="max"> up to {n}00 €</label>', range(5, 30))
 AVERAGES = each(
     lambda n: f'<tr><td><a href="/rents/district-{n}">District {n}</a></td><td>{900 + n * 7} €</td></tr>',
-    range(100, 150),
+    range(100, 120),
 )
-FOOTER = each(lambda n: f'<li><a href="/city/{n}">Town {n}</a> <span>from {n} €</span></li>', range(400, 460))
+FOOTER = each(lambda n: f'<li><a href="/city/{n}">Town {n}</a> <span>from {n} €</span></li>', range(400, 420))
 
 
 def portal(content, head="", lang="en"):

@@ -216,6 +216,7 @@ def test_a_sweep_finishes_a_move_of_another_date_and_spares_a_fresh_stage(new_us
     assert (user.archive.names(STAGES), len(user.cached())) == ([], 4)
 
 
+@pytest.mark.integration
 def test_kill_9(user):
     def has_reached_district_12(clubs):
         return (user.archive.get(f"raw-csv/{DAY}/club-performance_12.csv") or b"").count(b"Orators") == clubs
@@ -235,7 +236,8 @@ def test_kill_9(user):
     assert (user.scrape().code, user.refresh().code) == (0, 0)
 
 
-@pytest.mark.parametrize("who", ["user", pytest.param("aws_user", marks=pytest.mark.integration)])
+@pytest.mark.parametrize("who", ["user", "aws_user"])
+@pytest.mark.integration
 def test_two_scrapes_at_once(request, who):
     user, versions = request.getfixturevalue(who), count()
     districts = user.dashboard.districts = MANY[:8]

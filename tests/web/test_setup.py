@@ -22,6 +22,7 @@ records = "li.flat"
 id = "a@href"
 link = "a@href"
 country = "DE"
+rate = "1000/s"
 facts = { title = "h2", address = ".address", price = ".rent", area = ".size", rooms = ".rooms", period = { value = "month" } }
 """
 
