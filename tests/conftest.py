@@ -9,6 +9,7 @@ from itertools import count
 
 import boto3
 import pytest
+from botocore.endpoint import Endpoint
 from hypothesis import HealthCheck, settings
 
 from collector.http import retry
@@ -136,6 +137,10 @@ def moto(moto_server, monkeypatch, grants_used):
     monkeypatch.setenv("AWS_ENDPOINT_URL", moto_server.url)
     moto_server.forget()
     clients._client.cache_clear()
+    send = Endpoint._send
+    monkeypatch.setattr(
+        Endpoint, "_send", lambda self, request: moto_server.answer_directly(request) or send(self, request)
+    )
     yield moto_server
     moto_server.forget()
 

@@ -1,4 +1,4 @@
-"""Each runs in a process of its own, since a registration lasts as long as the process."""
+"""A user's own connectors, in a folder or in a package."""
 
 import json
 import re
@@ -7,6 +7,7 @@ from urllib.parse import parse_qs
 
 import pytest
 
+from collector.connectors import registry
 from collector.connectors.registry import Registry
 from tests.support.site import Reply
 from tools.support import ROOT
@@ -34,7 +35,10 @@ def lettings_api(request):
 
 
 @pytest.fixture
-def folder(shell):
+def folder(shell, monkeypatch):
+    """What its modules register is forgotten after the test."""
+    monkeypatch.setattr(registry, "_registered", {})
+    monkeypatch.setattr(registry, "_refused", {})
     path = shell.folder / "collector_fn/connectors"
     path.mkdir(parents=True)
     return path
@@ -43,24 +47,24 @@ def folder(shell):
 def test_the_connector_in_the_docs_works(shell, folder, site):
     (folder / "lettings.py").write_text(documented_connector())
     shell.configure(acme={"connector": "lettings", "url": site.serve("/", lettings_api), "city": "Lyon"})
-    assert shell.spawn("run", "--json").json["totals"]["new"] == 25
-    assert shell.spawn("run", "--json", "--force").json["totals"]["fetched"] == 0
+    assert shell("run", "--json").json["totals"]["new"] == 25
+    assert shell("run", "--json", "--force").json["totals"]["fetched"] == 0
     assert '"raw":{"ref":1,"rent":900.50}' in shell("export").out
 
 
 def test_its_options_are_checked_like_any(shell, folder):
     (folder / "small.py").write_text(SMALL.format(name="small"))
     shell.configure(acme={"connector": "small", "cont": 2})
-    assert 'cont: unknown key. Did you mean "count"?' in shell.spawn("run").err
+    assert 'cont: unknown key. Did you mean "count"?' in shell("run").err
 
 
 def test_a_broken_module_costs_only_the_sources_that_need_it(shell, folder):
     (folder / "broken.py").write_text("import not_installed")
     (folder / "small.py").write_text(SMALL.format(name="small"))
     shell.configure(acme={"connector": "small"})
-    assert shell.spawn("run").code == 0
+    assert shell("run").code == 0
     shell.configure(acme={"connector": "broken"})
-    assert "connectors/broken failed to load: ModuleNotFoundError" in shell.spawn("run").err
+    assert "connectors/broken failed to load: ModuleNotFoundError" in shell("run").err
 
 
 def test_a_package_can_register_by_entry_point(shell, monkeypatch):
@@ -104,11 +108,11 @@ def test_the_login_in_the_docs_works_and_its_cookie_is_kept_nowhere(shell, folde
     (folder / "members.py").write_text(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1])
     shell.configure(club={"connector": "members", "url": site.url, "username": "me", "password": "env:PW"})
     monkeypatch.setenv("PW", "p&ss wörd")
-    assert "session *** has ended" in shell.spawn("run").err
+    assert "session *** has ended" in shell("run").err
     assert not [x for x in shell.folder.rglob("*") if x.is_file() and b"C00KIE" in x.read_bytes()]
-    assert shell.spawn("run", "--force", "--json").json["totals"]["fetched"] == 2
+    assert shell("run", "--force", "--json").json["totals"]["fetched"] == 2
     monkeypatch.setenv("PW", "wrong")
-    assert "login form again" in shell.spawn("run", "--force").err
+    assert "login form again" in shell("run", "--force").err
 
 
 @pytest.mark.parametrize(
@@ -121,7 +125,7 @@ def test_a_connector_that_takes_a_name_of_collectors_is_refused_by_that_name(
     code = SMALL.format(name=name).replace("count: int", f'{field}: str = ""\n    count: int')
     (folder / "old.py").write_text(code)
     shell.configure(old={"connector": name})
-    result = shell.spawn("apply")
+    result = shell("apply")
     assert (result.code, told in " ".join(result.err.split())) == (2, True)
 
 

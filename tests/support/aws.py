@@ -9,12 +9,16 @@ from dataclasses import dataclass
 from functools import cache
 from urllib.parse import parse_qsl
 
+from botocore.awsrequest import AWSResponse
+from botocore.compat import ensure_bytes
 from moto import backends
 from moto.core import responses
 from moto.dynamodb.models.utilities import dynamo_json_dump
-from moto.dynamodb.responses import DynamoResult
+from moto.dynamodb.responses import DynamoHandler, DynamoResult
+from moto.moto_server.werkzeug_app import BackendRequest
 from moto.server import DomainDispatcherApplication, create_backend_app
 from moto.sqs.models import Queue
+from urllib3 import HTTPResponse
 from werkzeug.serving import WSGIRequestHandler, make_server
 from werkzeug.test import run_wsgi_app
 from werkzeug.wrappers import Response
@@ -34,6 +38,10 @@ class Call:
 
 def aws_error(code, status=400):
     return Response(json.dumps({"__type": code, "message": "on purpose"}), status)
+
+
+def _unspoilt(call, proceed):
+    return proceed()
 
 
 class _Handler(WSGIRequestHandler):
@@ -91,13 +99,32 @@ class Moto:
     def forget(self):
         self.calls = []
         # Given the call and a function that really makes it; returns the reply.
-        self.intercept = lambda call, proceed: proceed()
+        self.intercept = _unspoilt
 
     def calls_to(self, table):
         return [call.operation for call in self.calls if call.table.endswith(table)]
 
     def close(self):
         self._server.shutdown()
+
+    def answer_directly(self, request):
+        """Answers botocore without HTTP and Flask, which are half the time of a call to DynamoDB.
+
+        Returns None for any other call, and while a test spoils replies.
+        """
+        headers = {name: ensure_bytes(value).decode() for name, value in request.headers.items()}
+        api, _, operation = headers.get("X-Amz-Target", "").partition(".")
+        if (request.url, api, self.intercept) != (f"{self.url}/", "DynamoDB_20120810", _unspoilt):
+            return None
+        self.calls.append(Call("dynamodb", operation, json.loads(request.body)))
+        received = BackendRequest.from_values(
+            base_url=self.url, method="POST", headers=headers, data=request.body
+        )
+        with self._one_at_a_time:
+            status, _, body = DynamoHandler.dispatch(received)
+        return AWSResponse(
+            request.url, status, {}, HTTPResponse(io.BytesIO(ensure_bytes(body)), preload_content=False)
+        )
 
     def _serve(self, environ, start_response):
         service = environ.get("HTTP_AUTHORIZATION", "////").split("/")[3]
