@@ -21,9 +21,11 @@ def modules():
 
 def imported_by(tree):
     """In functions and under TYPE_CHECKING too."""
-    for node in ast.walk(tree):
+    for node in ast.iter_child_nodes(tree):
         if isinstance(node, ast.ImportFrom):
             yield from (node.module, *(f"{node.module}.{alias.name}" for alias in node.names))
+        elif not isinstance(node, ast.expr):
+            yield from imported_by(node)
 
 
 def test_no_modules_import_each_other(modules):

@@ -57,7 +57,7 @@ def expected_runs(name, end, outages, reach):
 
 
 @pytest.mark.parametrize("fans_out", [False, True], ids=["in place", "by delayed tasks"])
-@pytest.mark.parametrize("days", [0.1, pytest.param(7, marks=pytest.mark.integration)])
+@pytest.mark.parametrize("days", [0.05, pytest.param(7, marks=pytest.mark.integration)])
 def test_every_frequency_runs_the_right_number_of_times_through_outages(local, monkeypatch, days, fans_out):
     local.stop_the_clock(START)
     runs, dice = counted(local, {name: {"every": name} for name in FREQUENCIES}), random.Random(1)

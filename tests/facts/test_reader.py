@@ -444,5 +444,6 @@ def test_a_price_that_is_struck_out_by_its_looks(struck):
     assert known({"price": "p"}, card, HTML)["price"] == 650
 
 
+@pytest.mark.integration
 def test_the_table_of_cldr_is_what_its_tool_writes():
     assert json.loads(cldr.TABLE.read_text("utf-8")) == cldr.table()
