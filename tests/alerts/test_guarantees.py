@@ -313,6 +313,24 @@ def test_a_tick_leaves_alone_a_message_that_another_is_sending(world, portal, ho
     assert hook.told == [("new", "3"), ("new", "4")]
 
 
+def test_a_message_goes_in_its_tick_though_another_let_go_of_the_channel_only_just(
+    world, portal, hook, monkeypatch
+):
+    watch(world, portal, to=[hook])
+    portal.put(3)
+    take, refused = dispatcher.Turn.take, []
+
+    def held_until_woken(turn, handler):
+        if turn.follow_up.kind == "channel" and not refused:
+            refused.append(turn)
+            raise dispatcher.NotFree
+        take(turn, handler)
+
+    monkeypatch.setattr(dispatcher.Turn, "take", held_until_woken)
+    poll(world)
+    assert (len(refused), hook.told) == (1, [("new", "3")])
+
+
 def test_a_crash_between_a_send_and_its_record_repeats_only_that_with_the_same_id(world, portal, hook):
     watch(world, portal, to=[hook])
     portal.put(3, 4, 5)

@@ -364,7 +364,10 @@ def test_adding_detail_fetches_the_pages_of_active_listings(world, site, hunt):
 
 def test_a_fact_whose_path_never_matches_is_named(local, site):
     report = local.collect(site, [{"id": n, "rent": 900} for n in range(5)], id="id", facts={"price": "rnet"})
-    assert report.warnings == ['facts.price = "rnet" gives a value for none of 5 records. Check its spelling']
+    assert report.warnings == [
+        'facts.price = "rnet" gives a value for none of 5 records. '
+        "Check its spelling, or take it out if the source has none"
+    ]
 
 
 def test_by_default_only_a_fact_makes_a_version(local, site):

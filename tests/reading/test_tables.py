@@ -83,14 +83,14 @@ def test_no_raw_leaves_out_the_record_and_nothing_else(filled):
 
 def test_odd_and_large_records_go_to_parquet_a_group_at_a_time(filled, monkeypatch):
     with closing(open_local_store(filled.folder / ".collector")) as store:
-        write(store, "\ud800", minute(0), {"title": "\ud800\0"})
-        write(store, "bytes", minute(0), raw=b"\xff", media_type="text/plain")
+        write(store, "\ud800", minute(0), {"title": "\ud800"})
+        write(store, "bytes", minute(0), raw=b"\xff\0", media_type="text/plain")
         for number in range(6):
             write(store, f"large-{number}", minute(0), {"text": "x" * 50_000})
     for name in ("_BATCH_SIZE", "_GROUP_SIZE"):
         monkeypatch.setattr(parquet_output, name, 100_000)
     rows = {row["source_item_id"]: row for row in table_of(filled, "export", "acme").to_pylist()}
-    assert (len(rows), rows["\\ud800"]["title"], rows["bytes"]["raw"]) == (12, "\\ud800\0", "\\udcff")
+    assert (len(rows), rows["\\ud800"]["title"], rows["bytes"]["raw"]) == (12, "\\ud800", "\\udcff\0")
     assert parquet.read_metadata("out.parquet").num_row_groups == 3
 
 

@@ -153,11 +153,14 @@ class Outbox:
 
     def _turn(self, follow_up: FollowUp) -> None:
         with self.reporting(follow_up) as report, suppress(LeaseLost, OutOfTime):
+            handler = self.runtime.handler_for(follow_up.kind)
             try:
-                Turn(self, follow_up, report).take(self.runtime.handler_for(follow_up.kind))
+                Turn(self, follow_up, report).take(handler)
             except NotFree:  # its holder may have looked at an item before the version was written
                 if follow_up in self._fed:
                     wake(self.runtime.store, follow_up, self.runtime.clock())
+                    with suppress(NotFree):  # a holder that let go just before has not seen the wake
+                        Turn(self, follow_up, report).take(handler)
         with self._changed:
             self._running.remove(follow_up)
             self._turns[follow_up] += bool(report.done)

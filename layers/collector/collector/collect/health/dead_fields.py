@@ -70,7 +70,8 @@ class FieldCounts:
         paths = self._options.get("facts", {})
         return [
             f"{name} = {json.dumps(paths.get(name.removeprefix('facts.')), ensure_ascii=False)} "
-            f"gives a value for none of {count(self._records_read_for_facts, 'record')}. Check its spelling"
+            f"gives a value for none of {count(self._records_read_for_facts, 'record')}. "
+            "Check its spelling, or take it out if the source has none"
             for name in (self._unmatched if has_read_all and self._records >= _OF_A_WHOLE_PASS else ())
         ]
 
