@@ -12,6 +12,7 @@ _JSON = re.compile(r"[^;]*[/+]json\b")
 
 
 @lru_cache
+@lru_cache(maxsize=64)  # an export asks for every listing
 def is_xml(media_type: str) -> bool:
     return _XML.match(media_type) is not None
 

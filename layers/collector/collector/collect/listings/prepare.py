@@ -1,9 +1,6 @@
 """Prepares a connector's page: sorts its records into those to store and those to keep aside. No I/O."""
 
-import zlib
-from collections.abc import Collection
 from contextlib import suppress
-from datetime import datetime
 from secrets import token_hex
 from typing import NamedTuple
 
@@ -11,6 +8,7 @@ import msgspec
 
 from collector.collect.health.dead_fields import FieldCounts
 from collector.collect.listings.dropping import Dropper
+from collector.collect.listings.repeats import Repeats
 from collector.config.definition import Definition
 from collector.model import limits, rawjson
 from collector.model.errors import SourceError
@@ -19,9 +17,6 @@ from collector.model.page import Accepted, Candidate, Id, Page, Raw
 from collector.model.secrets import Secrets
 from collector.model.text import clip, digest
 from collector.model.verdict import WHOLE, Verdict
-
-_REMEMBERED_IDS = 200_000
-_Record = tuple[str, Accepted]
 
 
 class Rejected(NamedTuple):
@@ -65,7 +60,7 @@ class Preparer:
 
     def __init__(self, definition: Definition, secrets: Secrets, fields_had: str | None = None) -> None:
         self._rules, self._secrets = definition.rules, secrets
-        self._repeats, self._pages = _Repeats(definition), 0
+        self._repeats, self._pages = Repeats(definition), 0
         self.dropper = Dropper(definition.rules.drop, definition.coverage)
         self.field_counts = FieldCounts(definition, fields_had)
 
@@ -134,82 +129,11 @@ class Preparer:
         return digest(rules + ascii(list(page.accepted)), *rejects, *contents, length=24)
 
 
-class _Repeats:
-    """Chooses between records that share an id, which would otherwise alternate as the current version.
-
-    If every pass reads the whole source the first wins, since an edit is seen next time. Where an
-    incremental source's changes are tracked, the one that was updated last does.
-    """
-
-    def __init__(self, definition: Definition) -> None:
-        self._facts, self._is_one_reply = definition.facts, definition.coverage.is_one_reply
-        # Pages overlap, and rows slip from one to the next, with their counters moving all the while.
-        self._last_page: Collection[str] = ()
-        self._latest_wins = definition.rules.track_changes and definition.coverage.whole != "always"
-        # Of the records on this run's earlier pages, by the hash of their id.
-        self._checksums: dict[int, int] = {}
-        self._times: dict[int, datetime | None] = {}
-
-    def choose(self, records: list[_Record], page: Page) -> tuple[dict[str, Accepted], list[_Record]]:
-        """The records to store, and those that differ from an earlier one with their id."""
-        chosen: dict[str, Accepted] = {}
-        rivals = []
-        for item_id, record in records:
-            if (first := chosen.setdefault(item_id, record)) is record:
-                continue
-            if self._latest_wins and _is_later(record.updated, first.updated):
-                chosen[item_id] = record
-            elif self._differ(first, record):
-                rivals.append((item_id, record))
-        if page.offset == 0:  # the pass has gone back to its start
-            self._checksums.clear()
-        this_page = () if self._is_one_reply else set(chosen)
-        if self._checksums or not page.last:
-            rivals += self._leave_out_earlier(chosen)
-        self._last_page = this_page
-        return chosen, rivals
-
-    def _differ(self, one: Accepted, other: Accepted) -> bool:
-        """Whether they are two listings. Portals show a promoted flat twice, in other markup."""
-        if self._facts and one.media_type == "text/html":
-            first, second = (self._facts.read(x.raw, x.media_type, x.fields, x.url) for x in (one, other))
-            return (first.price, first.area, first.rooms) != (second.price, second.area, second.rooms)
-        return one.raw != other.raw and one.updated == other.updated
-
-    def _leave_out_earlier(self, chosen: dict[str, Accepted]) -> list[_Record]:
-        """Returns those that differ from the earlier record, though no later time says that it was edited."""
-        rivals = []
-        for item_id, record in list(chosen.items()):
-            key = hash(item_id)
-            checksum = 0 if record.media_type == "text/html" else zlib.crc32(record.raw)
-            if key not in self._checksums or (
-                self._latest_wins and not _is_later(self._times[key], record.updated)
-            ):
-                if len(self._checksums) < _REMEMBERED_IDS:
-                    self._checksums[key] = checksum
-                    if record.updated or self._latest_wins:
-                        self._times[key] = record.updated
-                continue
-            del chosen[item_id]
-            if (
-                self._checksums[key] != checksum
-                and self._times.get(key) == record.updated
-                and item_id not in self._last_page
-            ):
-                rivals.append((item_id, record))
-        return rivals
-
-
 def _shared_id(item_id: str) -> str:
     return (
         f'records that differ share an id, such as "{clip(item_id, 60)}". Only the first is stored: '
         "if they are different listings, make id a list of fields"
     )
-
-
-def _is_later(time: datetime | None, than: datetime | None) -> bool:
-    """By timestamp, since a connector's own times may lack a zone."""
-    return isinstance(time, datetime) and isinstance(than, datetime) and time.timestamp() > than.timestamp()
 
 
 def id_if_any(value: Id) -> str | None:
