@@ -195,6 +195,7 @@ def test_a_small_digest_is_one_message_with_every_flat(service):
     assert post.links == [message.event["url"] for message in flats]
 
 
+@pytest.mark.sweep(every=2)
 @pytest.mark.parametrize(
     ("number", "title"), [(60, "Flat"), (30, "<🏠&>" * 200), (3000, "Flat")], ids=["60", "long", "3000"]
 )

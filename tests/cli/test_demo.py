@@ -17,6 +17,7 @@ FLAT = r" .* \d rooms? +[\d.]+ m² +[\d,]+ EUR a month"
 CUT = rf"{FLAT}, was [\d,]+"
 
 
+@pytest.mark.integration
 def test_the_demo_has_weeks_of_history_and_each_run_shows_a_new_flat_a_price_cut_and_a_removal(
     shell, capsys, monkeypatch
 ):

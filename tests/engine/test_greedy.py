@@ -17,6 +17,7 @@ from collector.state.rows import update
 from tests.support.editions import CARDS
 
 
+@pytest.mark.sweep(every=3)
 @pytest.mark.parametrize(
     ("options", "parts"),
     [

@@ -50,6 +50,7 @@ def mend_of(hunter):
     return hunter.world.status().as_json()["mend"]
 
 
+@pytest.mark.sweep(every=2)
 @pytest.mark.parametrize("name", REDESIGNS)
 def test_known_listings_continue_and_what_happened_meanwhile_is_sent(local, search, hunt, name):
     hunter = hunt(local, search)

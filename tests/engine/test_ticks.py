@@ -90,6 +90,7 @@ def test_every_frequency_runs_the_right_number_of_times_through_outages(local, m
         assert abs(counts[name] - expected) <= doubtful, name
 
 
+@pytest.mark.sweep(every=4)
 @pytest.mark.parametrize("offset", range(0, 60, 4))
 def test_ticks_that_come_early_and_late_by_turns_cost_no_period(local, offset):
     slot = slot_after("acme", timedelta(minutes=1), START) + timedelta(seconds=offset)

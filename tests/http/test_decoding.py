@@ -45,6 +45,7 @@ def table(*cells, plain_rows=0):
     return "id,text\r\n" + "".join(f"{number},{text}\r\n" for number, text in enumerate(rows))
 
 
+@pytest.mark.sweep(every=2)
 @pytest.mark.parametrize("plain_rows", [0, 100_000])
 @pytest.mark.parametrize(
     ("encoding", "cells"),

@@ -28,7 +28,7 @@ def assert_are_the_flats(lines):
     assert len(lines) == len(FLATS)
 
 
-@pytest.mark.sweep(every=len(DISGUISES))
+@pytest.mark.sweep(every=2 * len(DISGUISES))
 @pytest.mark.parametrize(
     ("layout", "disguise"),
     [

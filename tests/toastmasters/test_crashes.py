@@ -89,6 +89,7 @@ def whole_snapshot(user):
     return clubs
 
 
+@pytest.mark.sweep(every=2)
 @pytest.mark.parametrize(("is_cached", "interfere"), [(False, die), (True, die), (True, fail)])
 def test_a_scrape_that_stops_at_any_call_leaves_a_district_whole_or_absent(new_user, is_cached, interfere):
     user = new_user()
@@ -107,6 +108,7 @@ def test_a_scrape_that_stops_at_any_call_leaves_a_district_whole_or_absent(new_u
     assert found == {(3,) if is_cached else (), (2,)}
 
 
+@pytest.mark.sweep(every=2)
 @pytest.mark.parametrize(("is_built", "interfere"), [(False, die), (True, die), (True, fail)])
 def test_a_build_that_stops_at_any_call_leaves_a_snapshot_whole_or_absent(new_user, is_built, interfere):
     user = new_user()
