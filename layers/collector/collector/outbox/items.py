@@ -70,7 +70,7 @@ class Item(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         longest: timedelta = _LONGEST_WAIT,
         times: int = 1,
     ) -> timedelta:
-        """So many `times` the time tried. By attempts, the many turns of a busy list would lengthen it."""
+        """A multiple of the time tried. Going by attempts, a busy list's many turns would lengthen it."""
         return min(max(times * self.time_tried(now), first), longest)
 
     def put_off(self, now: datetime, wait: timedelta) -> "Item":

@@ -93,7 +93,7 @@ def event_of(
         "source_item_id": version.source_item_id,
         "type": version.type,
         "version": version.version,
-        "at": format_time(version.at),
+        "at": format_utc_time(version.at),
         "backfill": version.backfill,
         "url": version.url,
         "diff": rawjson.parse(version.diff or b"{}"),

@@ -14,7 +14,7 @@ _Record = tuple[str, Accepted]
 
 
 class _EarlierPage:
-    """What is remembered of a page's records. It is in arrays, since objects would take thrice the room."""
+    """What is remembered of a page's records. It is in arrays, which take less room than objects."""
 
     def __init__(self, keys: Iterable[int], records: Collection[Accepted]) -> None:
         self._keys = array("q", keys)

@@ -139,9 +139,10 @@ def _describe_parameters(draft: Draft, group: Group, link: str, *, is_the_id: bo
     def keep_listings_apart(names: list[str]) -> bool:
         return len(set(map(Stripper(names).link, links))) >= min(group.listings, len(set(links)))
 
+    # Where a link has no other number, a count may be the listings' own ids.
+    has_own_number = all(_NUMBER.search(written.partition("?")[0]) for written in links)
+
     def counts_places(name: str) -> bool:
-        # Where a link has no other number, a count may be the listings' own ids.
-        has_own_number = all(_NUMBER.search(written.partition("?")[0]) for written in links)
         return has_own_number and len(values[name]) == len(links) and counts_rows(values[name])
 
     sure = [name for name in values if names_a_visit(name) or counts_places(name)]
