@@ -101,10 +101,15 @@ def test_a_source_cannot_write_to_the_terminal(shell, site, monkeypatch):
     shell("run")
     for command in ("status", "status acme", "status down", "changes", "export", "export --format csv"):
         terminal, line = pty.openpty()
-        with open(line, "w", encoding="utf-8", closefd=False) as stdout, redirect_stdout(stdout):
-            assert shell(*command.split()).code == 0
-        shown = os.read(terminal, 65536).decode()
-        os.close(terminal), os.close(line)
+        with (
+            os.fdopen(terminal, encoding="utf-8") as screen,
+            os.fdopen(line, "w", encoding="utf-8") as stdout,
+        ):
+            with redirect_stdout(stdout):
+                assert shell(*command.split()).code == 0
+            # A terminal hands its text over in pieces, so one read may not have it all.
+            print("\nThe end", file=stdout, flush=True)
+            shown = "".join(iter(screen.readline, "The end\n"))
         assert "[link=x][blink]" in shown
         assert not set("\x1b\x07\x9b\u202e\u2067\u200f\u061c") & set(shown)
 
