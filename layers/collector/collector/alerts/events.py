@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cache
-from itertools import groupby, islice
+from itertools import groupby
 from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
@@ -13,6 +13,7 @@ from collector.alerts.rule import Subject
 from collector.facts.positions import Postcodes
 from collector.facts.reader import Facts
 from collector.matching.pairs import Advert
+from collector.model.batches import batched
 from collector.model.deadline import Deadline
 from collector.model.listing import Listing, item_key
 from collector.outbox.items import Item
@@ -54,7 +55,7 @@ class EventReader:
     def look_up(self, names: Iterable[N]) -> Iterator[tuple[N, Stored]]:
         """In order of source."""
         for source_id, group in groupby(sorted(names, key=lambda x: x.source_id), lambda x: x.source_id):
-            while batch := list(islice(group, _BATCH)):
+            for batch in batched(group, _BATCH):
                 found = self._store.listings.heads(source_id, list({x.key for x in batch}), self._deadline)
                 heads = {item_key(head.source_item_id): head for head in found}
                 for name in batch:

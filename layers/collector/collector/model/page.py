@@ -1,6 +1,6 @@
 """What a connector hands to the engine."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -100,3 +100,8 @@ class Accepted(msgspec.Struct):
     media_type: str
     fields: bytes | None
     updated: datetime | None
+
+
+def timestamps(records: Iterable[Accepted]) -> list[float]:
+    """When each was updated, or zero. Timestamps compare, though a connector's own times may lack a zone."""
+    return [x.updated.timestamp() if isinstance(x.updated, datetime) else 0.0 for x in records]

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from datetime import datetime
-from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from msgspec.structs import replace
@@ -13,6 +12,7 @@ from collector.collect.details.source_facts import SourceFacts
 from collector.config.fact_keys import country_of, fact_reader_of
 from collector.config.mistakes import Mistake
 from collector.model import rawjson
+from collector.model.batches import batched
 from collector.model.deadline import Deadline
 from collector.model.errors import ConfigError
 from collector.model.listing import Listing, item_key
@@ -187,9 +187,8 @@ class Reading:
         if not wanted:
             yield from items
             return
-        rest = iter(items)
         with ThreadPoolExecutor(_PAGES_AT_ONCE, "collector-read") as pool:
-            while batch := list(islice(rest, _PAGES_AT_ONCE)):
+            for batch in batched(items, _PAGES_AT_ONCE):
                 listings = {_listing_key(x): x for x in map(listing_in, batch) if x.source_id in wanted}
                 self._ahead = dict(zip(listings, pool.map(self._pages, listings.values()), strict=True))
                 yield from batch

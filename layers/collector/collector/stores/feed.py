@@ -6,10 +6,11 @@ version is dated before it is committed. It can leave out the entries that it ha
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
-from itertools import chain, groupby, islice
+from itertools import chain, groupby
 from operator import attrgetter
 from typing import NamedTuple
 
+from collector.model.batches import batched
 from collector.model.deadline import Deadline
 from collector.model.listing import Listing, item_key
 from collector.stores.protocols import Listings, Written
@@ -61,7 +62,7 @@ def _heads_named(
         (key, min((entry.superseded for entry in group if entry.superseded), default=None))
         for key, group in groupby(entries, attrgetter("key"))
     )
-    while batch := dict(islice(named, _BATCH)):
+    for batch in map(dict, batched(named, _BATCH)):
         heads = {item_key(x.source_item_id): x for x in listings.heads(source_id, list(batch), deadline)}
         for key, first in batch.items():
             if head := heads.get(key):

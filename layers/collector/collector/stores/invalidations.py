@@ -13,6 +13,7 @@ from typing import TypeVar
 import msgspec
 
 from collector.model.archive import work_folder
+from collector.model.batches import batched
 from collector.model.text import digest
 from collector.model.times import format_time, utc_now
 from collector.stores.keyspace import BATCH, Keyspace
@@ -56,8 +57,8 @@ class WatchedKeyspace(Keyspace[T]):
 
 def invalidate(entries: Entries, source_id: str, entry_keys: Iterable[str]) -> None:
     """Notes that these listings have changed. It follows the change, or an index could read too soon."""
-    log, rest = _log(entries), iter(entry_keys)
-    while batch := list(islice(rest, BATCH)):
+    log = _log(entries)
+    for batch in batched(entry_keys, BATCH):
         log.put({f"{format_time(utc_now())}/{token_hex(4)}": Invalidation(source_id, batch)})
         if digest(*batch).startswith("0"):  # one write in 16 clears up for the others
             oldest, names = format_time(utc_now() - KEPT_FOR), (name for name, _ in islice(log.scan(), 64))

@@ -8,6 +8,7 @@ from typing import Generic, TypeVar
 
 import msgspec
 
+from collector.model.batches import batched
 from collector.stores.protocols import Entries
 
 T = TypeVar("T")
@@ -40,8 +41,7 @@ class Keyspace(Generic[T]):
                 return
 
     def delete(self, keys: Iterable[str]) -> None:
-        rest = iter(keys)
-        while batch := [self._prefix + key for key in islice(rest, BATCH)]:
+        for batch in batched((self._prefix + key for key in keys), BATCH):
             self._entries.delete(batch)
 
     def delete_where(self, is_unwanted: Callable[[T], bool]) -> None:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
-from itertools import chain, islice
+from itertools import chain
 from typing import TypeVar
 
 from msgspec import structs
@@ -20,6 +20,7 @@ from collector.app.copy.histories import Comparison, Histories
 from collector.app.copy.parallel import Workers
 from collector.collect.erasure import own_entries
 from collector.config.definition import settings_of
+from collector.model.batches import batched
 from collector.model.errors import ConfigError, StoreError
 from collector.model.followup import OF_ALERTS, FollowUp, follow_up_of
 from collector.model.journal import Journal
@@ -223,7 +224,7 @@ class Transfer:
         self._put_entries(chain(scan("health/"), scan("sent/"), scan("ended/"), waiting))
 
     def _put_entries(self, entries: Iterator[tuple[str, bytes]]) -> None:
-        while batch := dict(islice(entries, BATCH)):
+        for batch in map(dict, batched(entries, BATCH)):
             there = self._target.entries.get(list(batch))
             self._target.entries.put({key: value for key, value in batch.items() if there.get(key) != value})
 

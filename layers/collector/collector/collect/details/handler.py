@@ -2,12 +2,12 @@
 
 from datetime import timedelta
 from functools import partial
-from itertools import islice
 
 from msgspec.structs import replace
 
 from collector.collect.details.fetcher import DetailFailed, DetailFetcher
 from collector.collect.details.visits import runnable_source, visit_each
+from collector.model.batches import batched
 from collector.model.followup import ALERTS
 from collector.outbox.dispatcher import Turn
 from collector.outbox.items import STORED_LISTINGS, Item, enqueue, waiting_items
@@ -33,8 +33,7 @@ def fetch_pages(turn: Turn) -> None:
 def _queue_the_next_stored(turn: Turn, stored: Item) -> None:
     """Puts active listings in the place of the item that stands for them, which keeps how far it has come."""
     store, name = turn.runtime.store, stored.source_id
-    statuses = store.listings.statuses(name, stored.key)
-    while batch := list(islice(statuses, BATCH)):
+    for batch in batched(store.listings.statuses(name, stored.key), BATCH):
         turn.check()
         items = [replace(stored, id=entry_key(key), key=key) for key, is_active in batch if is_active]
         enqueue(store, turn.follow_up, items, turn.runtime.clock())

@@ -7,7 +7,6 @@ import json
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from datetime import datetime
-from itertools import islice
 from typing import NamedTuple
 
 import msgspec
@@ -18,6 +17,7 @@ from collector.collect.recorder import Recorder
 from collector.collect.removals.pass_files import passes_folder
 from collector.config.definition import Definition
 from collector.model.archive import VersionedFile, read_file
+from collector.model.batches import batched
 from collector.model.deadline import Deadline
 from collector.model.errors import OutOfTime
 from collector.model.links import Stripper, part_of_id
@@ -139,7 +139,7 @@ class Aliases:
 
     def _look_through_the_listings(self) -> None:
         search, statuses = self._search, self._store.listings.statuses(self._source_id, self._search.after)
-        while keys := [key for key, _ in islice(statuses, _BATCH)]:
+        for keys in batched((key for key, _ in statuses), _BATCH):
             self._deadline.check()
             heads = self._heads([key for key in keys if self._may_have_another_id(key)])
             others = [

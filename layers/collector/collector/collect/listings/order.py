@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Collection
-from datetime import datetime
 from itertools import pairwise
 
 from collector.collect.listings.prepare import PreparedPage
+from collector.model.page import timestamps
 
 _NUMBER = re.compile(r"\d{1,18}")
 _Rank = tuple[float, int]
@@ -53,6 +53,5 @@ def _prevail(steps: int, others: int) -> bool:
 
 def _rank(page: PreparedPage, item_id: str) -> _Rank:
     """It is higher for a later listing, since portals count their ids upwards."""
-    updated, numbers = page.accepted[item_id].updated, _NUMBER.findall(item_id)
-    time = updated.timestamp() if isinstance(updated, datetime) else 0
+    (time,), numbers = timestamps([page.accepted[item_id]]), _NUMBER.findall(item_id)
     return time, int(max(reversed(numbers), key=len, default=0))

@@ -3,11 +3,10 @@
 import zlib
 from array import array
 from collections.abc import Collection, Iterable
-from datetime import datetime
 from functools import cached_property
 
 from collector.config.definition import Definition
-from collector.model.page import Accepted, Page
+from collector.model.page import Accepted, Page, timestamps
 
 _REMEMBERED_IDS = 200_000
 _Record = tuple[str, Accepted]
@@ -18,7 +17,7 @@ class _EarlierPage:
 
     def __init__(self, keys: Iterable[int], records: Collection[Accepted]) -> None:
         self._keys = array("q", keys)
-        self._checksums, self._times = array("L", _checksums(records)), array("d", _times(records))
+        self._checksums, self._times = array("L", _checksums(records)), array("d", timestamps(records))
 
     def checksum_and_time(self, key: int) -> tuple[int, float]:
         place = self._places[key]
@@ -67,7 +66,7 @@ class Repeats:
         for item_id, record in records:
             if (first := chosen.setdefault(item_id, record)) is record:
                 continue
-            if self._latest_wins and _is_later(*_times([record, first])):
+            if self._latest_wins and _is_later(*timestamps([record, first])):
                 chosen[item_id] = record
             elif self._differ(first, record):
                 rivals.append((item_id, record))
@@ -84,7 +83,7 @@ class Repeats:
         """Returns those that differ from the earlier record, though no later time says that it was edited."""
         again, rivals = {x: record for x, record in chosen.items() if hash(x) in self._earlier}, []
         for item_id, checksum, time in zip(
-            again, _checksums(again.values()), _times(again.values()), strict=True
+            again, _checksums(again.values()), timestamps(again.values()), strict=True
         ):
             first_checksum, first_time = self._earlier[hash(item_id)].checksum_and_time(hash(item_id))
             if self._latest_wins and not _is_later(first_time, time):
@@ -98,11 +97,6 @@ class Repeats:
 def _checksums(records: Iterable[Accepted]) -> list[int]:
     """Cards all count as alike, since their markup differs from place to place."""
     return [0 if x.media_type == "text/html" else zlib.crc32(x.raw) for x in records]
-
-
-def _times(records: Iterable[Accepted]) -> list[float]:
-    """As timestamps, since a connector's own times may lack a zone. A record with none has zero."""
-    return [x.updated.timestamp() if isinstance(x.updated, datetime) else 0.0 for x in records]
 
 
 def _is_later(time: float, than: float) -> bool:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
-from itertools import islice
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -11,6 +10,7 @@ from collector.collect.recorder import Recorder
 from collector.collect.removals.seen import FINGERPRINT, FingerprintSet, SeenIds, fingerprint_of
 from collector.config.definition import Definition
 from collector.model.archive import VersionedFile
+from collector.model.batches import batched
 from collector.model.state import Absences
 from collector.model.text import count
 from collector.model.verdict import WHOLE, Verdict, may_be_a_cap
@@ -231,6 +231,6 @@ class Sweep:
     def _batches(self, pause: Callable[[], None]) -> Iterator[list[tuple[str, bool]]]:
         pause()
         statuses = self._store.listings.statuses(self._state.id, self._at.after)
-        while batch := list(islice(statuses, _KEYS_BETWEEN_PAUSES)):
+        for batch in batched(statuses, _KEYS_BETWEEN_PAUSES):
             yield batch
             pause()

@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
+from collector.model.batches import batched
 from collector.model.deadline import Deadline
 from collector.model.errors import OutOfTime, Throttled
 from collector.model.listing import RESERVED_PREFIX
-from collector.stores.aws.table import BETWEEN, WRITES_AT_ONCE, Record, Table, in_batches
+from collector.stores.aws.table import BETWEEN, KEYS_AT_ONCE, WRITES_AT_ONCE, Record, Table
 from collector.stores.throttling import when_admitted
 
 # A query is billed for all that it reads, and most scans want only their first entries.
@@ -25,7 +26,7 @@ class DynamoEntries:
 
     def get(self, keys: Sequence[str]) -> dict[str, bytes]:
         found: list[Record] = []
-        for batch in in_batches(map(_key, dict.fromkeys(keys))):
+        for batch in batched(map(_key, dict.fromkeys(keys)), KEYS_AT_ONCE):
             with _patience() as deadline:
                 found += self._table.get_many(batch, deadline, ConsistentRead=True)
         return dict(map(self._entry, found))

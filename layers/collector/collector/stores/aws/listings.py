@@ -8,13 +8,14 @@ from datetime import datetime
 from typing import Any, TypeVar
 
 from collector.model.archive import Archive
+from collector.model.batches import batched
 from collector.model.deadline import Deadline
 from collector.model.errors import OutOfTime
 from collector.model.listing import Listing, item_key
 from collector.stores.aws import items
 from collector.stores.aws.clients import CONNECTIONS
 from collector.stores.aws.items import AFTER_HISTORY, COPIED, HISTORY_PREFIX
-from collector.stores.aws.table import BETWEEN, WRITES_AT_ONCE, Record, Table, in_batches
+from collector.stores.aws.table import BETWEEN, KEYS_AT_ONCE, WRITES_AT_ONCE, Record, Table
 from collector.stores.protocols import Added, Arrival, Succession, Written
 from collector.stores.throttling import when_admitted
 
@@ -42,7 +43,7 @@ class DynamoListings:
 
     def add(self, listings: Sequence[Listing], deadline: Deadline) -> Added:
         new = known = 0
-        for batch in in_batches(listings):
+        for batch in batched(listings, KEYS_AT_ONCE):
             try:
                 # A refused put is billed as a write, at many times the price of looking first.
                 stored = self.known(batch[0].source_id, [item.source_item_id for item in batch], deadline)
@@ -58,7 +59,7 @@ class DynamoListings:
         by_key = {item_key(item_id): item_id for item_id in item_ids}
         return {
             by_key[found["source_item_id"]]
-            for batch in in_batches(_key(source_id, key) for key in by_key)
+            for batch in batched((_key(source_id, key) for key in by_key), KEYS_AT_ONCE)
             for found in self._table.get_many(batch, deadline, **_IDS_ONLY)
         }
 
@@ -137,7 +138,8 @@ class DynamoListings:
         return self._put_head(latest, head, is_a_copy=True)
 
     def _delete(self, keys: Iterator[Record]) -> int:
-        return sum(len(self._write_each(self._table.delete, batch, Deadline())) for batch in in_batches(keys))
+        batches = batched(keys, KEYS_AT_ONCE)
+        return sum(len(self._write_each(self._table.delete, batch, Deadline())) for batch in batches)
 
     def _write_each(
         self, write: Callable[[T], bool], each: Iterable[T], deadline: Deadline

@@ -1,9 +1,8 @@
 """One DynamoDB table, with flat records in place of typed attributes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import partial
-from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from collector.model.deadline import Deadline
 from collector.model.errors import StoreError
@@ -12,11 +11,11 @@ from collector.stores.formats import FORMAT, check_format
 from collector.stores.throttling import wait_out, when_admitted
 
 Record = dict[str, Any]
-T = TypeVar("T")
 
 BETWEEN = "BETWEEN :a AND :b"
 WRITES_AT_ONCE = 16
-_KEYS_AT_ONCE = 100
+# The most that DynamoDB looks up in one call.
+KEYS_AT_ONCE = 100
 
 # boto3's serializer handles nesting that we never store, at several times the cost.
 _TYPE_TAGS = {str: "S", bytes: "B", bool: "BOOL"}
@@ -105,12 +104,6 @@ class Table:
             request["TableName"] = self._name
         with store_errors(f"the table {self._name}"):
             return getattr(client("dynamodb"), operation)(**request)
-
-
-def in_batches(each: Iterable[T]) -> Iterator[list[T]]:
-    """As many at a time as DynamoDB looks up in one call."""
-    rest = iter(each)
-    return iter(lambda: list(islice(rest, _KEYS_AT_ONCE)), [])
 
 
 def typed_item(record: Record) -> Record:

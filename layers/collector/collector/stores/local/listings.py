@@ -3,9 +3,10 @@
 import sqlite3
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
 
+from collector.model.batches import batched
 from collector.model.deadline import Deadline
 from collector.model.listing import Listing, item_key
 from collector.model.times import format_time
@@ -43,8 +44,7 @@ class SqliteListings:
 
     def known(self, source_id: str, item_ids: Sequence[str], deadline: Deadline) -> set[str]:
         by_key, found = {item_key(item_id): item_id for item_id in item_ids}, set[str]()
-        keys = iter(by_key)
-        while batch := list(islice(keys, _KEY_BATCH)):
+        for batch in batched(by_key, _KEY_BATCH):
             found.update(by_key[key] for (key,) in self._rows("source_item_id", source_id, batch))
         return found
 
