@@ -2,12 +2,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := -m pip install --quiet --disable-pip-version-check
-# With no bytecode on disk, every worker and every command that a test starts would compile all that it imports.
-PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q
+PYTEST := $(BIN)/pytest -q
 SAM := .build/sam/bin/sam
 PIN := $(BIN)/python -m uv pip compile --quiet --no-header --no-annotate
 
 export SAM_CLI_TELEMETRY := 0
+# With no bytecode on disk, each process that a test or a benchmark starts would compile all that it imports.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run serve test check test-integration test-install soak bench build invoke deploy lock clean
 

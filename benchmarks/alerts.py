@@ -145,7 +145,9 @@ class _Hunt:
 
     def tick(self, flats: int) -> _Cost:
         """Polls the portals, which both list the next so many flats, and does all that follows."""
-        self.portals.listed = range(self.portals.listed.stop, self.portals.listed.stop + flats)
+        # Some known flats stay, or the poll would also look for a redesign of the site.
+        known = self.portals.listed.stop
+        self.portals.listed = range(max(known - _JUDGED, 0), known + flats)
         self.portals.requests.clear()
         usage = measured([sys.executable, "-m", "benchmarks.alerts", self.folder], cwd=ROOT)
         if any(waiting_items(self.store, ALERTS).scan()):
