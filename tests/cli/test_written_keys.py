@@ -1,9 +1,11 @@
 """A key that is written out in sources.toml is sent to its source, and shown nowhere."""
 
 import json
+import tomllib
 
 import pytest
 
+from collector.model.secrets import without_written_keys
 from collector.model.written_keys import masked
 from tests.support.api import PAGING
 from tests.support.queue import MemoryQueue
@@ -12,6 +14,7 @@ from tests.support.site import Reply
 KEY = "sk_test_0123456789abcdef"
 WAYS = {
     "url": (f"?city=leeds&api_key={KEY}", {}),
+    "path": (f"apikey/{KEY}/flats", {}),
     "params": ("", {"params": {"access_token": KEY}}),
     "headers": ("", {"headers": {"X-Auth-Token": KEY}}),
 }
@@ -50,8 +53,9 @@ def test_a_source_that_echoes_it(shell, site, way):
         return {"items": items, "next": f"/?page=2&k={KEY}"}
 
     query, keys = WAYS[way]
+    site.serve("/", answer), site.serve("/" + query, answer)
     keys = {"records": "items", "id": "id", "link": "url", "paging": PAGING["next_url"], **keys}
-    shell.configure(acme={"url": site.serve("/", answer) + query, **keys})
+    shell.configure(acme={"url": site.url + "/" + query, **keys})
     shown = all_that_is_shown(shell, "acme")
     assert ("bad key ***" in shown, KEY in shown) == (True, False)
     assert all(KEY in f"{request.target}{request.headers}" for request in site.requests)
@@ -78,6 +82,34 @@ def test_add_writes_it_and_does_not_show_it(shell, site):
     result = shell("add", url)
     assert (result.code, KEY in result.out + result.err) == (0, False)
     assert url in (shell.folder / "sources.toml").read_text()
+
+
+@pytest.mark.parametrize("path", ["/export/{}/flats.json", "/feed/{}", "/{}.json"])
+@pytest.mark.parametrize("token", ["Zx81Kq0Pw7Lm3Nb5Vc9Ht2", "8e1049f3-8f9e-481d-a666-a635fba60191"])
+def test_a_token_in_a_feeds_path_is_not_shown_and_stays_in_its_links(shell, site, path, token):
+    flats = [{"id": n, "title": f"Flat {n}", "url": f"/agency/{token}/{n}"} for n in range(501, 505)]
+    shell.configure()
+    added = shell("add", site.serve(path.format(token), flats))
+    shell("run")
+    site.serve(path.format(token), Reply(status=404))
+    (name,) = tomllib.loads((shell.folder / "sources.toml").read_text())["sources"]
+    shown = name + added.out.partition("\n\n")[0] + all_that_is_shown(shell, name)
+    assert (path.format("***") in shown, token[:8].lower() in shown.lower()) == (True, False)
+    assert shell("export").lines[0]["url"] == f"{site.url}/agency/{token}/501"
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "expose/8e1049f3-8f9e-481d-a666-a635fba60191",
+        "api/wohnungenzurmieteinleipzig04229",
+        "feed/2-bed-flats-in-sw11-from-1200.xml",
+        "key/west/rentals",
+    ],
+)
+def test_other_paths(path):
+    url = f"https://a.example/{path}"
+    assert without_written_keys(url, {"url": url}) == url
 
 
 def test_a_task_does_not_carry_it(local):

@@ -3,6 +3,7 @@
 import fnmatch
 import json
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any, Literal
@@ -12,6 +13,8 @@ from urllib.parse import unquote_plus
 IdPart = Literal["segment", "number"]
 
 _NUMBER = re.compile(r"\d{4,}", re.ASCII)
+_OWN_NUMBER = re.compile(r"\d[A-Za-z\d]{3}")
+_ORIGIN = re.compile(r"^(https?:)?//[^/]*")
 _PATH_PARAMETER = re.compile(r";([^;/]*)")
 # A relative link need have no slash, so an id such as "12;b=3" may be one. It is taken for none.
 _LOOKS_LIKE_A_LINK = re.compile(r"[/?]|\.\w+;|;jsessionid=", re.IGNORECASE)
@@ -35,10 +38,33 @@ def checked_patterns(patterns: tuple[str, ...]) -> tuple[str, ...]:
     return patterns
 
 
+def up_to_the_path(link: str) -> str:
+    """The link without its query and fragment."""
+    return link.partition("#")[0].partition("?")[0]
+
+
+def path_of(link: str) -> str:
+    """A link's path, which is the same in a whole link and a relative one. It has no last slash."""
+    return _ORIGIN.sub("", up_to_the_path(link)).rstrip("/")
+
+
+def has_own_number(link: str) -> bool:
+    """Whether its path has a number, or a code with digits, that is long enough to name a listing."""
+    return _OWN_NUMBER.search(path_of(link)) is not None
+
+
 def parameters_of(link: str) -> list[tuple[str, str]]:
     address, _, query = link.partition("#")[0].partition("?")
     pairs = [*_PATH_PARAMETER.findall(address), *query.split("&")]
     return [(_name_of(pair), pair.partition("=")[2]) for pair in pairs if pair]
+
+
+def parameter_values(links: Iterable[str]) -> dict[str, list[str]]:
+    """The values of these links' parameters, by the names that `strip` would give them."""
+    values = defaultdict(list)
+    for name, value in (pair for link in links for pair in parameters_of(link)):
+        values["utm_*" if name.lower().startswith("utm_") else name].append(value)
+    return values
 
 
 def without_parameters(link: str, is_unwanted: Callable[[str], object]) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import quote, unquote
 
-from collector.model.written_keys import SHORTEST_TELLING_VALUE, masked, written_keys
+from collector.model.written_keys import SHORTEST_TELLING_VALUE, masked, tokens_in_path, written_keys
 
 _REFERENCE = re.compile(r"(env|ssm|secretsmanager):[^\s«»]+")
 # A doubled mark stands for itself, so that text from a source cannot pose as a placeholder.
@@ -39,7 +39,9 @@ def with_secrets(value: Any, resolve: Callable[[str], str]) -> Any:
 
 def without_written_keys(text: str, options: Mapping[str, Any]) -> str:
     """A text about the source with these options, as it may be shown."""
-    return masked(_without({key: _pattern_of(key) for key in _written_out(options)}, text))
+    return masked(
+        _without({x: _pattern_of(x) for x in _written_out(options) | tokens_in_path(options)}, text)
+    )
 
 
 def _written_out(options: Mapping[str, Any]) -> set[str]:
@@ -54,6 +56,7 @@ class Secrets:
         self._values: dict[str, str] = {}
         self._patterns: dict[str, re.Pattern[str]] = {}
         self._written_keys: dict[str, re.Pattern[str]] = {}
+        self._tokens: dict[str, re.Pattern[str]] = {}
         self._cookies: deque[str] = deque(maxlen=_COOKIES_REMEMBERED)
 
     def resolve(self, reference: str) -> str:
@@ -76,6 +79,7 @@ class Secrets:
     def remember_written_keys(self, options: Mapping[str, Any]) -> None:
         """Guards them in messages alone. The store has them already, and links and cursors need them."""
         self._written_keys |= {key: _pattern_of(key) for key in _written_out(options)}
+        self._tokens |= {token: _pattern_of(token) for token in tokens_in_path(options)}
 
     def remember_cookie(self, name: str, value: str) -> None:
         """Guards it in messages alone. It may be no more than a town's name, which a link must keep."""
@@ -95,7 +99,7 @@ class Secrets:
 
     def redact(self, text: str) -> str:
         """For messages: each secret, each cookie and whatever a URL calls a key becomes asterisks."""
-        text = masked(self.redact_values(text))
+        text = masked(_without(self._tokens, self.redact_values(text)))
         for value in sorted(self._cookies.copy(), key=len, reverse=True):
             for spelling in (value, unquote(value), quote(value, safe=""), value.replace("/", "\\/")):
                 text = text.replace(spelling, "***")

@@ -13,7 +13,6 @@ from collector.app.add import Proposal, added_source, check_name, names_taken, p
 from collector.app.editing import appending
 from collector.model.errors import CollectorError, ConfigError
 from collector.model.secrets import without_written_keys
-from collector.model.written_keys import masked
 from collector.web.setup.common import config_path, current_setup, tell
 from collector.web.site import current_site
 
@@ -62,13 +61,13 @@ def start() -> ResponseReturnValue:
 def check(key: str) -> ResponseReturnValue:
     if (guess := _guesses().get(key)) is None:
         return render_template("setup/add.html", is_forgotten=True), 404
-    if not wait([guess.proposal], _PATIENCE_SECONDS).done:
-        return render_template("setup/add.html", loading=guess.url)
     without_keys = partial(without_written_keys, options={"url": guess.url})
+    if not wait([guess.proposal], _PATIENCE_SECONDS).done:
+        return render_template("setup/add.html", loading=without_keys(guess.url))
     try:
         proposal = guess.proposal.result()
     except CollectorError as error:
-        url = guess.url if masked(guess.url) == guess.url and "@" not in guess.url else ""
+        url = guess.url if without_keys(guess.url) == guess.url and "@" not in guess.url else ""
         kind = getattr(error.__cause__ or error, "kind", None)
         return render_template("setup/add.html", refusal=without_keys(str(error)), kind=kind, url=url), 422
     chosen = {fact: request.form.get(fact, 0, type=int) for fact in proposal.choices}
