@@ -185,6 +185,12 @@ def test_a_feed_has_its_price_in_either_text(shell):
     }
 
 
+def test_a_feed_gets_no_fact_that_none_of_its_items_states(shell):
+    feed = "".join(f"<item><title>Flat to rent, 2 rooms - {900 + n} EUR</title></item>" for n in range(8))
+    options, _ = suggested(shell, f"<rss><channel>{feed}</channel></rss>", "flats.rss")
+    assert set(options["facts"]) == {"title", "price", "period", "rooms"}
+
+
 @pytest.mark.parametrize(
     ("content", "fact", "values"),
     [

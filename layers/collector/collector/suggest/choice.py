@@ -19,7 +19,7 @@ from collector.suggest.cards.selectors import FRAGILE, GENERATED
 from collector.suggest.columns import Column, Evidence, Reading, read_fact, text_of
 from collector.suggest.country import NO_CURRENCY
 from collector.suggest.draft import Draft
-from collector.suggest.numbers import FINDERS, is_bare_number, weigh_numbers
+from collector.suggest.numbers import FINDERS, facts_stated_in, is_bare_number, weigh_numbers
 from collector.suggest.texts import weigh_texts
 
 # The mean merit of a column's values. No name or look reaches it alone, unless it is a very plain one.
@@ -47,7 +47,7 @@ def describe_facts(draft: Draft, columns: list[Column], evidence: Evidence) -> N
     chosen = {fact: found for fact, each in ranks.items() if (found := _chosen(fact, each))}
     if draft.connector == "feed":
         keyed = {fact: x for fact, x in chosen.items() if x[0].column.is_named(known.FACT_NAMES[fact])}
-        chosen |= _stated_in_texts(chosen, ranks) | keyed
+        chosen |= _stated_in_texts(chosen, evidence.country) | keyed
     elif draft.connector != "html" and not chosen.keys() & _OF_HOMES:
         return
     _drop_the_unconfirmed(chosen, ranks)
@@ -112,13 +112,11 @@ def _is_a_fallback(other: Reading, chosen: list[Reading], rest: list[int], least
     return bool(added) and agrees and min(added) > 0 and fmean(added) >= least
 
 
-def _stated_in_texts(
-    chosen: dict[str, list[Reading]], ranks: dict[str, list[Reading]]
-) -> dict[str, list[Reading]]:
+def _stated_in_texts(chosen: dict[str, list[Reading]], country: str | None) -> dict[str, list[Reading]]:
     """A feed's title and description, as the columns of each number that any item states in either."""
     texts = [chosen[fact][0] for fact in ("title", "description") if fact in chosen]
-    paths = {text.column.path for text in texts}
-    return {fact: texts for fact in FINDERS if any(each.column.path in paths for each in ranks[fact])}
+    stated = {fact for text in texts for fact in facts_stated_in(text.column, country)}
+    return {fact: texts for fact in FINDERS if fact in stated}
 
 
 def _drop_the_unconfirmed(chosen: dict[str, list[Reading]], ranks: dict[str, list[Reading]]) -> None:

@@ -50,6 +50,11 @@ def is_bare_number(text: str) -> bool:
     return _BARE_NUMBER.fullmatch(text) is not None
 
 
+def facts_stated_in(column: Column, country: str | None) -> set[str]:
+    """The numbers that any of its texts gives with a unit or a label."""
+    return {fact for found in column.present for fact in _stated_in(text_of(found)[:_LONGEST_TEXT], country)}
+
+
 def weigh_numbers(fact: str, columns: list[Column], evidence: Evidence) -> Iterator[Reading]:
     mentions = {x.path: [_mention(fact, *cell, evidence.country) for cell in x.cells] for x in columns}
     records = [list(filter(None, record)) for record in zip(*mentions.values(), strict=True)]
