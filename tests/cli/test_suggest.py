@@ -282,3 +282,27 @@ def test_paging_is_found_for_socrata_arcgis_and_embedded_json(shell, site, path,
 def test_a_page_that_robots_txt_disallows_is_marked(shell, site):
     site.serve("/robots.txt", b"User-agent: *\nDisallow: /")
     assert "robots.txt disallows" in shell("suggest", site.serve("/", page(script(FLAT)))).out
+
+
+@pytest.mark.parametrize(
+    ("around", "record"),
+    [
+        ("<rss><channel>{}</channel></rss>", "<item><title>Flat {n}</title><link>{link}</link></item>"),
+        ("url,title\n{}", "{link},Flat\n"),
+        (
+            '[{}{{"url": "https://a.example/flat/7", "title": "Flat"}}]',
+            '{{"url": "{link}", "title": "Flat"}},',
+        ),
+    ],
+)
+def test_a_visit_in_the_links_that_are_the_ids_stores_nothing_twice(shell, site, around, record):
+    def serve(day):
+        links = {n: f"https://a.example/flat/{7100 + n}?utm_campaign={day}" for n in range(6)}
+        return site.serve(
+            "/", around.format("".join(record.format(n=n, link=x) for n, x in links.items())).encode()
+        )
+
+    options, listings = follow(shell, serve("monday"))
+    serve("tuesday")
+    shell("run", "--force")
+    assert (options["strip"], len(shell("export").lines)) == (["utm_*"], listings)

@@ -153,13 +153,42 @@ def test_a_link_that_has_moved_is_asked_where_it_now_is(local, site, hunt):
     )
 
 
-def test_a_token_that_comes_into_the_links_stores_nothing_twice(local, search, hunt):
+def test_a_flat_whose_link_says_where_it_stands_is_not_new_on_the_next_page(local, search, hunt):
+    def with_its_page(markup):
+        return markup if "seite=2" in markup else swaps(r'(/expose/\d+)"', r'\1?back=2#top"')(markup)
+
+    search.redesign = with_its_page
     hunter = hunt(local, search)
     new = search.add()
+    hunter.poll(days=1)
+    assert (hunter.events, len(hunter.world.ids()), mend_of(hunter)) == ([("new", new.number)], 26, None)
+    assert sum(event["url"].endswith("?back=2#top") for event in hunter.world.events()) == 15
+
+
+@pytest.mark.parametrize("link", ["{site}/expose/5020", "/expose/5020/", "/expose/5020?reason=promoted"])
+def test_a_flat_whose_link_is_written_another_way_is_not_new(local, site, search, hunt, link):
+    hunter = hunt(local, search)
+    search.redesign = swaps("/expose/5020", link.format(site=site.url))
+    assert (hunter.poll().new, hunter.events) == (0, [])
+
+
+def test_links_that_only_their_queries_tell_apart_stay_apart(local, search, hunt):
+    hunter = hunt(local, search)
+    search.add(), search.add()
+    search.redesign = swaps(r"/expose/(502[67])", r"/expose/partner?flat=\1")
+    assert hunter.poll().new == 2
+
+
+@pytest.mark.parametrize("token", ["?visit=a", "#visit-"])
+def test_a_token_that_comes_into_the_links_is_no_news_and_hides_none(local, search, hunt, token):
+    hunter = hunt(local, search, keys={"id": "a@href"})
+    new = search.add()
+    search.let(gone := search.flats[5])
     for visit in range(3):
-        search.redesign = swaps(r'(/expose/\d+)"', rf'\1?visit=a{visit}"')
-        hunter.poll()
-    assert (hunter.events, len(hunter.world.ids())) == ([("new", new.number)], 26)
+        search.redesign = swaps(r'(/expose/\d+)"', rf'\1{token}{visit}"')
+        hunter.poll(days=1)
+    assert hunter.events == [("new", new.number), ("removed", gone.number)]
+    assert (len(hunter.world.ids()), hunter.health, mend_of(hunter)) == (26, [], None)
     purge(hunter.world.store, "acme", [f"/expose/{search.flats[1].number}"])
     assert (hunter.poll().new, len(hunter.world.ids())) == (0, 25)
 
@@ -197,6 +226,17 @@ def test_an_api_whose_keys_are_renamed(local, site):
     assert (report.outcome, report.new, report.changed) == ("ok", 1, 0)
     assert [facts.price for facts in facts_in(local).values()] == list(range(701, 710))
     assert [number_of(x) for x in local.events() if not x["backfill"]] == [9]
+
+
+def test_an_api_with_relative_links_that_carry_a_token(local, site):
+    keys = {"records": "items", "id": "url", "link": "url", "facts": {"title": "name", "price": "rent"}}
+    for visit, flats in enumerate([8, 9, 9]):
+        items = [
+            {"url": f"/flat/{7100 + n}?v={visit}", "name": f"Flat number {n} by the park", "rent": 700 + n}
+            for n in range(flats)
+        ]
+        assert local.collect(site, {"items": items}, **keys).outcome == "ok"
+    assert [(x["type"], number_of(x)) for x in local.events() if not x["backfill"]] == [("new", 7108)]
 
 
 def test_two_cuts_among_a_few_listings_do_not_stop_a_mend(local, site, hunt):

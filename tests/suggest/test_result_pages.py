@@ -146,9 +146,9 @@ def test_the_source_outlasts_a_deploy(shell, layout):
     [
         ('data-position="{place}" data-ref="{id}"', "@data-ref"),
         ('id="listing-{id}"', "@id"),
-        ('data-index="{place}"', 'a[href*="/flat/"]@href'),
-        ('data-id="{place}"', 'a[href*="/flat/"]@href'),
-        ('data-agent-id="9{place}77"', 'a[href*="/flat/"]@href'),
+        ('data-index="{place}"', 'a[href*="/flat/"]@href:path'),
+        ('data-id="{place}"', 'a[href*="/flat/"]@href:path'),
+        ('data-agent-id="9{place}77"', 'a[href*="/flat/"]@href:path'),
     ],
 )
 def test_the_id_is_the_listings_own(shell, attributes, path):
@@ -198,7 +198,7 @@ def test_doubts_are_written_down(shell, content, doubt):
     ("link", "strip", "offer"),
     [
         ("{link};jsessionid=8F3A?utm_source=a&amp;utm_medium=b", ["jsessionid", "utm_*"], None),
-        ("{link}?searchId=8f3a&amp;lang=de", ["searchId"], '["searchId", "lang"]'),
+        ("/show?flat=10{n}00&amp;searchId=8f3a&amp;lang=de", ["searchId"], '["searchId", "lang"]'),
         ("/show?session=10{n}00", None, None),
         ("{link}?slot={n}", ["slot"], None),
         ("/flat-{n}?id={n}", None, None),
@@ -209,6 +209,27 @@ def test_parameters_of_a_visit_or_a_position_are_stripped_and_others_only_offere
     options, text = suggested(shell, portal(portals.without_names(results(cards))))
     assert options.get("strip") == strip
     assert f"strip = {offer}" in text if offer else "carry" not in text
+
+
+@pytest.mark.parametrize(
+    ("link", "is_left_out"),
+    [
+        ("{link}?searchId=8f3a&amp;page=1", True),
+        ("{link}#results", True),
+        ("{link}", True),
+        ("/flat/{letter}?page=1", False),
+        ("{link}?unit=b{n}", False),
+        ("{link}#unit-{n}", False),
+        ("/show?lang=de#/{letter}", False),
+    ],
+)
+def test_what_cannot_name_a_listing_is_left_out_of_its_id(shell, link, is_left_out):
+    numbers = {flat.link: n for n, flat in enumerate(FLATS)}
+    cards = each(
+        lambda f: plain(f, link=link.format(link=f.link, n=(n := numbers[f.link]), letter=chr(97 + n)))
+    )
+    options, _ = suggested(shell, portal(portals.without_names(results(cards))))
+    assert options["id"].endswith("@href:path") == is_left_out
 
 
 @pytest.mark.parametrize(

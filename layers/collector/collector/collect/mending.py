@@ -1,9 +1,8 @@
 """Notices that a site was redesigned before anything false is stored, and mends the source if it can."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
-from urllib.parse import urlsplit
 
 from collector.collect.health.notices import tell_of_a_mend
 from collector.collect.health.status import Status
@@ -13,6 +12,7 @@ from collector.config.definition import Definition, define
 from collector.http.messages import Response
 from collector.model.deadline import Deadline
 from collector.model.errors import SourceError
+from collector.model.links import path_of
 from collector.model.listing import Listing
 from collector.model.mend import Diagnosis, Mend, Witnesses
 from collector.outbox.dispatcher import Outbox
@@ -81,7 +81,7 @@ class Mender:
         if not self._may_try:
             return
         links = ((self._link_of(old), new.url) for old, new in known if old.url != new.url)
-        moved = sum(_path_of(old) != _path_of(new) for old, new in links if old)
+        moved = sum(path_of(old) != path_of(new or "") for old, new in links if old)
         are_nearly_all_new = self._is_first_page and unknown >= max(self._listings * 0.9, _FEWEST_TO_TELL)
         if are_nearly_all_new or max(changed, moved) >= max((self._listings - unknown) / 3, _FEWEST_TO_TELL):
             self._try(must_stop=True)
@@ -124,7 +124,7 @@ class Mender:
         definition = define(with_mend(source, mend), self._runtime.registry)
         recorder.unsettle()
         save_mend(self._store.entries, source.id, mend)
-        if self._is_needed(found):
+        if self._is_needed(found) and found.is_a_redesign:
             recorder.warn(
                 f"the site was redesigned, and the source was mended. See: collector status {source.id}"
             )
@@ -142,9 +142,3 @@ class Mender:
     def _link_of(self, version: Listing) -> str | None:
         mend = self._definition.source.mend
         return mend.link_of(version) if mend else version.url
-
-
-def _path_of(link: str | None) -> str | None:
-    with suppress(ValueError):
-        return link and urlsplit(link).path
-    return None

@@ -12,7 +12,7 @@ from collector.connectors.contract import Context, Coverage
 from collector.connectors.paged.keys import PagedConnector
 from collector.connectors.paged.page_reader import PageReader
 from collector.formats import html_document
-from collector.formats.html_paths import checked_selector, html_path
+from collector.formats.html_paths import checked_selector, find_id, html_path
 from collector.formats.rows import ParsedReply, Parser, RecordPaths, Row, id_of, no_id
 from collector.formats.suggested_cards import results_among
 from collector.http import urls
@@ -162,7 +162,7 @@ class CardParser(Parser):
         }
 
     def _id_parts(self, card: LexborNode) -> list[str | None]:
-        return [html_path(path).find(card) for path in self.paths.ids]
+        return [find_id(card, path) for path in self.paths.ids]
 
     def _row(self, card: LexborNode, id_parts: list[str | None], base: str) -> Row:
         """A card's row. `drop` has cut from it already, so that not even the link keeps what was dropped."""

@@ -6,6 +6,11 @@ from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
+from collector.model.links import has_own_number, path_of
+
+# After the attribute in an id, which is then only a link's path.
+PATH_ONLY = ":path"
+
 _PATH = re.compile(r"(.*?)\s*(?:@([\w:.-]+))?", re.DOTALL)
 _STRING = r"""(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"""
 _STRING_OR_CONTAINS = re.compile(rf"""{_STRING}|:contains\(\s*(?:({_STRING})|([^()"'\\]+?))\s*\)""")
@@ -38,6 +43,12 @@ def html_path(text: str) -> HtmlPath:
     if not match[1] and not match[2]:
         raise ValueError('must be "css", "css@attribute" or "@attribute"')
     return HtmlPath(match[1] and checked_selector(match[1]), match[2] and match[2].lower())
+
+
+def find_id(card: LexborNode, path: str) -> str | None:
+    found = html_path(path.removesuffix(PATH_ONLY)).find(card)
+    # Among numbered links there may come a partner's, such as /go?to=7, which only its query tells apart.
+    return path_of(found) if found and path.endswith(PATH_ONLY) and has_own_number(found) else found
 
 
 def checked_paths(paths: tuple[str, ...]) -> tuple[str, ...]:

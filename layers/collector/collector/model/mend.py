@@ -27,6 +27,11 @@ class Mend(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     # How links began before and begin now, for each time that they have moved. None if they follow no rule.
     moves: tuple[tuple[str, str] | None, ...] = ()
 
+    @property
+    def is_a_redesign(self) -> bool:
+        """Whether paths or links have changed. A token that has come into the links is no news to anyone."""
+        return bool(self.keys or (self.id_part and self.moves))
+
     def holds_for(self, options: dict[str, Any]) -> bool:
         """Copying its keys into the file leaves it in force. Any other edit to them undoes it."""
         return options.get("mend") is not False and all(

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from collector.connectors.paged.keys import PagedConnector
 from collector.connectors.reso import provider_at
 from collector.connectors.sitemap import is_text_sitemap
 from collector.formats.blm import is_blm
@@ -14,6 +15,8 @@ from collector.formats.json_wrappers import unwrapped
 from collector.formats.xml_stream import HTML_ROOTS
 from collector.http import urls
 from collector.model.errors import ConfigError, HttpError, SourceError
+from collector.model.links import Stripper, names_a_visit, parameter_values
+from collector.model.secrets import without_written_keys
 from collector.model.text import clip
 from collector.model.words import word_set
 from collector.suggest.calls.discovery import CannotReplay, discover_in_browser, discover_in_har
@@ -25,7 +28,7 @@ from collector.suggest.from_page import draft_page, may_be_drawn_by_a_script
 from collector.suggest.from_xml import draft_sitemap, draft_xml, root_of
 from collector.suggest.paging import Envelope, describe_paging, is_socrata, may_be_newest_first
 from collector.suggest.sample import Sample, is_allowed_by_robots, take_samples
-from collector.suggest.trial import definition_of
+from collector.suggest.trial import definition_of, rows_in
 
 _HTML = re.compile(rb"<(!doctype html|html|head|body|div|script)[\s>]", re.IGNORECASE)
 _DOCTYPE = re.compile(rb"^<(!doctype html|html[\s>])", re.IGNORECASE | re.MULTILINE)
@@ -42,6 +45,7 @@ _TEXT_ABOVE = re.compile(rb'((?:[^\t\n]*\n){1,10}?)\s*+(?:\[?\s*+\{\s*+"[^"]+"\s
 _RECORD_IT = (
     "If your own browser shows them, save its network panel as a HAR file, and run: collector add FILE.har"
 )
+_BYTES_FOR_LINKS = 1 << 20
 _KEY_PARAM = re.compile(r"(api_?|access_?)?(key|token)", re.IGNORECASE)
 
 
@@ -106,6 +110,8 @@ def _best_of(samples: Iterable[Sample]) -> tuple[Sample, Draft]:
 def _draft(sample: Sample) -> tuple[Sample, Draft]:
     """The draft, and the sample that it reads, which for a page or a recording may be a call's reply."""
     sample, draft, envelope = discover_in_har(sample) if is_har(sample) else _draft_or_discover(sample)
+    if draft.connector in ("json", "csv", "xml", "feed"):  # a card's link is looked at when its id is chosen
+        _strip_visits(draft, sample)
     if sample.part:
         if draft.connector not in ("csv", "json", "xml", "feed") or "embedded" in draft.options:
             raise NothingFound("only tables, XML, feeds and JSON are read from a zip archive")
@@ -172,6 +178,16 @@ def draft_records(sample: Sample) -> tuple[Draft, Envelope]:
     return draft_xml(sample, root), Envelope()
 
 
+def _strip_visits(draft: Draft, sample: Sample) -> None:
+    """Where ids are links, sets `strip` to their parameters that name a visit."""
+    connector = definition_of(draft, sample).connector
+    assert isinstance(connector, PagedConnector)
+    start = replace(sample, utf8=sample.utf8[:_BYTES_FOR_LINKS])
+    ids = [row.id for row in rows_in(start, connector) if isinstance(row.id, str)]
+    names = filter(names_a_visit, parameter_values(ids))
+    draft.set("strip", [x for x in names if len(set(map(Stripper([x]).id, ids))) == len(ids)] or None)
+
+
 def _draft_reso(found: Draft, sample: Sample, record: dict[str, Any]) -> Draft:
     draft = Draft("reso", found.summary.replace("JSON", "a RESO Web API"))
     draft.set("facts", {})
@@ -193,7 +209,7 @@ def _describe_access(draft: Draft, sample: Sample) -> None:
 
 
 def _name_for(url: str) -> str:
-    parts = urlsplit(url)
+    parts = urlsplit(without_written_keys(url, {"url": url}))
     labels = [
         label for label in (parts.hostname or "").split(".")[:-1] if label not in ("www", "api", "data")
     ]

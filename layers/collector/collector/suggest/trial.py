@@ -81,11 +81,7 @@ def try_draft(draft: Draft, sample: Sample) -> Trial:
     definition = definition_of(draft, sample)
     connector, reader = definition.connector, definition.facts
     assert isinstance(connector, PagedConnector)  # as every connector that can have pages is
-    try:
-        rows = connector.parser.parse_reply(sample.utf8, Response(HTTPStatus.OK, sample.url, {}, b"")).rows
-    except SourceError:
-        rows = []
-    rows = list({str(row.id): row for row in rows if not row.problem}.values())
+    rows = rows_in(sample, connector)
     facts = [
         reader.read(row.raw, row.media_type or connector.parser.media_type, None, _link_of(row))
         if reader
@@ -94,6 +90,15 @@ def try_draft(draft: Draft, sample: Sample) -> Trial:
     ]
     connector.read_times(rows)
     return Trial(draft, facts, rows)
+
+
+def rows_in(sample: Sample, connector: PagedConnector) -> list[Row]:
+    """The sample's good rows, one for each id."""
+    try:
+        rows = connector.parser.parse_reply(sample.utf8, Response(HTTPStatus.OK, sample.url, {}, b"")).rows
+    except SourceError:
+        return []
+    return list({str(row.id): row for row in rows if not row.problem}.values())
 
 
 def _link_of(row: Row) -> str | None:

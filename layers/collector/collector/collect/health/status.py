@@ -147,7 +147,7 @@ class Status:
         if not (mend and mend.holds_for(written)):
             return None
         lines = toml_lines(mend.keys, written)
-        is_unwritten = lines or (mend.id_part and not mend.keys)
+        is_unwritten = lines or (mend.is_a_redesign and not mend.keys)
         return {"at": format_time(mend.at), "lines": lines} if is_unwritten else None
 
     def _shown(self, text: str | None) -> str | None:

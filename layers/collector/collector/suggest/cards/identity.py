@@ -1,15 +1,22 @@
 """Chooses each card's link, and an id that will be the same at the next poll."""
 
 import re
-from collections import defaultdict
 from statistics import fmean
 
 from collector.facts.amounts import find_price
 from collector.facts.sizes import find_area
 from collector.facts.texts import is_volatile
-from collector.formats.html_paths import html_path
+from collector.formats.html_paths import PATH_ONLY, html_path
 from collector.formats.rows import id_of
-from collector.model.links import Stripper, is_a_parameter_name, names_a_visit, parameters_of
+from collector.model.links import (
+    Stripper,
+    has_own_number,
+    is_a_parameter_name,
+    names_a_visit,
+    parameter_values,
+    parameters_of,
+    path_of,
+)
 from collector.model.words import Terms
 from collector.suggest.cards.groups import Group
 from collector.suggest.cards.links import Link, Links
@@ -38,10 +45,7 @@ def describe_identity(draft: Draft, group: Group, columns: list[Column], links: 
     link = _link_path(group, columns, links)
     draft.set("link", link, None if link else "the cards have no links of their own.")
     path = _id_attribute(group, columns, has_link=link is not None)
-    if path or link:
-        draft.set("id", path or link)
-    else:
-        draft.set("id", id_of(_telling_texts(group, columns)), _BY_TEXT)
+    draft.set("id", path or link or id_of(_telling_texts(group, columns)), None if path or link else _BY_TEXT)
     if link:
         _describe_parameters(draft, group, link, is_the_id=not path)
 
@@ -130,24 +134,28 @@ def _identifies(values: list[str], group: Group) -> bool:
 
 
 def _describe_parameters(draft: Draft, group: Group, link: str, *, is_the_id: bool) -> None:
-    """Sets `strip` to the link's parameters that name a visit or a position. Others are only offered."""
+    """Sets `strip` to the link's parameters that name a visit or a position.
+
+    The link may need any other. That is left out of the id if it cannot name a listing, or else offered.
+    """
     links = [found or "" for found in _found(group, link)]
-    values = defaultdict(list)
-    for name, value in (pair for written in links for pair in parameters_of(written)):
-        values["utm_*" if name.lower().startswith("utm_") else name].append(value)
+    values = parameter_values(links)
 
     def keep_listings_apart(names: list[str]) -> bool:
         return len(set(map(Stripper(names).link, links))) >= min(group.listings, len(set(links)))
 
     # Where a link has no other number, a count may be the listings' own ids.
-    has_own_number = all(_NUMBER.search(written.partition("?")[0]) for written in links)
+    are_numbered = all(map(has_own_number, links))
 
     def counts_places(name: str) -> bool:
-        return has_own_number and len(values[name]) == len(links) and counts_rows(values[name])
+        return are_numbered and len(values[name]) == len(links) and counts_rows(values[name])
 
     sure = [name for name in values if names_a_visit(name) or counts_places(name)]
     sure = [name for name in sure if keep_listings_apart([name])]
     draft.set("strip", sure or None)
+    if is_the_id and _are_named_by_path(list(map(Stripper(sure).link, filter(None, links)))):
+        draft.set("id", link + PATH_ONLY)
+        return
     # One that differs in every card may be what names it.
     is_named_by_query = any("?" in own.target for own in group.links.values())
     others = [
@@ -165,6 +173,16 @@ def _describe_parameters(draft: Draft, group: Group, link: str, *, is_the_id: bo
         draft.doubts["strip"] = f"{doubt}will count as new."
         if keep_listings_apart(sure + others):
             draft.offers["strip"] = sure + others
+
+
+def _are_named_by_path(links: list[str]) -> bool:
+    """Whether a query or a fragment would say only where a card stands, as ?page=2 and #premium do."""
+    pairs = {pair for link in links for pair in parameters_of(link)}
+    numbers = {tuple(re.findall(r"\d+", link.partition("#")[2])) for link in links}
+    # One that differs from card to card may name a flat within a building.
+    are_alike = len(dict(pairs)) == len(pairs) and len(numbers) == 1
+    are_apart = len(set(map(path_of, links))) == len(set(links))
+    return are_alike and are_apart and all(map(has_own_number, links))
 
 
 def _telling_texts(group: Group, columns: list[Column]) -> list[str]:

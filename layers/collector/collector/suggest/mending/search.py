@@ -21,7 +21,7 @@ from collector.formats.rows import ParsedReply, Row
 from collector.http import urls
 from collector.http.messages import Response
 from collector.model.errors import CollectorError
-from collector.model.links import IdPart, Stripper, part_of_id
+from collector.model.links import IdPart, Stripper, part_of_id, up_to_the_path
 from collector.model.listing import Listing, item_key
 from collector.model.mend import Diagnosis, Mend, Witnesses, toml_lines, value_at, with_keys
 from collector.suggest.candidates import card_selectors_in, columns_in
@@ -239,7 +239,8 @@ class _Search:
         rows = {id_if_any(row.id): row for row in self._parsed(match.keys | keys).rows}
         ids = (id_if_any(match.known[item_key(head.source_item_id)].id) for head in heads)
         pairs = zip(map(self._witnesses.link_of, heads), map(rows.get, ids), strict=True)
-        return [(old, self._stripper.link(str((row and row.link) or ""))) for old, row in pairs if old]
+        links = ((old, row and urls.absolute(self._reply.url, row.link)) for old, row in pairs)
+        return [(old, self._stripper.link(new or "")) for old, new in links if old]
 
     def _link_key(
         self, match: _Match, heads: list[Listing], columns: Callable[[], list[Column]]
@@ -263,7 +264,7 @@ class _Search:
         self, match: _Match, keys: dict[str, Any], heads: list[Listing]
     ) -> tuple[tuple[str, str] | None, ...]:
         """How the links have moved, if most have."""
-        pairs = [(x.partition("?")[0], y.partition("?")[0]) for x, y in self._links(match, keys, heads) if y]
+        pairs = [(up_to_the_path(x), up_to_the_path(y)) for x, y in self._links(match, keys, heads) if y]
         if len(moved := [(old, new) for old, new in pairs if old != new]) * 2 <= len(pairs):
             return ()
         rule, times = Counter(_differing_starts(old, new) for old, new in moved).most_common(1)[0]
