@@ -207,6 +207,19 @@ def test_known_flats_whose_ids_cannot_be_matched_are_not_stored_again(local, sea
     assert ("have other ids" in hunter.poll().error.message, len(local.ids())) == (True, 25)
 
 
+@pytest.mark.parametrize("pager", [str, REDESIGNS["a new pager"]])
+@pytest.mark.parametrize("arrivals", [(2, 1), (5,)])
+def test_a_search_that_outgrows_its_page_is_read_on(local, site, hunt, pager, arrivals):
+    search = Search(site, 8, redesign=pager)
+    hunter, new = hunt(local, search), []
+    for number in arrivals:
+        new += [search.add() for _ in range(number)]
+        hunter.poll()
+    search.flats[-1].price -= 100
+    hunter.poll(days=1)
+    assert hunter.sent == [*(("new", x.number) for x in new), ("price_cut", search.flats[-1].number)]
+
+
 def test_a_next_link_that_leads_elsewhere_is_not_taken(local, search, hunt, site):
     hunter = hunt(local, search)
     search.redesign = swaps(r'<a rel="next" href="\?', '<a class="next" href="/kaufen?')

@@ -33,7 +33,7 @@ class Mended(Exception):
 class Mender:
     """One run's watch for a redesign.
 
-    It goes by what the run has read anyway, so a healthy poll pays nothing.
+    It goes by what the run has read anyway, so a poll that raises no suspicion pays nothing.
 
     Its methods raise Mended, or SourceError if going on would store listings twice or change them falsely.
     """
@@ -52,6 +52,8 @@ class Mender:
         self._may_try = bool(definition.source.connector in _MENDABLE and definition.facts and self._reach)
         # Of the page in hand, as far as one batch goes.
         self._listings, self._is_first_page = 0, False
+        # By how many rows it has grown, if it is all that a paged search shows.
+        self._growth: int | None = None
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -69,9 +71,10 @@ class Mender:
         self._listings, rows = min(len(page.accepted), batch_size), len(page.ids) + page.repeats
         # A search that has only shrunk is tried once, since the pass then notes its new reach.
         is_the_only_page = self._is_first_page and page.is_last and page.verdict.shows_absence
-        has_lost_its_pages = (
-            is_the_only_page and "paging" in self._definition.source.options and self._reach > rows
-        )
+        should_have_pages = is_the_only_page and "paging" in self._definition.source.options
+        has_lost_its_pages = should_have_pages and self._reach > rows
+        is_a_search = self._definition.coverage.shows == "search"
+        self._growth = rows - self._reach if should_have_pages and is_a_search else None
         has_no_ids = page.rejects and not page.ids
         if has_no_ids or (self._listings >= _FEWEST_TO_TELL and (missing or has_lost_its_pages)):
             self._try(must_stop=False)
@@ -85,6 +88,8 @@ class Mender:
         are_nearly_all_new = self._is_first_page and unknown >= max(self._listings * 0.9, _FEWEST_TO_TELL)
         if are_nearly_all_new or max(changed, moved) >= max((self._listings - unknown) / 3, _FEWEST_TO_TELL):
             self._try(must_stop=True)
+        elif self._growth is not None and 0 <= self._growth < unknown:  # others may have slid to a new page
+            self._try(must_stop=False)
 
     def _try(self, *, must_stop: bool) -> None:
         if not (self._may_try and (reply := self._last_reply())):

@@ -47,6 +47,8 @@ _MOST_TRIES = 6
 # As in data.viewer.search.pageInfo.endCursor.
 _GRAPHQL_LEVELS = 5
 _NO_SECOND_PAGE = "no second page was found. If the source can have more, add paging."
+_ONE_PAGE = "no second page was found, so this is assumed to hold a link when there is one."
+_SAYS_NEXT = re.compile(rb"""\brel=["']?[\w ]*next""", re.IGNORECASE)
 _OTHER_ORDERS = Terms(
     "asc, ascend*, aufsteigend, oldest, älteste*, cheap*, lowest, highest, distance, entfernung, distancia",
     "nearest, relevan*, popular*, alpha*, name, title, random",
@@ -105,8 +107,7 @@ def describe_paging(draft: Draft, sample: Sample, envelope: Envelope) -> None:
             return
     empty_links = [keys for keys, value in next_pointers(reply) if not value and not _is_token_key(keys[-1])]
     if empty_links:
-        doubt = "there is only one page now, so this is assumed to hold a link when there are more."
-        draft.set("paging", {"kind": "next_url", "path": path_to(*empty_links[0])} | ending, doubt)
+        draft.set("paging", {"kind": "next_url", "path": path_to(*empty_links[0])} | ending, _ONE_PAGE)
     elif reply is not None or guesses:
         draft.set("paging", None, _NO_SECOND_PAGE)
 
@@ -116,7 +117,12 @@ def _check_page_links(draft: Draft, sample: Sample) -> None:
     paging = draft.options.get("paging")
     if paging and paging["kind"] == "page" and not _has_a_second_page(draft, sample, paging):
         del draft.options["paging"]
-    if "paging" not in draft.options and not draft.is_one_listing:
+    if "paging" in draft.options or draft.is_one_listing:
+        return
+    if draft.connector == "html" and not _SAYS_NEXT.search(sample.utf8):
+        # A narrow search may outgrow its page. If its link is then written another way, a mend finds it.
+        draft.set("paging", {"kind": "next_url", "path": "[rel~=next]@href"}, _ONE_PAGE)
+    else:
         draft.set("paging", None, _NO_SECOND_PAGE)
 
 

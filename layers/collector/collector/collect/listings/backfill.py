@@ -47,7 +47,7 @@ class Backfill:
             return ()
         self.order.note(page)
         may_have_gaps = before.progress.reach is None or before.progress.frontier == "gaps"
-        may_have_more = before.progress.frontier or self._may_have_slid_in(before.progress.reach or 0)
+        may_have_more = before.progress.frontier or self._may_have_slid_in(page, before.progress.reach or 0)
         if not (may_have_gaps or (may_have_more and self._is_at_the_edge(len(ids)))):
             return ()
         known = look_up()
@@ -121,13 +121,14 @@ class Backfill:
         self._is_beyond = bool(old)
         return old
 
-    def _may_have_slid_in(self, reach: int) -> bool:
+    def _may_have_slid_in(self, page: PreparedPage, reach: int) -> bool:
         """Whether the last listings may have moved up from beyond a cap, into the room that others left."""
         if self.order.descends or self.order.ascends:
             return self.order.descends
         if self.rows != reach or self._before.progress.disorder > 0:
             return False
-        is_one_result_page = self._coverage.shows == "search" and self._coverage.is_one_reply
+        is_one_reply = self._coverage.is_one_reply or (page.is_last and not page.offset)
+        is_one_result_page = self._coverage.shows == "search" and is_one_reply
         is_full = may_be_a_cap(reach) or self._before.progress.disorder < 0
         return is_full and (self.order.is_newest_first or is_one_result_page)
 
