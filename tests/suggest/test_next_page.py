@@ -65,6 +65,41 @@ def test_every_page_is_collected(shell, site, pager):
     assert (options["paging"]["kind"], count) == ("page" if pager == "only numbers" else "next_url", 18)
 
 
+@pytest.mark.parametrize("at", [2, LAST])
+@pytest.mark.parametrize("pager", ["rel", "after the current number"])
+def test_an_address_of_a_later_page_is_collected_from_the_first(shell, site, pager, at):
+    def answer(request):
+        at = int(request.query.get("seite", 1))
+        return portal(results(each(plain, flats_on(at))) + PAGERS[pager](at)).encode()
+
+    assert follow(shell, site.serve("/rent", answer) + f"?seite={at}")[1] == 18
+
+
+def test_a_filter_that_looks_like_a_pager_is_kept(shell, site):
+    def answer(request):
+        rooms = '<a href="?rooms=1">1</a><a href="?rooms=4">4</a>'
+        return portal(rooms + results(each(plain, flats_on(int(request.query["rooms"]))))).encode()
+
+    url = site.serve("/rent", answer) + "?rooms=3"
+    assert follow(shell, url)[0]["url"] == url
+
+
+@pytest.mark.parametrize(
+    ("start_of", "param"),
+    [
+        (lambda query: (int(query.get("page", 1)) - 1) * 10, "page"),
+        (lambda query: int(query.get("offset", 0)), "offset"),
+        (lambda query: 0, None),
+        (lambda query: 10 * len(query), None),
+    ],
+)
+def test_an_api_that_fits_one_page_today_is_paged_if_it_can_be(shell, site, start_of, param):
+    items = list(map(record, flats_on(1)))
+    url = site.serve("/rent", lambda request: {"items": items[start_of(request.query) :], "total": 6})
+    options, count = follow(shell, url)
+    assert (options.get("paging", {}).get("param"), count) == (param, 6)
+
+
 def test_embedded_json_is_paged_by_the_pages_own_links(shell, site):
     def answer(request):
         at = int(request.query.get("seite", 1))

@@ -108,6 +108,8 @@ def describe_paging(draft: Draft, sample: Sample, envelope: Envelope) -> None:
     empty_links = [keys for keys, value in next_pointers(reply) if not value and not _is_token_key(keys[-1])]
     if empty_links:
         draft.set("paging", {"kind": "next_url", "path": path_to(*empty_links[0])} | ending, _ONE_PAGE)
+    elif heeded := next(filter(partial(_has_an_empty_second_page, draft, sample), guesses[:2]), None):
+        draft.set("paging", heeded)
     elif reply is not None or guesses:
         draft.set("paging", None, _NO_SECOND_PAGE)
 
@@ -126,14 +128,27 @@ def _check_page_links(draft: Draft, sample: Sample) -> None:
         draft.set("paging", None, _NO_SECOND_PAGE)
 
 
+def ids_by_page(draft: Draft, sample: Sample, most: int, **changes: Any) -> Iterator[set[str]]:
+    """Fetches the draft's first pages with the real connector. It ends at one that fails."""
+    definition = definition_of(draft, sample, **changes)
+    with suppress(SourceError), trial(definition, open_http, Secrets(look_up_secret)) as (pages, _):
+        yield from ({str(candidate.id) for candidate in page.candidates} for page in islice(pages, most))
+
+
 def _has_a_second_page(draft: Draft, sample: Sample, paging: Paging) -> bool:
-    with (
-        suppress(SourceError),
-        trial(definition_of(draft, sample, paging=paging), open_http, Secrets(look_up_secret)) as (pages, _),
-    ):
-        ids = [{str(candidate.id) for candidate in page.candidates} for page in islice(pages, 2)]
-        return len(ids) == 2 and bool(ids[1] - ids[0])
-    return False
+    ids = list(ids_by_page(draft, sample, 2, paging=paging))
+    return len(ids) == 2 and bool(ids[1] - ids[0])
+
+
+def _has_an_empty_second_page(draft: Draft, sample: Sample, paging: Paging) -> bool:
+    """Whether the parameter is heeded, though all fits one page today. One that is not repeats that page."""
+    if paging["kind"] not in ("page", "offset") or paging["param"].startswith(BODY_PREFIX):
+        return False
+    place = paging.get("start", 1) + 1 if paging["kind"] == "page" else try_draft(draft, sample).listings
+    url = urls.with_params(sample.url, {paging["param"]: place})
+    is_empty = list(ids_by_page(draft, sample, 1, url=url)) == [set()]
+    # An API may take any unknown parameter for a filter, which would empty the first page too.
+    return is_empty and any(ids_by_page(draft, sample, 1, paging=paging))
 
 
 def stated_paging(sample: Sample, reply: Any) -> Paging | None:

@@ -22,13 +22,14 @@ from collector.model.words import word_set
 from collector.suggest.calls.discovery import CannotReplay, discover_in_browser, discover_in_har
 from collector.suggest.calls.har import is_har
 from collector.suggest.draft import Draft, NothingFound
+from collector.suggest.first_page import leads_on_to, possible_first_page
 from collector.suggest.from_csv import draft_blm, draft_csv
 from collector.suggest.from_json import draft_json
 from collector.suggest.from_page import draft_page, may_be_drawn_by_a_script
 from collector.suggest.from_xml import draft_sitemap, draft_xml, root_of
 from collector.suggest.paging import Envelope, describe_paging, is_socrata, may_be_newest_first
 from collector.suggest.sample import Sample, is_allowed_by_robots, take_samples
-from collector.suggest.trial import definition_of, rows_in
+from collector.suggest.trial import definition_of, rows_in, try_draft
 
 _HTML = re.compile(rb"<(!doctype html|html|head|body|div|script)[\s>]", re.IGNORECASE)
 _DOCTYPE = re.compile(rb"^<(!doctype html|html[\s>])", re.IGNORECASE | re.MULTILINE)
@@ -107,7 +108,7 @@ def _best_of(samples: Iterable[Sample]) -> tuple[Sample, Draft]:
     return sample, draft
 
 
-def _draft(sample: Sample) -> tuple[Sample, Draft]:
+def _draft(sample: Sample, *, may_move: bool = True) -> tuple[Sample, Draft]:
     """The draft, and the sample that it reads, which for a page or a recording may be a call's reply."""
     sample, draft, envelope = discover_in_har(sample) if is_har(sample) else _draft_or_discover(sample)
     if draft.connector in ("json", "csv", "xml", "feed"):  # a card's link is looked at when its id is chosen
@@ -123,6 +124,8 @@ def _draft(sample: Sample) -> tuple[Sample, Draft]:
         draft.set("params", {"$order": ":id"})  # without it, Socrata's pages are in no fixed order
     if draft.connector in ("json", "csv", "html", "jsonld"):
         describe_paging(draft, sample, envelope)
+    if first := may_move and _first_page(sample, draft):
+        return first
     if "paging" in draft.options and may_be_newest_first(draft, sample, envelope.fields):
         draft.set("order", "newest_first")
         draft.options.pop("updated", None)  # a poll would stop at it, and a cut seldom moves a listing up
@@ -132,6 +135,18 @@ def _draft(sample: Sample) -> tuple[Sample, Draft]:
             "since", None, f"every poll reads every page. If the API can filter by time, add {example}."
         )
     return sample, draft
+
+
+def _first_page(sample: Sample, draft: Draft) -> tuple[Sample, Draft] | None:
+    """From a later page, a source would miss each new flat, and take for new those that slide onto it."""
+    if url := possible_first_page(draft, sample):
+        with suppress(NothingFound, SourceError, ValueError):
+            start = next(take_samples(url, sample.options.get("allow_private", [])))
+            first, its_draft = _draft(start, may_move=False)
+            if leads_on_to(its_draft, first, {str(row.id) for row in try_draft(draft, sample).rows}):
+                its_draft.set("url", None, "your address was of a later page, so this is the search's first.")
+                return replace(first, options=sample.options | {"url": url}), its_draft
+    return None
 
 
 def _draft_or_discover(sample: Sample) -> tuple[Sample, Draft, Envelope]:
