@@ -220,15 +220,16 @@ def test_parameters_of_a_visit_or_a_position_are_stripped_and_others_only_offere
         ("/flat/{letter}?page=1", False),
         ("{link}?unit=b{n}", False),
         ("{link}#unit-{n}", False),
+        ("https://{host}.example{link}", False),
         ("/show?lang=de#/{letter}", False),
     ],
 )
 def test_what_cannot_name_a_listing_is_left_out_of_its_id(shell, link, is_left_out):
-    numbers = {flat.link: n for n, flat in enumerate(FLATS)}
-    cards = each(
-        lambda f: plain(f, link=link.format(link=f.link, n=(n := numbers[f.link]), letter=chr(97 + n)))
-    )
-    options, _ = suggested(shell, portal(portals.without_names(results(cards))))
+    def card(flat):
+        n = FLATS.index(flat)
+        return plain(flat, link=link.format(link=flat.link, n=n, letter=chr(97 + n), host="ab"[n % 2]))
+
+    options, _ = suggested(shell, portal(portals.without_names(results(each(card)))))
     assert options["id"].endswith("@href:path") == is_left_out
 
 

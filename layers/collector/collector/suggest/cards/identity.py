@@ -16,6 +16,7 @@ from collector.model.links import (
     parameter_values,
     parameters_of,
     path_of,
+    up_to_the_path,
 )
 from collector.model.words import Terms
 from collector.suggest.cards.groups import Group
@@ -182,7 +183,9 @@ def _are_named_by_path(links: list[str]) -> bool:
     # One that differs from card to card may name a flat within a building.
     are_alike = len(dict(pairs)) == len(pairs) and len(numbers) == 1
     are_apart = len(set(map(path_of, links))) == len(set(links))
-    return are_alike and are_apart and all(map(has_own_number, links))
+    # Two agencies' sites may well use the same paths.
+    hosts = {up_to_the_path(link).partition("//")[2].partition("/")[0] for link in links} - {""}
+    return are_alike and are_apart and len(hosts) < 2 and all(map(has_own_number, links))
 
 
 def _telling_texts(group: Group, columns: list[Column]) -> list[str]:
