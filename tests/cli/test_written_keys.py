@@ -53,7 +53,8 @@ def test_a_source_that_echoes_it(shell, site, way):
         return {"items": items, "next": f"/?page=2&k={KEY}"}
 
     query, keys = WAYS[way]
-    site.serve("/", answer), site.serve("/" + query, answer)
+    for path in ("/", "/" + query.partition("?")[0]):  # the next link leads to the first
+        site.serve(path, answer)
     keys = {"records": "items", "id": "id", "link": "url", "paging": PAGING["next_url"], **keys}
     shell.configure(acme={"url": site.url + "/" + query, **keys})
     shown = all_that_is_shown(shell, "acme")

@@ -46,7 +46,10 @@ def describe_identity(draft: Draft, group: Group, columns: list[Column], links: 
     link = _link_path(group, columns, links)
     draft.set("link", link, None if link else "the cards have no links of their own.")
     path = _id_attribute(group, columns, has_link=link is not None)
-    draft.set("id", path or link or id_of(_telling_texts(group, columns)), None if path or link else _BY_TEXT)
+    if path or link:
+        draft.set("id", path or link)
+    else:
+        draft.set("id", id_of(_telling_texts(group, columns)), _BY_TEXT)
     if link:
         _describe_parameters(draft, group, link, is_the_id=not path)
 
